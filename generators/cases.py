@@ -1,0 +1,158 @@
+"""Cases are frozen records with permanent ids. The decorators here put them in the catalogue."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from tensorproof.generators.image import NOTHING_SETTLED, Expected, Image
+
+
+class Verdict(StrEnum):
+    ACCEPT = "accept"
+    OPTIONAL = "accept (optional)"
+    REJECT = "reject"
+    STRICT = "reject (strict)"
+    EITHER = "either"
+
+    @property
+    def is_valid(self) -> bool:
+        return self in (Verdict.ACCEPT, Verdict.OPTIONAL)
+
+    @property
+    def is_invalid(self) -> bool:
+        return self in (Verdict.REJECT, Verdict.STRICT)
+
+
+@dataclass(frozen=True)
+class Format:
+    """A container format: its name is also its file extension and its pytest marker."""
+
+    name: str
+    prefix: str
+    dtype_group: str
+
+    @property
+    def hook(self) -> str:
+        return f"load_{self.name}"
+
+    @property
+    def basic(self) -> str:
+        return f"{self.prefix}.basic"
+
+
+SAFETENSORS = Format("safetensors", "st", "st.dtype")
+GGUF = Format("gguf", "gguf", "gguf.type")
+FORMATS = {container.prefix: container for container in (SAFETENSORS, GGUF)}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One input file. The label tells apart the files of a sweep."""
+
+    data: bytes
+    label: str = ""
+
+    @property
+    def expected(self) -> Expected:
+        return self.data.expected if isinstance(self.data, Image) else NOTHING_SETTLED
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """An id is RULE or RULE/variant. A refusal counts only if the subject loads the case `twin`."""
+
+    id: str
+    verdict: Verdict
+    authority: str
+    summary: str
+    twin: str | None = None
+
+    @property
+    def rule(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def format(self) -> Format:
+        return FORMATS[self.id.partition(".")[0]]
+
+    @property
+    def hook(self) -> str:
+        return self.format.hook
+
+    @property
+    def marker(self) -> str:
+        return self.format.name
+
+
+Make = Callable[[], bytes] | Callable[[], Iterable[tuple[str, bytes]]]
+M = TypeVar("M", bound=Make)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileCase(Case):
+    """One file, or the labelled files of a sweep.
+
+    `needs_data`: only a reader of tensor data must notice the defect.
+    `warns_only`: the official loader itself reads something else, so a difference is advisory.
+    `reloads`: the first file's tensors are kept while the second is loaded.
+    """
+
+    make: Make
+    needs_data: bool = False
+    warns_only: bool = False
+    reloads: bool = False
+
+    def samples(self) -> Iterator[Sample]:
+        made = self.make()
+        if isinstance(made, bytes):
+            yield Sample(made)
+        else:
+            yield from (Sample(data, label) for label, data in made)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PropertyCase(Case):
+    """A seeded search through generated files of the case's verdict."""
+
+    @property
+    def marker(self) -> str:
+        return "property"
+
+
+REGISTERED: dict[str, Case] = {}
+
+
+def register(case: Case) -> None:
+    if REGISTERED.setdefault(case.id, case) is not case:
+        raise ValueError(f"the case id {case.id} is taken")
+
+
+def add(case_id: str, verdict: Verdict, authority: str, summary: str, make: Make, **details: Any) -> None:
+    """Register a file case. Unless it is valid or names another, its twin is the format's basic file."""
+    if not verdict.is_valid:
+        details.setdefault("twin", FORMATS[case_id.partition(".")[0]].basic)
+    register(
+        FileCase(id=case_id, verdict=verdict, authority=authority, summary=summary, make=make, **details)
+    )
+
+
+def _decorator(case_id: str, verdict: Verdict, authority: str, details: dict[str, Any]) -> Callable[[M], M]:
+    def decorate(make: M) -> M:
+        add(case_id, verdict, authority, " ".join((inspect.getdoc(make) or "").split()), make, **details)
+        return make
+
+    return decorate
+
+
+def accepts(case_id: str, authority: str, optional: bool = False, **details: Any) -> Callable[[M], M]:
+    return _decorator(case_id, Verdict.OPTIONAL if optional else Verdict.ACCEPT, authority, details)
+
+
+def rejects(case_id: str, authority: str, strict: bool = False, **details: Any) -> Callable[[M], M]:
+    return _decorator(case_id, Verdict.STRICT if strict else Verdict.REJECT, authority, details)
+
+
+def either(case_id: str, authority: str, **details: Any) -> Callable[[M], M]:
+    return _decorator(case_id, Verdict.EITHER, authority, details)

@@ -1,0 +1,53 @@
+"""Every case, grouped into the areas of the summary."""
+
+from importlib import import_module
+
+from tensorproof.generators.cases import REGISTERED, Case, Format
+from tensorproof.reference.dtypes import DTYPES
+
+# Raise this when the bytes or the verdict of a released case change.
+CORPUS_VERSION = 1
+
+_MODULES = {
+    "safetensors.": ("lengths", "syntax", "names", "metadata", "dtypes", "shapes", "offsets", "sweeps"),
+    "gguf.": ("header", "cuts", "values", "keys", "placement", "descriptions", "types", "sweeps"),
+    "": ("properties",),
+}
+
+# An area holds the ids that start with one of its prefixes.
+AREAS = {
+    "safetensors lengths, cuts": ("st.basic", "st.file.", "st.len."),
+    "safetensors JSON": ("st.json.", "st.entry."),
+    "safetensors names, metadata": ("st.name.", "st.meta."),
+    "safetensors dtypes": ("st.dtype.", "st.value."),
+    "safetensors shapes, offsets": ("st.shape.", "st.offsets."),
+    "safetensors sweeps, reloads": ("st.sweep.", "st.lifetime."),
+    "GGUF header": ("gguf.basic", "gguf.version.", "gguf.endian.", "gguf.magic.", "gguf.count."),
+    "GGUF cuts": ("gguf.cut.", "gguf.tail."),
+    "GGUF metadata": ("gguf.value.", "gguf.string.", "gguf.array.", "gguf.key."),
+    "GGUF alignment, offsets": ("gguf.align.", "gguf.offset."),
+    "GGUF names, extents": ("gguf.name.", "gguf.dims.", "gguf.block."),
+    "GGUF types": ("gguf.type.",),
+    "GGUF sweeps, reloads": ("gguf.sweep.", "gguf.lifetime."),
+    "generated files": ("st.property.", "gguf.property."),
+    "your files": ("file/",),
+}
+
+
+def area_of(case_id: str) -> str:
+    return next(area for area, prefixes in AREAS.items() if case_id.startswith(prefixes))
+
+
+def basic_case_id(container: Format, dtype: str) -> str:
+    """The case that shows whether a loader has this dtype at all."""
+    return f"{container.dtype_group}.{DTYPES[dtype].slug}"
+
+
+def _collect() -> dict[str, Case]:
+    for package, modules in _MODULES.items():
+        for module in modules:
+            import_module(f"tensorproof.generators.{package}{module}")
+    return dict(sorted(REGISTERED.items(), key=lambda item: list(AREAS).index(area_of(item[0]))))
+
+
+CATALOGUE = _collect()

@@ -1,0 +1,24 @@
+"""What a loader returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+# Neither record validates: a check inside a hook would turn a wrong answer into a refusal.
+@dataclass
+class Tensor:
+    """Stored bytes (any bytes-like object) with the format's dtype name and the row-major shape."""
+
+    dtype: str
+    shape: Sequence[int]
+    data: Any
+    byteorder: str = "little"
+
+
+@dataclass
+class Checkpoint:
+    """Tensors by name, and the file's metadata as plain int, float, bool, str and list."""
+
+    tensors: Mapping[str, Any]
+    metadata: Mapping[str, Any] | None

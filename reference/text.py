@@ -1,0 +1,21 @@
+"""Text from files and subjects, made safe and short enough to print."""
+
+import reprlib
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 90
+_SHORT.maxlist = _SHORT.maxtuple = 8
+
+
+def brief(value: object) -> str:
+    """A `repr` of bounded length."""
+    return _SHORT.repr(value)
+
+
+def printable(text: str) -> str:
+    """The text with every control character but the line feed spelled out."""
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
