@@ -1,0 +1,3 @@
+"""Asking and judging: the adapter contract, the worker, the comparisons and the reports."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""The built-in adapters. Each only calls its library: it validates and repairs nothing."""

@@ -1,0 +1,30 @@
+"""The names of the built-in adapters."""
+
+from dataclasses import dataclass
+
+ENTRY_POINT_GROUP = "tensorproof.impls"
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    module: str
+    distribution: str
+    install: str
+
+
+def _adapter(module: str, distribution: str, extra: str = "") -> BuiltIn:
+    requirement = f"'tensorproof[{extra}]'" if extra else distribution
+    return BuiltIn(f"{__package__}.{module}", distribution, f"pip install {requirement}")
+
+
+BUILT_IN = {
+    "reference": BuiltIn("tensorproof.reference", "tensorproof", "pip install numpy"),
+    "safetensors": _adapter("safetensors_numpy", "safetensors"),
+    "safetensors-torch": _adapter("safetensors_torch", "safetensors", "torch"),
+    "safetensors-torch-bytes": _adapter("safetensors_torch_bytes", "safetensors", "torch"),
+    "gguf": _adapter("gguf_py", "gguf"),
+    "ggml": BuiltIn(f"{__package__}.ggml", "", "conda install -c conda-forge llama.cpp"),
+    "mlx": _adapter("mlx", "mlx", "peers"),
+    "tinygrad": _adapter("tinygrad", "tinygrad", "peers"),
+    "fastsafetensors": _adapter("fastsafetensors", "fastsafetensors", "peers"),
+}

@@ -1,0 +1,11 @@
+"""safetensors, through its torch front end."""
+
+from pathlib import Path
+
+from safetensors.torch import safe_open
+
+from tensorproof.conformance.adapters.official import read_safe_open
+
+
+def load_safetensors(path: Path) -> object:
+    return read_safe_open(safe_open, path, "pt")

@@ -1,0 +1,152 @@
+"""Comparing one loaded tensor with what the file holds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import dropwhile
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorproof.conformance.causes import byte_cause, dtype_cause, shape_cause
+from tensorproof.conformance.contract import Declares
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.worker.arrays import ArrayTensor
+from tensorproof.reference.byteorder import swap_bytes
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.plain import plain_values, unpack_codes
+from tensorproof.reference.records import DType
+from tensorproof.reference.tensors import Tensor
+from tensorproof.reference.text import brief
+
+# A multiple of every block length, and small enough that a huge tensor needs little memory.
+CHUNK_ELEMENTS = 2**20
+
+
+def compare_tensor(name: str, want: Tensor, got: Tensor, declares: Declares, file: bytes = b"") -> Finding:
+    """`file`, if given, is searched for the bytes that came back."""
+    finding = _compare(want, got, declares, file)
+    if finding.outcome is Outcome.PASS:
+        return finding
+    return replace(finding, headline=f"tensor {brief(name)}: {finding.headline}")
+
+
+def _compare(want: Tensor, got: Tensor, declares: Declares, file: bytes) -> Finding:
+    stored, returned = DTYPES[want.dtype], DTYPES.get(got.dtype)
+    converted = returned is not None and returned is not stored and not returned.is_block
+    if converted and returned and returned.kind in ("uint", "int") and stored.name in declares.raw_bytes:
+        shape = want.shape if _keeps_rows(want, got, declares) else got.shape
+        return _compare(want, replace(got, dtype=want.dtype, shape=shape), declares, file)
+    decoded = converted and stored.is_block and returned is not None and returned.kind == "float"
+    if not (
+        returned is stored
+        or decoded
+        or (converted and not stored.is_block and stored.name in declares.widens)
+    ):
+        return _wrong(f"the dtype is {brief(got.dtype)}, not {want.dtype}", dtype_cause(want, got))
+    if _shape(got.shape, declares) != _shape(want.shape, declares):
+        headline = f"the shape is {brief(list(got.shape))}, not {brief(list(want.shape))}"
+        return _wrong(headline, shape_cause(want.shape, got.shape))
+    if declares.header_only and (isinstance(got, ArrayTensor) or got.data is None or not any(got.data)):
+        return PASSED
+    if got.data is None:
+        return Finding(
+            Outcome.ADAPTER_ERROR, "there is no data; a reader of headers declares header_only=True"
+        )
+    size = DTYPES[got.dtype].stored_bytes(want.shape)
+    if len(got.data) != size:
+        return _wrong(f"there are {len(got.data):,} bytes of {got.dtype}, not {size:,}")
+    if decoded:
+        return Finding(Outcome.UNSUPPORTED, f"{want.dtype} came back as floats, which are not compared yet")
+    finding = _compare_values(want, got) if converted else _compare_bytes(want, got, file)
+    if stored.bits == 6 and finding.outcome.fails() and (converted or isinstance(got, ArrayTensor)):
+        return replace(finding, outcome=Outcome.ADVISORY).adding(note="the format leaves F6's bit order open")
+    return finding
+
+
+def _wrong(headline: str, cause: str = "", first: str = "") -> Finding:
+    return Finding(Outcome.WRONG_VALUE, headline).adding(first=first, cause=cause)
+
+
+def _shape(shape: Sequence[int], declares: Declares) -> tuple[int, ...]:
+    return tuple(dropwhile(lambda extent: extent == 1, shape) if declares.pads_rank else shape)
+
+
+def _keeps_rows(want: Tensor, got: Tensor, declares: Declares) -> bool:
+    """Raw bytes may be flat, or have the tensor's shape but for the length of a row."""
+    rows = _shape(got.shape[:-1], declares)
+    return not rows or rows in (_shape(want.shape[:-1], declares), _shape(want.shape, declares))
+
+
+def chunks(tensor: Tensor) -> Iterator[NDArray[np.uint8]]:
+    """The tensor's bytes in little-endian order, `CHUNK_ELEMENTS` elements at a time."""
+    dtype, data = DTYPES[tensor.dtype], memoryview(tensor.data)
+    step = dtype.stored_bytes([CHUNK_ELEMENTS])
+    for start in range(0, len(data), step):
+        chunk = data[start : start + step]
+        yield np.frombuffer(chunk if tensor.byteorder == "little" else swap_bytes(dtype, chunk), np.uint8)
+
+
+def _compare_bytes(want: Tensor, got: Tensor, file: bytes) -> Finding:
+    dtype = DTYPES[want.dtype]
+    count, first = 0, ""
+    for index, (wanted, found) in enumerate(zip(chunks(want), chunks(got), strict=True)):
+        if np.array_equal(wanted, found):
+            continue
+        if not dtype.is_block:
+            wanted, found = unpack_codes(dtype, wanted), unpack_codes(dtype, found)
+        differs = wanted != found
+        count += int(np.count_nonzero(differs))
+        place = int(differs.argmax())
+        first = first or _first_code(dtype, want.shape, index, place, int(wanted[place]), int(found[place]))
+    if not count:
+        return PASSED
+    total, unit = (len(want.data), "bytes") if dtype.is_block else (prod(want.shape), "elements")
+    return _wrong(f"{count:,} of {total:,} {unit} differ", byte_cause(want, got, file), first)
+
+
+def _first_code(dtype: DType, shape: Sequence[int], chunk: int, place: int, want: int, got: int) -> str:
+    if dtype.is_block:
+        block, byte = divmod(chunk * dtype.stored_bytes([CHUNK_ELEMENTS]) + place, dtype.bits // 8)
+        field = next(field for field in dtype.layout if byte < field.end)
+        return f"block {block}, byte {byte} ({field.name}): want {want:#04x}, got {got:#04x}"
+    return f"{_element(shape, chunk, place)}: want {_show(dtype, want)}, got {_show(dtype, got)}"
+
+
+def _element(shape: Sequence[int], chunk: int, place: int) -> str:
+    flat, index = chunk * CHUNK_ELEMENTS + place, []
+    for extent in reversed(shape):
+        flat, position = divmod(flat, extent)
+        index.append(position)
+    return f"element {brief(index[::-1])}"
+
+
+def _show(dtype: DType, code: int) -> str:
+    value = plain_values(dtype, np.frombuffer(code.to_bytes(24, "little"), np.uint8))[0]
+    return f"{value!s} ({code:#0{2 + -(-dtype.bits // 4)}x})"
+
+
+def _compare_values(want: Tensor, got: Tensor) -> Finding:
+    count, first = 0, ""
+    for index, (stored, returned) in enumerate(zip(chunks(want), chunks(got), strict=True)):
+        wanted, found = plain_values(DTYPES[want.dtype], stored), plain_values(DTYPES[got.dtype], returned)
+        differs = ~same_values(wanted, found)
+        count += int(np.count_nonzero(differs))
+        if count and not first:
+            place = int(differs.argmax())
+            first = f"{_element(want.shape, index, place)}: want {wanted[place]!s}, got {found[place]!s}"
+    headline = f"{count:,} of {prod(want.shape):,} elements differ after widening to {got.dtype}"
+    return _wrong(headline, first=first) if count else PASSED
+
+
+def same_values(want: NDArray[Any], got: NDArray[Any]) -> NDArray[np.bool_]:
+    """Exact equality across types. NaNs are one class, and the sign of a float's zero counts."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        same: NDArray[np.bool_] = (want == got) | ((want != want) & (got != got))
+        if want.dtype.kind in "iu":
+            # Promotion to float64 would hide a lost low bit.
+            same &= got.real.astype(want.dtype) == want
+        elif want.dtype.kind == "f":
+            same &= (want != 0) | (np.signbit(want) == np.signbit(got.real))
+    return same

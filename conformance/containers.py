@@ -1,0 +1,131 @@
+"""Judging a loader on generated files."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from tensorproof.conformance.compare_checkpoints import compare_checkpoint
+from tensorproof.conformance.loader import Attempt, Loader
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.worker.protocol import Fault, Refusal
+from tensorproof.conformance.worker.snapshot import Snapshot
+from tensorproof.generators.cases import Case, FileCase, Sample, Verdict
+from tensorproof.generators.catalogue import basic_case_id
+from tensorproof.reference.text import brief, counted
+
+MANDATORY_DTYPE = "F32"
+CHANGED_INPUT = Finding(Outcome.WRONG_VALUE, "the loader changed or removed its input file")
+
+
+class ContainerJudge:
+    """`finding_of` gives the finding of another case, which it runs at most once."""
+
+    def __init__(self, loader: Loader, finding_of: Callable[[str], Finding]) -> None:
+        self.loader = loader
+        self._finding_of = finding_of
+
+    def judge(self, case: FileCase) -> Finding:
+        twin_loaded = case.twin is None or self._finding_of(case.twin).loaded
+        finding = self._judge_reload(case) if case.reloads else self._judge_samples(case)
+        if case.warns_only and finding.outcome is Outcome.WRONG_VALUE and finding.loaded:
+            return replace(finding, outcome=Outcome.ADVISORY)
+        return finding if twin_loaded else block(case, finding)
+
+    def judge_sample(self, case: Case, sample: Sample, needs_data: bool = False) -> Finding:
+        attempt = self.loader.load([sample.data], case.verdict.is_valid)
+        finding = self._judge_attempt(case, sample, attempt, needs_data)
+        return replace(finding, input=sample.data).adding(file=sample.label)
+
+    def lacking(self, dtypes: Collection[str], case_id: str = "") -> list[str]:
+        """Those of the dtypes that the loader need not have, and has not."""
+        basics = {dtype: basic_case_id(self.loader.format, dtype) for dtype in self._optional(dtypes)}
+        return [
+            dtype for dtype, basic in basics.items() if basic == case_id or not self._finding_of(basic).loaded
+        ]
+
+    def _optional(self, dtypes: Collection[str]) -> list[str]:
+        return sorted(set(dtypes) - {MANDATORY_DTYPE, *(self.loader.declares.dtypes or ())})
+
+    def _judge_samples(self, case: FileCase) -> Finding:
+        findings = []
+        for sample in case.samples():
+            findings.append(self.judge_sample(case, sample, case.needs_data))
+            if findings[-1].outcome.is_loss:
+                return findings[-1]
+        finding = worst(findings)
+        if len(findings) == 1 or not finding.outcome.fails():
+            return finding
+        alike = sum(other.outcome is finding.outcome for other in findings)
+        return finding.adding(sweep=f"{alike:,} of {counted(len(findings), 'file')} end this way")
+
+    def _judge_attempt(self, case: Case, sample: Sample, attempt: Attempt, needs_data: bool) -> Finding:
+        reply = attempt.reply
+        if isinstance(reply, Fault) and reply.outcome.is_loss:
+            return reply.finding
+        if attempt.changed is not None:
+            return CHANGED_INPUT
+        if isinstance(reply, Refusal):
+            return self._judge_refusal(case, sample, reply)
+        if case.verdict.is_invalid:
+            return self._judge_acceptance(case, reply, needs_data)
+        if isinstance(reply, Fault):
+            return reply.finding
+        return self._compare(sample, reply)
+
+    def _compare(self, sample: Sample, got: Snapshot) -> Finding:
+        finding = compare_checkpoint(sample.expected, got, self.loader.declares, sample.data)
+        return replace(finding, loaded=finding.outcome is not Outcome.ADAPTER_ERROR)
+
+    def _judge_refusal(self, case: Case, sample: Sample, refusal: Refusal) -> Finding:
+        if case.verdict.is_invalid:
+            return PASSED
+        if case.verdict is Verdict.EITHER:
+            return Finding(Outcome.UNSUPPORTED, refusal.message) if refusal.outright else PASSED
+        if lacking := self.lacking(sample.expected.dtypes, case.id):
+            return Finding(Outcome.UNSUPPORTED, f"no {', '.join(lacking)}: {refusal.message}")
+        if refusal.outright and case.verdict is Verdict.OPTIONAL and self._optional(sample.expected.dtypes):
+            return Finding(Outcome.UNSUPPORTED, refusal.message)
+        return Finding(Outcome.REFUSED_VALID, refusal.message)
+
+    def _judge_acceptance(self, case: Case, reply: Snapshot | Fault, needs_data: bool) -> Finding:
+        if needs_data and self.loader.declares.header_only:
+            return Finding(Outcome.UNSUPPORTED, "a header_only reader need not notice this")
+        got = reply.message if isinstance(reply, Fault) else _describe(reply)
+        if case.verdict is Verdict.STRICT:
+            return Finding(Outcome.LENIENT, "loaded a file that the format forbids", {"got": got})
+        return Finding(Outcome.ACCEPTED_INVALID, "loaded a broken file without an error", {"got": got})
+
+    def _judge_reload(self, case: FileCase) -> Finding:
+        first, second = case.samples()
+        attempt = self.loader.load([first.data, second.data], valid=True)
+        if attempt.changed is not None or not isinstance(attempt.reply, tuple):
+            return replace(self._judge_attempt(case, first, attempt, needs_data=False), input=first.data)
+        moments = (
+            "in the first file",
+            "in the second file",
+            "in the first file, after the second was loaded",
+        )
+        findings = [
+            replace(self._compare(sample, got), input=sample.data).adding(when=moment)
+            for sample, got, moment in zip((first, second, first), attempt.reply, moments, strict=True)
+        ]
+        finding = worst(findings)
+        if finding is findings[-1]:
+            return finding.adding(
+                cause="these results were right when returned; their memory was freed or used again"
+            )
+        return finding
+
+
+def block(case: Case, finding: Finding) -> Finding:
+    """A subject that cannot load the valid twin has shown nothing by refusing the other file."""
+    if finding.outcome is Outcome.PASS and not finding.loaded:
+        return Finding(Outcome.BLOCKED, f"its valid twin {case.twin} did not load")
+    return finding
+
+
+def _describe(got: Snapshot) -> str:
+    shown = [
+        f"{brief(name)} {it.dtype[:20]} {brief(list(it.shape))}" for name, it in list(got.tensors.items())[:3]
+    ]
+    more = f" and {len(got.tensors) - 3:,} more" if len(got.tensors) > 3 else ""
+    return ", ".join(shown) + more if shown else "no tensors"

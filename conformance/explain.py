@@ -1,0 +1,46 @@
+"""The catalogue as text, for `tensorproof list` and `tensorproof explain`."""
+
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from tensorproof.conformance.contract import suggestion
+from tensorproof.generators.cases import Case, FileCase, Verdict
+from tensorproof.generators.catalogue import CATALOGUE
+
+DEMANDS = {
+    Verdict.ACCEPT: "It must load, with exactly the names, dtypes, shapes, bytes and metadata written.",
+    Verdict.OPTIONAL: "It must load exactly, or be refused by a loader that lacks the dtype.",
+    Verdict.REJECT: "It must be refused, at the latest once every tensor has been read.",
+    Verdict.STRICT: "It is forbidden, yet readable. Loading it is lenient, and fails only with --pedantic.",
+    Verdict.EITHER: "It may be refused. If it loads, whatever has only one reading must be right.",
+}
+
+
+def matching(pattern: str) -> list[Case]:
+    return [case for case in CATALOGUE.values() if pattern in case.id or fnmatchcase(case.id, pattern)]
+
+
+def case_rows(cases: Sequence[Case]) -> Iterator[str]:
+    width = max(len(case.id) for case in cases)
+    return (f"{case.id:<{width}}  {case.verdict:<17}  {case.summary}" for case in cases)
+
+
+def explanation(name: str) -> str:
+    """Raises `LookupError` for a name that is neither a rule nor a case."""
+    cases = [case for case in CATALOGUE.values() if name in (case.rule, case.id)]
+    if not cases:
+        raise LookupError(f"no rule is called {name!r}.{suggestion(name, CATALOGUE)} See `tensorproof list`.")
+    return "\n\n".join("\n".join(_explain(case)) for case in cases)
+
+
+def _explain(case: Case) -> Iterator[str]:
+    yield f"{case.id}: {case.summary}"
+    yield f"  verdict    {case.verdict}. {DEMANDS[case.verdict]}"
+    yield f"  authority  {case.authority}"
+    if case.twin:
+        yield f"  twin       {case.twin} must load, or a refusal shows nothing"
+    if isinstance(case, FileCase) and case.needs_data:
+        yield "  exempt     a reader that declares header_only"
+    if isinstance(case, FileCase) and case.warns_only:
+        yield "  advisory   a different reading does not fail the run"
+    yield f"  run        pytest --impl=NAME --case {case.id}"

@@ -1,0 +1,41 @@
+"""Judging a loader on files that Hypothesis generates."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from tensorproof.conformance.containers import MANDATORY_DTYPE, ContainerJudge
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.search import Depth, search
+from tensorproof.generators.cases import GGUF, PropertyCase, Sample, Verdict
+from tensorproof.generators.catalogue import basic_case_id
+from tensorproof.generators.gguf import strategies as gguf_strategies
+from tensorproof.generators.safetensors import strategies as safetensors_strategies
+from tensorproof.generators.strategies import Damaged
+from tensorproof.reference.dtypes import GGML_DTYPES, SAFETENSORS_DTYPES
+
+
+def judge_property(
+    case: PropertyCase, judge: ContainerJudge, finding_of: Callable[[str], Finding], depth: Depth
+) -> Finding:
+    if case.twin and not finding_of(case.twin).loaded:
+        return Finding(Outcome.BLOCKED, f"its valid twin {case.twin} did not load")
+    strategies = gguf_strategies if case.format is GGUF else safetensors_strategies
+    names = [dtype.name for dtype in (GGML_DTYPES if case.format is GGUF else SAFETENSORS_DTYPES).values()]
+    # A dtype that fails its own case has been reported, and would hide whatever else there is to find.
+    dtypes = {name for name in names if finding_of(basic_case_id(case.format, name)).outcome is Outcome.PASS}
+    dtypes.add(MANDATORY_DTYPE)
+
+    def judge_damaged(damaged: Damaged) -> Finding:
+        if not judge.judge_sample(replace(case, verdict=Verdict.ACCEPT), Sample(damaged.twin)).loaded:
+            return Finding(Outcome.BLOCKED, "the undamaged files did not load")
+        return judge.judge_sample(case, Sample(damaged.data, damaged.label), damaged.needs_data)
+
+    def judge_mutated(damaged: Damaged) -> Finding:
+        finding = judge.judge_sample(case, Sample(bytes(damaged.data), damaged.label))
+        return finding if finding.outcome.is_loss else PASSED
+
+    if case.verdict is Verdict.ACCEPT:
+        return search(strategies.valid(dtypes), lambda image: judge.judge_sample(case, Sample(image)), depth)
+    if case.verdict is Verdict.REJECT:
+        return search(strategies.damaged(dtypes), judge_damaged, depth)
+    return search(strategies.mutated(dtypes), judge_mutated, depth)

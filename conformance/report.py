@@ -1,0 +1,69 @@
+"""The JSON report. `report.schema.json` describes it."""
+
+import json
+import platform
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+
+from tensorproof import __version__
+from tensorproof.conformance.outcomes import Result
+from tensorproof.conformance.worker.subject import Profile
+from tensorproof.generators.catalogue import CATALOGUE, CORPUS_VERSION
+
+SCHEMA_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished or interrupted run. `problems` fail it although they belong to no case."""
+
+    impl: str
+    profile: Profile
+    results: Sequence[Result]
+    selected: int
+    pedantic: bool
+    not_checked: Sequence[str]
+    problems: Sequence[str]
+
+    @property
+    def complete(self) -> bool:
+        return 0 < self.selected == len(self.results)
+
+    @property
+    def declarations(self) -> dict[str, dict[str, object]]:
+        return {
+            hook: changed for hook, declares in self.profile.hooks.items() if (changed := declares.changed())
+        }
+
+
+def render_report(run: Run) -> bytes:
+    report = {
+        "schema": SCHEMA_VERSION,
+        "implementation": {
+            "name": run.impl,
+            "version": run.profile.version,
+            "hooks": list(run.profile.hooks),
+            "declarations": run.declarations,
+        },
+        "environment": {
+            "tensorproof": __version__,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "system": platform.system(),
+            "machine": platform.machine(),
+        },
+        "corpus": {"version": CORPUS_VERSION, "cases": len(CATALOGUE)},
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "complete": run.complete,
+        "selected": run.selected,
+        "pedantic": run.pedantic,
+        "outcomes": Counter(result.outcome for result in run.results),
+        "not_checked": list(run.not_checked),
+        "problems": list(run.problems),
+        "cases": [asdict(result) for result in run.results],
+    }
+    return json.dumps(report, indent=1, allow_nan=False).encode() + b"\n"

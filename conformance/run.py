@@ -1,0 +1,147 @@
+"""One run of the suite: which cases it has, and what each of them means for the run."""
+
+import hashlib
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tensorproof.conformance.atomic import write_atomically
+from tensorproof.conformance.contract import suggestion
+from tensorproof.conformance.judge import Judge
+from tensorproof.conformance.known import KnownFailures, read_known_failures
+from tensorproof.conformance.message import detail_of
+from tensorproof.conformance.outcomes import Finding, Outcome, Result
+from tensorproof.conformance.user_files import UserFileCase, file_cases
+from tensorproof.conformance.worker.handle import Worker
+from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.generators.cases import Case, PropertyCase
+from tensorproof.generators.catalogue import CATALOGUE, area_of
+
+if TYPE_CHECKING:
+    from tensorproof.conformance.search import Depth
+
+DEFAULT_SECONDS = 10
+DEFAULT_EXAMPLES = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    """`profile` and `seed` are those of Hypothesis. `command` is how the user started the run."""
+
+    impl: str
+    command: str
+    search_path: Sequence[str]
+    cases: Sequence[str] = ()
+    files: Sequence[Path] = ()
+    pedantic: bool = False
+    known_failures: Path | None = None
+    update_known_failures: bool = False
+    seconds: float = DEFAULT_SECONDS
+    profile: str | None = None
+    seed: str | None = None
+
+
+def state_folder(impl: str) -> Path:
+    """Where an implementation's saved inputs and pytest cache go."""
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", impl)[-40:].strip(".-")
+    if name != impl:
+        name += "-" + hashlib.sha256(impl.encode(errors="surrogateescape")).hexdigest()[:6]
+    return Path(".tensorproof", name)
+
+
+class Suite:
+    """Raises `SetupError` for anything that the user must put right before a case can run."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.known = KnownFailures()
+        if options.known_failures:
+            self.known = read_known_failures(
+                options.known_failures, may_be_absent=options.update_known_failures
+            )
+        elif options.update_known_failures:
+            raise SetupError("--update-known-failures needs --known-failures FILE")
+        asked = self._asked()
+        self.worker = Worker(options.impl, options.search_path, options.seconds)
+        hooks = self.worker.profile.hooks
+        if lacking := [case for case in asked if case.hook not in hooks]:
+            self.worker.close()
+            raise SetupError(f"{lacking[0].id} needs the hook {lacking[0].hook}, which {options.impl} lacks")
+        self.cases = asked or [case for case in CATALOGUE.values() if case.hook in hooks]
+        self.judge = Judge(self.worker, options.seconds, self._depth, self._is_news)
+
+    def run(self, case: Case) -> Result:
+        finding, confirmed = self.judge.judge(case)
+        outcome, updating = finding.outcome, self.options.update_known_failures
+        stale = self.known.is_stale(case.id, outcome) and not updating
+        known = self.known.knows(case.id, outcome) or (updating and outcome.fails(self.options.pedantic))
+        if stale:
+            listed = " or ".join(self.known.expected(case.id))
+            finding = finding.adding(known=f"listed as {listed}; --update-known-failures corrects the file")
+        if confirmed is False:
+            finding = finding.adding(note="unconfirmed: it did not recur in a fresh worker")
+        fails = stale or (outcome.fails(self.options.pedantic) and not known)
+        saved = (
+            self._save(case, finding) if outcome.fails(pedantic=True) or outcome is Outcome.ADVISORY else None
+        )
+        detail = "" if outcome is Outcome.PASS and not finding.headline and not stale else detail_of(finding)
+        return Result(case.id, case.rule, area_of(case.id), outcome, detail, fails, known, confirmed, saved)
+
+    def again(self, case: Case, outcome: Outcome) -> str:
+        """The command that runs this case alone."""
+        options = self.options
+        words = [f"--impl={options.impl}"]
+        words += [f"--file={case.path}"] if isinstance(case, UserFileCase) else ["--case", case.id]
+        words += ["--pedantic"] if outcome is Outcome.LENIENT else []
+        words += [f"--case-timeout={options.seconds:g}"] if options.seconds != DEFAULT_SECONDS else []
+        if isinstance(case, PropertyCase):
+            chosen = {"profile": options.profile, "seed": options.seed}
+            words += [f"--hypothesis-{name}={value}" for name, value in chosen.items() if value]
+        return f"{options.command} {shlex.join(words)}"
+
+    def missing_hooks(self) -> list[str]:
+        """What this run cannot check, for want of a hook or of cases for one."""
+        judged, defined = dict.fromkeys(case.hook for case in CATALOGUE.values()), self.worker.profile.hooks
+        absent = ", ".join(hook for hook in judged if hook not in defined)
+        unjudged = ", ".join(hook for hook in defined if hook not in judged)
+        notes = {f"{absent} (not defined)": absent, f"{unjudged} (no cases in this release)": unjudged}
+        return [note for note, hooks in notes.items() if hooks]
+
+    def _asked(self) -> list[Case]:
+        """The cases that the options name, if any."""
+        if self.options.files and self.options.cases:
+            raise SetupError("--file takes the place of the generated cases, so it cannot go with --case")
+        for case_id in self.options.cases:
+            if case_id not in CATALOGUE:
+                raise SetupError(
+                    f"no case is called {case_id!r}.{suggestion(case_id, CATALOGUE)} See `tensorproof list`."
+                )
+        return [*file_cases(self.options.files), *(CATALOGUE[it] for it in dict.fromkeys(self.options.cases))]
+
+    def _is_news(self, case_id: str, outcome: Outcome) -> bool:
+        return outcome.fails(self.options.pedantic) and not self.known.knows(case_id, outcome)
+
+    def _depth(self) -> "Depth":
+        import hypothesis.configuration
+
+        from tensorproof.conformance.search import Depth
+
+        hypothesis.configuration.set_hypothesis_home_dir(state_folder(self.options.impl) / ".hypothesis")
+        profile = self.options.profile
+        examples = hypothesis.settings.get_profile(profile).max_examples if profile else DEFAULT_EXAMPLES
+        return Depth(examples, self.options.seed or "0")
+
+    def _save(self, case: Case, finding: Finding) -> str | None:
+        if isinstance(case, UserFileCase):
+            return str(case.path)
+        path = state_folder(self.options.impl) / f"{case.id}.{case.format.name}"
+        # A read-only folder costs the saved input, not the verdict.
+        with suppress(OSError):
+            if finding.input is not None:
+                write_atomically(path, finding.input)
+                return str(path)
+        return None

@@ -1,0 +1,32 @@
+"""Starting pytest on the suite, sealed off from the settings of the project around it."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tensorproof.conformance.run import state_folder
+
+PLUGIN = "tensorproof.conformance.runner.plugin"
+
+
+def find_impl(arguments: Sequence[str]) -> str | None:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--impl", nargs="?")
+    impl: str | None = parser.parse_known_args(arguments)[0].impl
+    return impl
+
+
+def run_suite(arguments: Sequence[str], impl: str | None, command: str) -> int:
+    """Returns pytest's exit code. `command` is the program that failure messages suggest."""
+    state = state_folder(impl or "none").absolute()
+    if impl:
+        with suppress(OSError):
+            state.parent.mkdir(exist_ok=True)
+            (state.parent / ".gitignore").write_text("*\n")
+    sealed = ["-c", str(Path(__file__).with_name("suite.ini")), f"--rootdir={os.getcwd()}", "--noconftest"]
+    ours = ["-p", PLUGIN, "-o", f"cache_dir={state / '.pytest_cache'}", f"--started-as={command}"]
+    return int(pytest.main([*sealed, *ours, *([f"--impl={impl}"] if impl else []), *arguments]))

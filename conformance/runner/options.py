@@ -1,0 +1,103 @@
+"""The suite's command-line options."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from tensorproof.conformance.run import DEFAULT_SECONDS, Options
+from tensorproof.conformance.worker.protocol import SetupError
+
+NIGHTLY_EXAMPLES = 5000
+
+
+def add_options(parser: pytest.Parser) -> None:
+    add = parser.getgroup("tensorproof").addoption
+    add(
+        "--impl",
+        metavar="NAME",
+        help="the implementation: a built-in name, module, module:attribute or file.py",
+    )
+    add("--case", metavar="ID", action="append", default=[], help="run exactly this case; repeatable")
+    add(
+        "--file",
+        metavar="PATH",
+        action="append",
+        default=[],
+        type=_path,
+        help="judge on your own model; repeatable",
+    )
+    add(
+        "--pedantic",
+        action="store_true",
+        help="also fail on files that the format forbids but that can be read",
+    )
+    add("--report", metavar="FILE", type=_path, help="write every outcome as JSON")
+    add("--known-failures", metavar="FILE", type=_path, help="let exactly the failures in this file through")
+    add("--update-known-failures", action="store_true", help="bring that file up to date with this run")
+    add(
+        "--case-timeout",
+        metavar="SECONDS",
+        type=_seconds,
+        default=DEFAULT_SECONDS,
+        help=f"the time limit for one call of a hook (default {DEFAULT_SECONDS})",
+    )
+    add("--started-as", default="pytest", help=argparse.SUPPRESS)
+
+
+def read_options(config: pytest.Config) -> Options:
+    option = config.option
+    if not option.impl:
+        raise SetupError(
+            "name the implementation with --impl=NAME; `tensorproof list --impls` shows the built-ins"
+        )
+    _check_outputs(option)
+    return Options(
+        impl=option.impl,
+        command=option.started_as,
+        # xdist's workers do not inherit what the project's own settings added to the path.
+        search_path=getattr(config, "workerinput", {}).get("search_path", list(map(str, sys.path))),
+        cases=option.case,
+        files=option.file,
+        pedantic=option.pedantic,
+        known_failures=option.known_failures,
+        update_known_failures=option.update_known_failures,
+        seconds=option.case_timeout,
+        profile=getattr(option, "hypothesis_profile", None),
+        seed=getattr(option, "hypothesis_seed", None),
+    )
+
+
+def register_profiles(config: pytest.Config) -> None:
+    if profile := getattr(config.option, "hypothesis_profile", None):
+        import hypothesis
+
+        hypothesis.settings.register_profile("nightly", max_examples=NIGHTLY_EXAMPLES)
+        try:
+            hypothesis.settings.get_profile(profile)
+        except hypothesis.errors.InvalidArgument:
+            raise SetupError(f"there is no Hypothesis profile {profile!r}; the suite has 'nightly'") from None
+
+
+def _check_outputs(option: argparse.Namespace) -> None:
+    """Find out before the run, not after it, that its results would have nowhere to go."""
+    inputs = [path.resolve() for path in (*option.file, option.known_failures, Path(option.impl)) if path]
+    if option.report and option.report.resolve() in inputs:
+        raise SetupError(f"--report {option.report} would overwrite an input of this run")
+    for path in filter(None, [option.report, option.update_known_failures and option.known_failures]):
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
+            raise SetupError(f"cannot write a file at {path}")
+
+
+def _path(text: str) -> Path:
+    # No shell expands the tilde in --file=~/model.gguf.
+    return Path(os.path.expanduser(text))
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal() or float(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is no positive number of seconds")
+    return float(text)

@@ -1,0 +1,63 @@
+"""The pytest plugin of the suite's own run. It collects cases in place of test files."""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from tensorproof.conformance.run import Suite
+from tensorproof.conformance.runner.items import CaseItem
+from tensorproof.conformance.runner.options import add_options, read_options, register_profiles
+from tensorproof.conformance.runner.recorder import Recorder
+from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.reference.text import printable
+
+_SUITE = pytest.StashKey[Suite]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add_options(parser)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.help or config.option.markers or config.option.version:
+        return
+    try:
+        register_profiles(config)
+        suite = config.stash[_SUITE] = Suite(read_options(config))
+    except SetupError as error:
+        raise pytest.UsageError(printable(str(error))) from None
+    config.add_cleanup(suite.worker.close)
+    # Paths mean nothing here, and a project's own options often name some.
+    config.args.clear()
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(Recorder(suite, config))
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    suite = node.config.stash[_SUITE]
+    node.workerinput["search_path"] = list(suite.options.search_path)
+    # Under xdist this process runs no case.
+    suite.worker.discard()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport:
+    suite = collector.config.stash[_SUITE]
+    items: list[pytest.Item | pytest.Collector] = [
+        CaseItem.from_parent(
+            collector, name=case.id, nodeid=f"{case.marker}::{case.id}", case=case, suite=suite
+        )
+        for case in suite.cases
+    ]
+    return pytest.CollectReport(collector.nodeid, "passed", None, items)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.when == "call" and isinstance(item, CaseItem):
+        item.complete(report)
+    return report

@@ -1,0 +1,75 @@
+"""Running a Hypothesis search against a subject, with a budget for shrinking."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TypeVar
+
+import hypothesis
+from hypothesis.errors import Flaky
+from hypothesis.strategies import SearchStrategy
+
+from tensorproof.conformance.outcomes import Finding, Outcome
+
+T = TypeVar("T")
+
+_SHRINK_SECONDS = 15
+_SHRINK_LOSSES = 8
+
+
+@dataclass(frozen=True)
+class Depth:
+    """How many inputs a search tries, and from which seed."""
+
+    examples: int
+    seed: str
+
+
+class _Found(Exception):
+    pass
+
+
+class _OutOfBudget(BaseException):
+    """Hypothesis lets this through, where it would shrink an ordinary exception."""
+
+
+def search(strategy: SearchStrategy[T], judge: Callable[[T], Finding], depth: Depth) -> Finding:
+    """The smallest failure found; otherwise a pass if anything was checked."""
+    failures: list[Finding] = []
+    others: list[Finding] = []
+    deadline = float("inf")
+
+    @hypothesis.seed(depth.seed)
+    @hypothesis.settings(
+        max_examples=depth.examples,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=(hypothesis.Phase.generate, hypothesis.Phase.shrink),
+        suppress_health_check=list(hypothesis.HealthCheck),
+        report_multiple_bugs=False,
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    @hypothesis.given(strategy)
+    def trial(example: T) -> None:
+        nonlocal deadline
+        if time.monotonic() > deadline or sum(it.outcome.is_loss for it in failures) >= _SHRINK_LOSSES:
+            raise _OutOfBudget
+        finding = judge(example)
+        # Shrinking keeps to the first kind of failure, so that the outcome does not depend on the budget.
+        if not finding.outcome.fails() or (failures and not finding.outcome.matches(failures[0].outcome)):
+            others.append(finding)
+            return
+        failures.append(finding)
+        deadline = min(
+            deadline, time.monotonic() + _SHRINK_SECONDS * (finding.outcome is not Outcome.TIMEOUT)
+        )
+        raise _Found
+
+    with suppress(_Found, _OutOfBudget, Flaky):
+        trial()
+    if failures:
+        return min(reversed(failures), key=lambda it: len(it.input or b""))
+    passes = sum(it.outcome is Outcome.PASS for it in others)
+    return Finding(Outcome.PASS, f"{passes:,} generated inputs") if passes else others[0]

@@ -1,0 +1,1 @@
+"""The process in which the subject runs, and the handle that the suite holds on it."""

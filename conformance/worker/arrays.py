@@ -1,0 +1,77 @@
+"""From any library's array to a `Tensor` of its stored bytes. No array library is imported here."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorproof.conformance.worker.dlpack import import_as_codes
+from tensorproof.conformance.worker.protocol import ContractError
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.plain import pack_codes
+from tensorproof.reference.tensors import Tensor
+
+_BY_ARRAY_NAME = {dtype.array: dtype.name for dtype in DTYPES.values() if dtype.array}
+
+
+class ArrayTensor(Tensor):
+    """A tensor that the subject gave as an array."""
+
+
+def from_array(value: Any) -> ArrayTensor:
+    """The data is a flat view of bytes, shared with `value` where that is dense."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if isinstance(value, np.ndarray | np.generic):
+        return _from_numpy(np.asarray(value))
+    if torch and isinstance(value, torch.Tensor):
+        return _from_torch(torch, value)
+    if cupy and isinstance(value, cupy.ndarray):
+        return _from_numpy(value.get())
+    if hasattr(value, "__dlpack__") and (imported := _from_dlpack(value)):
+        return imported
+    if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
+        return _from_numpy(np.asarray(value))
+    try:
+        view = memoryview(value)
+    except TypeError:
+        raise ContractError(f"a {type(value).__name__} is neither a Tensor nor an array") from None
+    return _from_numpy(np.asarray(view))
+
+
+def flat_bytes(array: NDArray[Any]) -> memoryview:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data if array.size else memoryview(b"")
+
+
+def _from_numpy(array: NDArray[Any], array_name: str | None = None) -> ArrayTensor:
+    if array.dtype.hasobject:
+        raise ContractError("an array of Python objects is no tensor")
+    array_name = array_name or array.dtype.name
+    name, data = _BY_ARRAY_NAME.get(array_name, array_name), flat_bytes(array)
+    if name in DTYPES and DTYPES[name].bits < 8:
+        # ml_dtypes gives each narrow element a byte of its own.
+        data = memoryview(pack_codes(DTYPES[name], np.frombuffer(data, np.uint8)))
+    return ArrayTensor(
+        name, array.shape, data, {"<": "little", ">": "big"}.get(array.dtype.byteorder, sys.byteorder)
+    )
+
+
+def _from_torch(torch: Any, tensor: Any) -> ArrayTensor:
+    array_name, shape = str(tensor.dtype).removeprefix("torch."), tuple(tensor.shape)
+    if array_name.endswith("_x2"):
+        array_name, shape = array_name.removesuffix("_x2"), (*shape[:-1], 2 * (shape[-1] if shape else 1))
+    data: memoryview | None = None if tensor.is_meta else memoryview(b"")
+    if tensor.numel() and not tensor.is_meta:
+        dense = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
+        data = memoryview(dense.as_strided((dense.numel(),), (1,)).view(torch.uint8).numpy())
+    return ArrayTensor(_BY_ARRAY_NAME.get(array_name, array_name), shape, data, sys.byteorder)
+
+
+def _from_dlpack(value: Any) -> ArrayTensor | None:
+    """None if DLPack fails and the value offers another way to its bytes."""
+    try:
+        return _from_numpy(*import_as_codes(value))
+    except (BufferError, RuntimeError, TypeError):
+        if hasattr(value, "__array__"):
+            return None
+        raise

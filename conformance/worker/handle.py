@@ -1,0 +1,83 @@
+"""The suite's handle on the subject: a worker that lives across cases and is replaced when lost."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from tensorproof.conformance.worker.process import WorkerProcess
+from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal, SetupError
+from tensorproof.conformance.worker.subject import Profile, Subject
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+IMPORT_LIMITS = Limits(seconds=120, memory=4 * 2**30)
+
+
+class Worker:
+    def __init__(self, impl: str, search_path: Sequence[str], import_seconds: float = 0) -> None:
+        self.impl = impl
+        # The hooks that the present process has already run once.
+        self.warm: set[str] = set()
+        self._search_path = search_path
+        self._import_limits = replace(IMPORT_LIMITS, seconds=max(IMPORT_LIMITS.seconds, import_seconds))
+        self._process: WorkerProcess | None = None
+        self._serial = count()
+        self._scratch = Path(tempfile.mkdtemp(prefix="tensorproof-"))
+        try:
+            self.profile = self._start()
+        except BaseException:
+            self.close()
+            raise
+
+    def call(
+        self, limits: Limits, task: Callable[Concatenate[Subject, P], R], *args: P.args, **_: P.kwargs
+    ) -> R | Refusal | Fault:
+        if self._process is None:
+            self._start()
+        assert self._process
+        reply: R | Refusal | Fault = self._process.call(task, args, limits)
+        if isinstance(reply, Fault) and reply.outcome.is_loss:
+            self.discard()
+        if isinstance(reply, Fault | Refusal):
+            # Scratch paths differ from run to run, and reports should not.
+            return replace(reply, message=reply.message.replace(str(self._scratch), "."))
+        return reply
+
+    @contextmanager
+    def file(self, data: bytes, extension: str) -> Iterator[Path]:
+        """A file under a path never used before, so that no cache can carry one case into another."""
+        path = self._scratch / f"{next(self._serial)}.{extension}"
+        path.write_bytes(data)
+        try:
+            yield path
+        finally:
+            with suppress(OSError):
+                path.unlink()
+
+    def discard(self, gently: bool = False) -> None:
+        """End the process. The next call starts a fresh one."""
+        if self._process:
+            self._process.stop(gently)
+        self._process = None
+        self.warm.clear()
+
+    def close(self, gently: bool = False) -> None:
+        self.discard(gently)
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _start(self) -> Profile:
+        self._process = WorkerProcess(self._search_path)
+        reply = self._process.call(Subject.load, (self.impl,), self._import_limits)
+        if isinstance(reply, Profile):
+            return reply
+        self.discard()
+        if isinstance(reply, SetupError):
+            raise reply
+        output = f"\n{reply.output}" if isinstance(reply, Fault) and reply.output else ""
+        raise SetupError(f"importing {self.impl} failed: {reply.message}{output}")

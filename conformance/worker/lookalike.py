@@ -1,0 +1,46 @@
+"""Hooks for a module that has none, but has the interface of an official library."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tensorproof.conformance.adapters.official import read_gguf_reader, read_safe_open
+from tensorproof.reference.tensors import Checkpoint
+
+_FRAMEWORKS = ("np", "pt")
+
+
+def adapt(module: Any) -> dict[str, Any]:
+    hooks: dict[str, Any] = {}
+    if hasattr(module, "load_file"):
+        hooks["load_safetensors"] = partial(_load_file, module)
+    elif hasattr(module, "safe_open"):
+        hooks["load_safetensors"] = partial(_safe_open, module, list(_FRAMEWORKS))
+    if hasattr(module, "save_file"):
+        hooks["save_safetensors"] = lambda path, tensors, metadata: module.save_file(
+            tensors, str(path), metadata
+        )
+    if hasattr(module, "GGUFReader"):
+        hooks["load_gguf"] = lambda path: read_gguf_reader(module.GGUFReader(str(path)))
+    return hooks
+
+
+def _load_file(module: Any, path: Path) -> Any:
+    tensors = module.load_file(str(path))
+    # `safe_open` only adds the metadata. Its refusal must not cover for `load_file`.
+    with suppress(Exception), module.safe_open(str(path), framework="np") as file:
+        return Checkpoint(tensors, file.metadata())
+    return tensors
+
+
+def _safe_open(module: Any, frameworks: list[str], path: Path) -> Any:
+    """Settle on the first framework that loads a file, which is the basic one."""
+    for framework in frameworks[:-1]:
+        with suppress(Exception):
+            loaded = read_safe_open(module.safe_open, path, framework)
+            frameworks[:] = [framework]
+            return loaded
+    loaded = read_safe_open(module.safe_open, path, frameworks[-1])
+    del frameworks[:-1]
+    return loaded

@@ -1,0 +1,50 @@
+"""The worker's side of `--file`. Tensors are compared here, one at a time, and never leave the process."""
+
+from pathlib import Path
+from typing import Any
+
+from tensorproof.conformance.compare_checkpoints import UNSETTLED, compare_metadata, compare_names
+from tensorproof.conformance.compare_tensors import compare_tensor
+from tensorproof.conformance.contract import Declares
+from tensorproof.conformance.outcomes import PASSED, Finding, worst
+from tensorproof.conformance.user_files import read_model
+from tensorproof.conformance.worker.snapshot import copy_metadata, plain_name, split_result, view_tensor
+from tensorproof.conformance.worker.subject import Subject
+from tensorproof.generators.cases import GGUF
+
+
+def open_model(subject: Subject, hook: str, path: Path) -> tuple[Finding, list[str], bool]:
+    """Compare names and metadata. Also gives the tensors to compare, and whether metadata came."""
+    container, reading = read_model(path)
+    wanted, wanted_metadata = dict(reading.checkpoint.tensors), dict(reading.checkpoint.metadata or {})
+    names, keys = len(wanted), len(wanted_metadata)
+    if container is GGUF:
+        wanted = {name: tensor for name, tensor in wanted.items() if _is_settled(name)}
+        wanted_metadata = {key: _settle(value) for key, value in wanted_metadata.items() if _is_settled(key)}
+    result = subject.hooks[hook](path)
+    tensors, metadata = split_result(result)
+    found = {plain_name(name): name for name in tensors.keys()}  # noqa: SIM118
+    subject.held = (wanted, tensors, found, result)
+    copied = copy_metadata(metadata)
+    findings = [
+        compare_names("tensor", wanted, found, partial=len(wanted) < names),
+        PASSED if copied is None else compare_metadata(wanted_metadata, copied, len(wanted_metadata) < keys),
+    ]
+    return worst(findings), [name for name in wanted if name in found], copied is not None
+
+
+def compare_one(subject: Subject, name: str, declares: Declares) -> Finding:
+    wanted, tensors, found, _ = subject.held
+    value = tensors[found[name]]
+    return compare_tensor(name, wanted[name], view_tensor(name, value), declares)
+
+
+def _is_settled(text: str) -> bool:
+    """Sound GGUF loaders disagree on text with a NUL, or with bytes that are not UTF-8."""
+    return "\0" not in text and (text.isascii() or text.encode(errors="ignore").decode() == text)
+
+
+def _settle(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_settle(item) for item in value]
+    return UNSETTLED if isinstance(value, str) and not _is_settled(value) else value

@@ -1,0 +1,76 @@
+"""The worker's main loop."""
+
+import ctypes
+import faulthandler
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+from tensorproof.conformance.contract import Unsupported
+from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.worker.memory import cap, forbid_core_dumps, peak_resident
+from tensorproof.conformance.worker.protocol import (
+    GREETING,
+    ContractError,
+    Fault,
+    Limits,
+    Refusal,
+    receive,
+    send,
+)
+from tensorproof.conformance.worker.subject import Subject
+
+_MAX_MESSAGE = 400
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    requests, replies = _claim_streams()
+    forbid_core_dumps()
+    faulthandler.enable(all_threads=False)
+    if sys.platform == "linux":
+        # A hung worker must not outlive a suite that was killed.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    replies.write(b"\n" + GREETING)
+    replies.flush()
+    subject = Subject()
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            task, arguments, limits = receive(requests)
+            send(replies, _run(task, subject, arguments, limits))
+
+
+def _claim_streams() -> tuple[IO[bytes], IO[bytes]]:
+    """Keep the pipes for ourselves, so that the subject can print and read without harm."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, replies
+
+
+def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...], limits: Limits) -> Any:
+    peak = peak_resident()
+    try:
+        with cap(limits.memory if limits.capped else None):
+            reply = task(subject, *arguments)
+    except ContractError as error:
+        reply = Fault(Outcome.ADAPTER_ERROR, str(error))
+    except MemoryError as error:
+        error.__traceback__ = None
+        return Fault(Outcome.MEMORY, f"{_describe(error)} (the limit was {limits.memory >> 20:,} MiB)")
+    except Exception as error:
+        reply = Refusal(_describe(error), outright=isinstance(error, Unsupported | NotImplementedError))
+    except BaseException as error:
+        return Fault(Outcome.CRASH, f"{_describe(error)}, which is no ordinary exception")
+    if (growth := peak_resident() - peak) > limits.memory and not limits.maps_files:
+        return Fault(Outcome.MEMORY, f"used {growth >> 20:,} MiB; the limit was {limits.memory >> 20:,} MiB")
+    return reply
+
+
+def _describe(error: BaseException) -> str:
+    text = " ".join(traceback.format_exception_only(error)[0].split())
+    return text if len(text) <= _MAX_MESSAGE else text[:_MAX_MESSAGE] + "..."

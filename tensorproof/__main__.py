@@ -1,0 +1,5 @@
+"""`python -m tensorproof`."""
+
+from tensorproof.cli import main
+
+main()

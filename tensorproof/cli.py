@@ -1,0 +1,109 @@
+"""The command line. Exit 0 is success, 1 a finding, and 2 a wrong call or an unreadable path."""
+
+import shlex
+import sys
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from tensorproof import __version__
+
+# Each command imports what it needs, so that none pays for pytest or NumPy without using them.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+_FROM_PYTEST = {0: 0, 1: 1, 2: 130}
+
+
+def _fail(message: str) -> NoReturn:
+    from tensorproof.reference.text import printable
+
+    print(f"tensorproof: {printable(message)}", file=sys.stderr)
+    raise typer.Exit(2)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """A conformance suite for model-weight code."""
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def check(context: typer.Context) -> None:
+    """Judge an implementation, as pytest --impl=NAME does.
+
+    Takes --impl=NAME, --case ID, --file PATH, --pedantic, --report FILE, --known-failures FILE,
+    --update-known-failures, --case-timeout SECONDS and pytest's own options, such as -m, -k and -n.
+    """
+    from tensorproof.conformance.runner.launch import find_impl, run_suite
+
+    code = run_suite(context.args, find_impl(context.args), command="tensorproof check")
+    raise typer.Exit(_FROM_PYTEST.get(code, 2))
+
+
+@app.command()
+def init(
+    path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("tensorproof_adapter.py"),
+) -> None:
+    """Write a working adapter to start from."""
+    from tensorproof.conformance.atomic import write_atomically
+
+    path = path / "tensorproof_adapter.py" if path.is_dir() else path
+    path = path if path.suffix == ".py" else path.with_name(f"{path.name}.py")
+    try:
+        if path.exists() or path.is_symlink():
+            _fail(f"{path} exists; name another file")
+        write_atomically(
+            path, resources.files("tensorproof.conformance").joinpath("starter.txt").read_bytes()
+        )
+    except OSError as error:
+        _fail(f"cannot write {path}: {error.strerror}")
+    print(f"Wrote {path}. Run it with: pytest {shlex.quote(f'--impl={path}')}", file=sys.stderr)
+
+
+@app.command("list")
+def list_cases(
+    pattern: Annotated[str, typer.Argument(help="A part of a case id, or a glob.")] = "",
+    impls: Annotated[bool, typer.Option("--impls", help="List the names that --impl knows instead.")] = False,
+) -> None:
+    """List the cases: id, verdict and what the input does."""
+    from tensorproof.conformance.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
+    from tensorproof.conformance.explain import case_rows, matching
+
+    if impls:
+        print(
+            "\n".join(
+                dict.fromkeys([*BUILT_IN, *sorted(metadata.entry_points(group=ENTRY_POINT_GROUP).names)])
+            )
+        )
+    elif cases := matching(pattern):
+        print("\n".join(case_rows(cases)))
+    else:
+        _fail(f"no case matches {pattern!r}")
+
+
+@app.command()
+def explain(rule: Annotated[str, typer.Argument(help="A rule or a case id.")]) -> None:
+    """Say what a rule demands, on whose authority, and which cases try it."""
+    from tensorproof.conformance.explain import explanation
+
+    try:
+        print(explanation(rule))
+    except LookupError as error:
+        _fail(error.args[0])
+
+
+def main() -> None:
+    app(prog_name="tensorproof")

@@ -1,0 +1,34 @@
+"""The entry point that every pytest run on the machine loads.
+
+It registers no option, since the project may have an `--impl` of its own. If `--impl` is given and
+nobody else knows it, pytest runs again on the suite, without the project's settings and conftests.
+"""
+
+from collections.abc import Generator
+
+import pytest
+
+_CLAIMED = pytest.StashKey[list[str]]()
+
+
+def _is_impl(argument: str) -> bool:
+    return argument.partition("=")[0] == "--impl"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None]:
+    yield
+    if any(map(_is_impl, args)) and any(map(_is_impl, parser.parse_known_and_unknown_args(args)[1])):
+        early_config.stash[_CLAIMED] = list(args)
+        args.clear()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    if _CLAIMED not in config.stash:
+        return None
+    from tensorproof.conformance.runner.launch import find_impl, run_suite
+
+    return run_suite(config.invocation_params.args, find_impl(config.stash[_CLAIMED]), command="pytest")
