@@ -17,8 +17,10 @@ MIB = 2**20
 # A first call may import libraries and start threads, and a valid file may start a compiler.
 # The other files are tiny, and claim 1 GiB or more.
 FIRST_CALL_MEMORY = 3072 * MIB
-VALID_FILE_MEMORY = 1536 * MIB
+VALID_FILE_MEMORY = 1024 * MIB
 ODD_FILE_MEMORY = 512 * MIB
+# Above both, so that steady growth is seen as such before the cap turns it into some other error.
+CAP = 1536 * MIB
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Loader:
             return self._first_call()
         self.warm_up()
         memory = VALID_FILE_MEMORY if valid else ODD_FILE_MEMORY
-        return self._call(task, files, Limits(self.seconds, memory, bool(self.can_cap)))
+        return self._call(task, files, Limits(self.seconds, memory, CAP if self.can_cap else None))
 
     def warm_up(self) -> None:
         """Keep a fresh worker's one-off costs out of the limits of whichever case comes next."""
@@ -61,7 +63,7 @@ class Loader:
             self._first_call()
         if self._basic_loads and self.can_cap is None:
             # A subject that starts a JVM or a sanitized program fails under the cap on any file.
-            limits = Limits(self.seconds, ODD_FILE_MEMORY, capped=True)
+            limits = Limits(self.seconds, ODD_FILE_MEMORY, CAP)
             self.can_cap = isinstance(self._call(loading.load, [self._basic], limits).reply, Snapshot)
             self.warm_up()
 

@@ -11,4 +11,4 @@ from tensorproof import Checkpoint
 def load_safetensors(path: Path) -> Checkpoint:
     with fastsafe_open([str(path)], nogds=True, device="cpu") as file:
         tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return Checkpoint(tensors, file.metadata()[str(path)])
+        return Checkpoint(tensors, file.metadata()[str(path)] or None)

@@ -9,6 +9,8 @@ from typing import Any
 from tensorproof import Checkpoint, Declares, Tensor
 from tensorproof.conformance.adapters.libggml import InitParams, open_library
 
+# Otherwise every abort starts a debugger, which takes seconds.
+os.environ.setdefault("GGML_NO_BACKTRACE", "1")
 lib = open_library()
 __version__ = lib.ggml_version().decode() if hasattr(lib, "ggml_version") else None
 DECLARES = {"load_gguf": Declares(pads_rank=True)}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorproof.conformance.worker.dlpack import import_as_codes
+from tensorproof.conformance.worker.dlpack import read_dlpack
 from tensorproof.conformance.worker.protocol import ContractError
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.plain import pack_codes
@@ -32,10 +32,8 @@ def from_array(value: Any) -> ArrayTensor:
         return imported
     if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
         return _from_numpy(np.asarray(value))
-    try:
-        view = memoryview(value)
-    except TypeError:
-        raise ContractError(f"a {type(value).__name__} is neither a Tensor nor an array") from None
+    if (view := _buffer_of(value)) is None:
+        raise ContractError(f"a {type(value).__name__} is neither a Tensor nor an array")
     return _from_numpy(np.asarray(view))
 
 
@@ -43,11 +41,10 @@ def flat_bytes(array: NDArray[Any]) -> memoryview:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data if array.size else memoryview(b"")
 
 
-def _from_numpy(array: NDArray[Any], array_name: str | None = None) -> ArrayTensor:
+def _from_numpy(array: NDArray[Any]) -> ArrayTensor:
     if array.dtype.hasobject:
         raise ContractError("an array of Python objects is no tensor")
-    array_name = array_name or array.dtype.name
-    name, data = _BY_ARRAY_NAME.get(array_name, array_name), flat_bytes(array)
+    name, data = _BY_ARRAY_NAME.get(array.dtype.name, array.dtype.name), flat_bytes(array)
     if name in DTYPES and DTYPES[name].bits < 8:
         # ml_dtypes gives each narrow element a byte of its own.
         data = memoryview(pack_codes(DTYPES[name], np.frombuffer(data, np.uint8)))
@@ -70,8 +67,17 @@ def _from_torch(torch: Any, tensor: Any) -> ArrayTensor:
 def _from_dlpack(value: Any) -> ArrayTensor | None:
     """None if DLPack fails and the value offers another way to its bytes."""
     try:
-        return _from_numpy(*import_as_codes(value))
+        export = read_dlpack(value)
     except (BufferError, RuntimeError, TypeError):
-        if hasattr(value, "__array__"):
+        if hasattr(value, "__array__") or _buffer_of(value) is not None:
             return None
         raise
+    name = _BY_ARRAY_NAME.get(export.array_name, export.array_name)
+    return ArrayTensor(name, export.shape, flat_bytes(export.data), sys.byteorder)
+
+
+def _buffer_of(value: Any) -> memoryview | None:
+    try:
+        return memoryview(value)
+    except TypeError:
+        return None

@@ -26,9 +26,11 @@ _POLL_SECONDS = 0.02
 _OUTPUT_BYTES = 16384
 _OUTPUT_LINES = 6
 _ENDED = object()
+# Blank lines and the frames of a native backtrace.
+_NOISE = re.compile(r"\s*$|\s*#?\d+:?\s+(0x|\S+::)|\S+\(\S*\)\s*\[0x")
 # What C, C++, Rust and Go programs print before they abort for want of memory.
 _OUT_OF_MEMORY = re.compile(
-    r"bad_alloc|failed to allocate|memory allocation of|out of memory|cannot allocate", re.I
+    r"bad_alloc|failed to allocate|memory allocation of|(out of|insufficient) memory|cannot allocate", re.I
 )
 
 
@@ -113,7 +115,7 @@ class WorkerProcess:
     def _last_lines(self) -> str:
         """The subject's last words, then its innermost Python frame if it died of a signal."""
         before, _, stack = self._output.decode(errors="replace").partition("Fatal Python error:")
-        lines = [line for line in before.splitlines() if line.strip()][-_OUTPUT_LINES:]
+        lines = [line for line in before.splitlines() if not _NOISE.match(line)][-_OUTPUT_LINES:]
         lines += re.findall(r"File .*", stack)[:1]
         return "\n".join(line[:200] for line in lines)
 

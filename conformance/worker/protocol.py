@@ -14,13 +14,13 @@ GREETING = b"tensorproof worker ready\n"
 class Limits:
     """Seconds, and bytes on top of what the worker already has.
 
-    With `capped` the system refuses allocations over the limit, so untouched ones are seen too.
+    `memory` limits what is used. Past `cap` the system refuses to allocate, used or not.
     `maps_files` says that the peak would count the pages of a large mapped file, and so means little.
     """
 
     seconds: float
     memory: int
-    capped: bool = False
+    cap: int | None = None
     maps_files: bool = False
 
 

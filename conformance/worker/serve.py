@@ -55,13 +55,13 @@ def _claim_streams() -> tuple[IO[bytes], IO[bytes]]:
 def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...], limits: Limits) -> Any:
     peak = peak_resident()
     try:
-        with cap(limits.memory if limits.capped else None):
+        with cap(limits.cap):
             reply = task(subject, *arguments)
     except ContractError as error:
         reply = Fault(Outcome.ADAPTER_ERROR, str(error))
     except MemoryError as error:
         error.__traceback__ = None
-        return Fault(Outcome.MEMORY, f"{_describe(error)} (the limit was {limits.memory >> 20:,} MiB)")
+        return Fault(Outcome.MEMORY, f"an allocation far beyond the input's size failed: {_describe(error)}")
     except Exception as error:
         reply = Refusal(_describe(error), outright=isinstance(error, Unsupported | NotImplementedError))
     except BaseException as error:

@@ -109,7 +109,7 @@ for _name, _verdict, _authority, _shape, _summary in (
 @rejects("gguf.dims.count-max", SPEC)
 def count_max() -> bytes:
     """The extent count is 2^32 - 1."""
-    return two_tensors().build().patch("tensor[1].rank", 2**32 - 1)
+    return two_tensors().build().patch("tensor[0].rank", 2**32 - 1)
 
 
 def _claiming(shape: tuple[int, ...]) -> bytes:

@@ -129,11 +129,23 @@ def keys_plus_one() -> bytes:
     return unpadded(GgufFile()).patch("key count", 2)
 
 
-for _what, _count in (("tensor", 2), ("key", 1)):
-    for _name, _value, _text in (
-        ("large", 2**31, "2^31"),
-        ("high-bits", 2**32 + _count, "right only in its low 32 bits"),
-        ("max", 2**64 - 1, "2^64 - 1, which is -1 when signed"),
-    ):
-        _make = partial(_patched, f"{_what} count", _value)
-        add(f"gguf.count.{_what}s-{_name}", Verdict.REJECT, SPEC, f"The {_what} count is {_text}.", _make)
+def _count_plus(field: str, change: int, has_tensors: bool = True) -> bytes:
+    # With no padding, a reader that trusts the count takes tensor data for the next length.
+    image = (two_tensors("count").with_header_remainder(0, 32) if has_tensors else GgufFile()).build()
+    return image.patch(field, image.number(field) + change)
+
+
+for _name, _change, _text in (
+    ("large", 2**31, "2^31 too high"),
+    ("high-bits", 2**32, "right only in its low 32 bits"),
+):
+    for _what in ("tensor", "key"):
+        _id, _summary = f"gguf.count.{_what}s-{_name}", f"The {_what} count is {_text}"
+        add(_id, Verdict.REJECT, SPEC, f"{_summary}.", partial(_count_plus, f"{_what} count", _change))
+        _make = partial(_count_plus, f"{_what} count", _change, has_tensors=False)
+        _summary += ", and only padding follows the metadata."
+        add(f"{_id}/no-tensors", Verdict.REJECT, SPEC, _summary, _make, twin="gguf.count.no-tensors")
+
+for _what in ("tensor", "key"):
+    _summary = f"The {_what} count is 2^64 - 1, which is -1 when signed."
+    add(f"gguf.count.{_what}s-max", Verdict.REJECT, SPEC, _summary, partial(_patched, f"{_what} count", -1))

@@ -56,18 +56,15 @@ def damaged(draw: st.DrawFn, dtypes: Collection[str]) -> Damaged:
     image = draw(valid(dtypes, min_tensors=1))
     value_types = _fields(image, "value", "type")
     places = [field for field in image.fields if ".extent[" in field or field.endswith(".offset")]
-    return draw(
-        st.one_of(
-            common.cut(image),
-            patched(image, _fields(image, "", ("count", "length")), far_beyond),
-            patched(image, places, far_beyond, needs_data=True),
-            patched(image, value_types, lambda old: st.sampled_from([13, 255, 256 + old, 2**31 + old])),
-            patched(
-                image, _fields(image, "tensor", ".type"), lambda old: st.just(2**16 + old), needs_data=True
-            ),
-            patched(image, ["magic", "version"], lambda old: st.sampled_from([0, old + 2**8, old + 2**16])),
-        )
-    )
+    choices: list[st.SearchStrategy[Damaged]] = [
+        common.cut(image),
+        patched(image, _fields(image, "", ("count", "length")), far_beyond),
+        patched(image, places, far_beyond, needs_data=True),
+        patched(image, value_types, lambda old: st.sampled_from([13, 255, 256 + old, 2**31 + old])),
+        patched(image, _fields(image, "tensor", ".type"), lambda old: st.just(2**16 + old), needs_data=True),
+        patched(image, ["magic", "version"], lambda old: st.sampled_from([0, old + 2**8, old + 2**16])),
+    ]
+    return draw(st.one_of(choices))
 
 
 @st.composite

@@ -64,6 +64,12 @@ def empty_shared() -> bytes:
     return file_of(*((name, "F32", shape) for name, shape in shapes.items())).build()
 
 
+@accepts("st.shape.empty-shared/listed-last", FORMAT)
+def empty_listed_last() -> bytes:
+    """An empty tensor is listed after the ordinary one that starts at the same offset."""
+    return file_of(("a", "F32", (0,)), ("b", "F32", (2, 3))).reversed().build()
+
+
 @rejects("st.shape.scalar-no-bytes", FORMAT, twin="st.shape.scalar")
 def scalar_no_bytes() -> bytes:
     """A scalar has a range of no bytes."""
