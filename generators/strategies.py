@@ -32,7 +32,9 @@ class Damaged:
 def text(max_size: int, nul: bool) -> st.SearchStrategy[str]:
     """Short text that favours the characters at which parsers stumble."""
     awkward = st.sampled_from('ab._0 /"\\{}:,\n\t\x7f\u00e9\u2028\ufeff\U0001f9ee' + "\0" * nul)
-    return st.text(awkward | st.characters(codec="utf-8", min_codepoint=1), max_size=max_size)
+    # `st.text` would merge the alphabets, and so lose the preference.
+    others = (st.integers(1, 0xD7FF) | st.integers(0xE000, 0x10FFFF)).map(chr)
+    return st.lists(awkward | others, max_size=max_size).map("".join)
 
 
 @st.composite

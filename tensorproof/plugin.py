@@ -11,8 +11,12 @@ import pytest
 _CLAIMED = pytest.StashKey[list[str]]()
 
 
-def _is_impl(argument: str) -> bool:
-    return argument.partition("=")[0] == "--impl"
+def _knows_impl(parser: pytest.Parser) -> bool:
+    try:
+        return "--impl" not in parser.parse_known_and_unknown_args(["--impl", "name"])[1]
+    except pytest.UsageError as error:
+        # Either the project's own --impl takes other values, or another of its options is required.
+        return "--impl" in str(error)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -20,7 +24,7 @@ def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
     yield
-    if any(map(_is_impl, args)) and any(map(_is_impl, parser.parse_known_and_unknown_args(args)[1])):
+    if any(argument.partition("=")[0] == "--impl" for argument in args) and not _knows_impl(parser):
         early_config.stash[_CLAIMED] = list(args)
         args.clear()
 

@@ -12,6 +12,12 @@ def utf8() -> bytes:
     return named("gr\u00f6\u00dfe", "\u91cd\u307f", "w\U0001f9ee").build()
 
 
+@accepts("st.name.utf8/invisible", FORMAT)
+def invisible() -> bytes:
+    """Names differ only by characters that text tools tend to drop or treat as line ends."""
+    return named("w", "\ufeffw", "w\u2028", "w\x7f", "w\x85", "w\xa0", "w\ufffd").build()
+
+
 @accepts("st.name.escaped-pair", FORMAT)
 def escaped_pair() -> bytes:
     """A character beyond the basic plane is written as an escaped surrogate pair."""

@@ -1,0 +1,119 @@
+"""What the contract allows raises no alarm, and refusals mean what it says."""
+
+import numpy as np
+import pytest
+from helpers import failures, findings
+
+from tensorproof import Checkpoint, Declares, Tensor
+from tensorproof.conformance.compare_checkpoints import compare_metadata
+from tensorproof.conformance.compare_tensors import CHUNK_ELEMENTS, compare_tensor
+
+STYLES = "Numpy ColumnMajorBigEndian OnlyDlpack TorchThroughDlpack Buffers ForeignTypes Lazy Swapping"
+REFUSING = """
+from tensorproof import Declares, Unsupported, reference
+DECLARES = Declares(dtypes={declared})
+def load_safetensors(path):
+    loaded = reference.load_safetensors(path)
+    if any({condition} for name, it in loaded.tensors.items()):
+        raise {error}("no")
+    return loaded
+"""
+
+
+@pytest.mark.parametrize("style", [*STYLES.split(), "Widening", "RawBytes", "PaddedRank", "Noisy"])
+def test_sound_styles_raise_no_alarm(style):
+    found = findings(f"styles:{style}")
+    assert not failures(found)
+    assert sum(finding.outcome == "pass" for finding in found.values()) > 300
+
+
+@pytest.mark.parametrize(
+    ("condition", "error", "declared", "case_id", "outcome"),
+    [
+        ("it.dtype == 'F16'", "KeyError", None, "st.dtype.f16", "unsupported"),
+        ("it.dtype == 'F16'", "KeyError", None, "st.value.special/f16", "unsupported"),
+        ("it.dtype == 'F16'", "Unsupported", {"F16"}, "st.dtype.f16", "refused-valid"),
+        ("it.dtype == 'F16'", "KeyError", {"BF16"}, "st.dtype.f16", "unsupported"),
+        ("it.dtype == 'I64'", "KeyError", None, "st.offsets.unaligned", "unsupported"),
+        ("it.dtype == 'F4'", "KeyError", None, "st.dtype.f4-odd-count", "blocked"),
+        ("it.shape == (65536,)", "KeyError", None, "st.value.special/f16", "refused-valid"),
+        ("it.shape == (65536,)", "NotImplementedError", None, "st.value.special/f16", "unsupported"),
+        ("it.shape == (65536,)", "Unsupported", {"F16"}, "st.value.special/f16", "refused-valid"),
+        ("it.shape == ()", "NotImplementedError", None, "st.shape.scalar", "refused-valid"),
+        ("len(it.shape) > 8", "ValueError", None, "st.shape.rank100", "pass"),
+        ("len(it.shape) > 8", "Unsupported", None, "st.shape.rank100", "unsupported"),
+        ("True", "Unsupported", None, "st.dtype.f32", "refused-valid"),
+        ("True", "ValueError", None, "st.file.empty", "blocked"),
+        ("True", "MemoryError", None, "st.basic", "memory"),
+        ("True", "SystemExit", None, "st.basic", "crash"),
+    ],
+)
+def test_refusals(tmp_path, condition, error, declared, case_id, outcome):
+    (path := tmp_path / "picky.py").write_text(
+        REFUSING.format(condition=condition, error=error, declared=declared)
+    )
+    assert findings(str(path), lambda case: case.id == case_id)[case_id].outcome == outcome
+
+
+def stored(dtype, values, numpy_type):
+    return Tensor(dtype, (len(values),), np.array(values, numpy_type).tobytes())
+
+
+@pytest.mark.parametrize(
+    ("want", "got"),
+    [
+        (stored("I64", [2**53 + 1], "i8"), stored("F64", [2**53], "f8")),
+        (stored("U8", [255], "u1"), stored("I8", [-1], "i1")),
+        (stored("F16", [-0.0], "f2"), stored("F32", [0.0], "f4")),
+        (stored("F16", [6e-8], "f2"), stored("F32", [0.0], "f4")),
+        (stored("F64", [0.1], "f8"), stored("F32", [0.1], "f4")),
+    ],
+)
+def test_widening_excuses_no_lost_value(want, got):
+    assert compare_tensor("a", want, got, Declares(widens=[want.dtype])).outcome == "wrong-value"
+
+
+def test_the_first_difference_is_placed_across_chunks():
+    want = np.ones((3, CHUNK_ELEMENTS), "f4")
+    got = want.copy()
+    got[1, 5], got[2, 0] = -2, 3
+    finding = compare_tensor("a", *(Tensor("F32", it.shape, it.tobytes()) for it in (want, got)), Declares())
+    assert finding.headline == "tensor 'a': 2 of 3,145,728 elements differ"
+    assert finding.evidence["first"] == "element [1, 5]: want 1.0 (0x3f800000), got -2.0 (0xc0000000)"
+
+
+@pytest.mark.parametrize(
+    ("want", "got", "same"),
+    [
+        (float(np.float32(0.1)), 0.1, True),
+        (0.1, float(np.float32(0.1)), False),
+        (2.0, 2, True),
+        (float("nan"), float("nan"), True),
+        (float("inf"), 1e39, False),
+        (1.0, 10**400, False),
+        (-0.0, 0.0, False),
+        (True, 1, False),
+        (1, True, False),
+        ("1", 1, False),
+        ([], "", False),
+        ([[1], [2]], [[1], [2]], True),
+        ([[1], [2]], [1, 2], False),
+    ],
+)
+def test_metadata_equality(want, got, same):
+    assert (compare_metadata({"k": want}, {"k": got}, partial=False).outcome == "pass") == same
+
+
+def test_records_validate_nothing():
+    data = object()
+    assert Tensor("no such dtype", None, data).data is data
+    assert Checkpoint(data, data).tensors is data
+
+
+def test_declarations_catch_slips():
+    with pytest.raises(ValueError, match="Did you mean BF16"):
+        Declares(dtypes={"bf16"})
+    with pytest.raises(TypeError, match="collection"):
+        Declares(widens="F16")
+    with pytest.raises(TypeError):
+        Declares({"F16"})

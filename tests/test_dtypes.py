@@ -1,0 +1,65 @@
+import ctypes
+
+import gguf
+import ml_dtypes
+import numpy as np
+import pytest
+
+from tensorproof.reference.byteorder import swap_bytes
+from tensorproof.reference.dtypes import DTYPES, GGML_DTYPES, SAFETENSORS_DTYPES
+from tensorproof.reference.plain import pack_codes, plain_values
+
+SMALL_FLOATS = [dtype for dtype in DTYPES.values() if dtype.floats and dtype.bits <= 16]
+
+
+def test_counts():
+    blocks = sum(dtype.is_block for dtype in DTYPES.values())
+    assert (len(DTYPES), len(SAFETENSORS_DTYPES), len(GGML_DTYPES), blocks) == (49, 22, 36, 27)
+
+
+def test_sizes_equal_gguf_py():
+    for kind, sizes in gguf.GGML_QUANT_SIZES.items():
+        dtype = GGML_DTYPES[kind.value]
+        # gguf-py lists 40 bytes for Q8_1; the C struct has 36.
+        assert (dtype.name, dtype.elements, dtype.bits // 8) == (
+            kind.name,
+            *((32, 36) if kind == 9 else sizes),
+        )
+
+
+def test_sizes_equal_libggml(libggml):
+    libggml.ggml_type_size.restype = libggml.ggml_blck_size.restype = ctypes.c_int64
+    for number, dtype in GGML_DTYPES.items():
+        if number <= 41:
+            theirs = (
+                libggml.ggml_type_name(number),
+                libggml.ggml_blck_size(number),
+                libggml.ggml_type_size(number),
+            )
+            assert (theirs[0].decode().upper(), *theirs[1:]) == (dtype.name, dtype.elements, dtype.bits // 8)
+
+
+@pytest.mark.parametrize("dtype", SMALL_FLOATS, ids=lambda it: it.name)
+def test_every_small_float_code_equals_ml_dtypes(dtype):
+    codes = np.arange(2**dtype.bits).astype("u2" if dtype.bits == 16 else "u1")
+    want = codes.view(getattr(ml_dtypes, dtype.array, np.float16)).astype(np.float32)
+    got = plain_values(dtype, np.frombuffer(pack_codes(dtype, codes), np.uint8))
+    numbers = ~np.isnan(want)
+    assert np.array_equal(np.isnan(got), ~numbers)
+    assert got[numbers].tobytes() == want[numbers].tobytes()
+
+
+def test_narrow_codes_start_at_the_least_significant_bit():
+    assert pack_codes(DTYPES["F4"], np.array([1, 2])) == b"\x21"
+    assert pack_codes(DTYPES["F6_E2M3"], np.array([1, 2, 3, 4])) == (1 | 2 << 6 | 3 << 12 | 4 << 18).to_bytes(
+        3, "little"
+    )
+
+
+@pytest.mark.parametrize(("name", "pairs"), [("Q8_0", [0]), ("Q4_K", [0, 2]), ("Q6_K", [208]), ("MXFP4", [])])
+def test_byte_swapping_touches_only_the_wide_fields(name, pairs):
+    block = bytes(range(DTYPES[name].bits // 8))
+    want = bytearray(block)
+    for at in pairs:
+        want[at], want[at + 1] = want[at + 1], want[at]
+    assert swap_bytes(DTYPES[name], block * 2) == want * 2

@@ -1,0 +1,87 @@
+import pytest
+
+from tensorproof.conformance.known import read_known_failures
+from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.worker.protocol import SetupError
+
+FAULTY = """
+    import os
+    from tensorproof import reference
+    def load_safetensors(path):
+        loaded = reference.load_safetensors(path)
+        if any(len(it.shape) == 8 for it in loaded.tensors.values()):
+            open("aborts", "a").write("x")
+            os.abort()
+        return {name: it for name, it in loaded.tensors.items() if it.shape}
+"""
+SOME = ["-k", "st.shape", "--known-failures=known.txt"]
+RIGHT = "wrong-value st.shape.scalar\ntimeout st.shape.rank8*\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "failed", "problem"),
+    [
+        (RIGHT, set(), None),
+        (RIGHT + "crash gguf.basic", set(), None),
+        ("crash st.shape.rank8", {"st.shape.scalar"}, None),
+        (RIGHT + "wrong-value st.shape.ones", {"st.shape.ones"}, None),
+        (RIGHT.replace("wrong-value", "crash"), {"st.shape.scalar"}, None),
+        (RIGHT + "crash st.shape.scaler", set(), "line 3: 'st.shape.scaler' matches no case. Did you mean"),
+    ],
+)
+def test_known_failures_are_strict(project, text, failed, problem):
+    project.write("known.txt", text)
+    run = project.judge_source(FAULTY, *SOME)
+    assert (run.failed, run.code) == (failed, int(bool(failed or problem)))
+    assert [problem in it for it in run.report["problems"]] == [True] * bool(problem)
+    assert (run.outcomes["st.shape.rank8"], run.cases["st.shape.rank8"]["known"]) == ("crash", True)
+    assert (project.path / "aborts").read_text() == "x", "a known failure is not confirmed again"
+
+
+@pytest.mark.parametrize("parallel", [[], ["-n", "2"]], ids=["alone", "xdist"])
+def test_updating_keeps_comments_and_cases_that_did_not_run(project, parallel):
+    before = "# ours\ncrash gguf.basic  # other\n"
+    before += "crash st.shape.rank*  # deep\nwrong-value st.shape.ones\ncrash gone\n"
+    path = project.write("known.txt", before)
+    assert project.judge_source(FAULTY, *SOME, "--update-known-failures", *parallel).code == 0
+    assert (
+        path.read_text()
+        == "# ours\ncrash gguf.basic  # other\ncrash st.shape.rank8  # deep\nwrong-value st.shape.scalar\n"
+    )
+    assert project.judge("mylib", *SOME, *parallel).code == 0
+
+
+def test_only_updating_creates_the_file(project):
+    assert "--update-known-failures creates it" in project.judge_source(FAULTY, *SOME).err
+    project.judge("mylib", *SOME, "--update-known-failures")
+    assert (project.path / "known.txt").read_text().splitlines()[1:] == [
+        "wrong-value st.shape.scalar",
+        "crash st.shape.rank8",
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_files_as_editors_save_them(tmp_path, encoding, newline):
+    lines = [
+        "Crash\tst.basic  # caf\u00e9",
+        "",
+        "  lenient \u00a0st.json.*  " if encoding != "cp1252" else "lenient st.json.*",
+    ]
+    (path := tmp_path / "known.txt").write_bytes(newline.join(lines).encode(encoding))
+    known = read_known_failures(path, may_be_absent=False)
+    assert (known.expected("st.basic"), known.expected("st.json.bom")) == ([Outcome.CRASH], [Outcome.LENIENT])
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("st.basic", "line 2: want an outcome"),
+        ("wrong_value st.basic", "Did you mean wrong-value"),
+        ("pass x", "no failing"),
+    ],
+)
+def test_bad_lines_are_named(tmp_path, line, message):
+    (path := tmp_path / "known.txt").write_text(f"# note\n{line}\n")
+    with pytest.raises(SetupError, match=message):
+        read_known_failures(path, may_be_absent=False)

@@ -1,0 +1,19 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+FOLDERS = ("reference", "generators", "conformance")
+
+
+def test_the_wheel_built_from_the_sdist_holds_every_source_file_under_one_name(tmp_path):
+    skipped = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__")
+    source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=skipped)
+    files = [path for folder in FOLDERS for path in (source / folder).rglob("*") if path.is_file()]
+    want = {f"tensorproof/{path.relative_to(source)}" for path in files}
+    want |= {f"tensorproof/{path.name}" for path in (source / "tensorproof").iterdir() if path.is_file()}
+    subprocess.run([sys.executable, "-m", "build", "--no-isolation", source], check=True, capture_output=True)
+    with zipfile.ZipFile(next((source / "dist").glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == want
