@@ -26,7 +26,8 @@ def pytest_load_initial_conftests(
     yield
     if any(argument.partition("=")[0] == "--impl" for argument in args) and not _knows_impl(parser):
         early_config.stash[_CLAIMED] = list(args)
-        args.clear()
+        # This ends the outer parse at once, even if the project has required options. No help is shown.
+        args[:] = ["--help"]
 
 
 @pytest.hookimpl(tryfirst=True)
