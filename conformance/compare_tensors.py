@@ -34,6 +34,12 @@ def compare_tensor(name: str, want: Tensor, got: Tensor, declares: Declares, fil
 
 def _compare(want: Tensor, got: Tensor, declares: Declares, file: bytes) -> Finding:
     stored, returned = DTYPES[want.dtype], DTYPES.get(got.dtype)
+    if (
+        declares.header_only
+        and got.dtype == str(stored.ggml_id)
+        and stored.name not in (declares.dtypes or ())
+    ):
+        return Finding(Outcome.UNSUPPORTED, f"{stored.name} is listed only by its number")
     converted = returned is not None and returned is not stored and not returned.is_block
     if converted and returned and returned.kind in ("uint", "int") and stored.name in declares.raw_bytes:
         shape = want.shape if _keeps_rows(want, got, declares) else got.shape

@@ -25,7 +25,14 @@ class ContainerJudge:
 
     def judge(self, case: FileCase) -> Finding:
         twin_loaded = case.twin is None or self._finding_of(case.twin).loaded
-        finding = self._judge_reload(case) if case.reloads else self._judge_samples(case)
+        judge = (
+            self._judge_reload
+            if case.reloads
+            else self._judge_replaced
+            if case.replaces
+            else self._judge_samples
+        )
+        finding = judge(case)
         if case.warns_only and finding.outcome is Outcome.WRONG_VALUE and finding.loaded:
             return replace(finding, outcome=Outcome.ADVISORY)
         return finding if twin_loaded else block(case, finding)
@@ -93,6 +100,14 @@ class ContainerJudge:
         if case.verdict is Verdict.STRICT:
             return Finding(Outcome.LENIENT, "loaded a file that the format forbids", {"got": got})
         return Finding(Outcome.ACCEPTED_INVALID, "loaded a broken file without an error", {"got": got})
+
+    def _judge_replaced(self, case: FileCase) -> Finding:
+        old, new = case.samples()
+        attempt = self.loader.load_replaced(old.data, new.data)
+        finding = replace(self._judge_attempt(case, new, attempt, needs_data=False), input=new.data)
+        if isinstance(attempt.reply, Snapshot) and self._compare(old, attempt.reply).outcome is Outcome.PASS:
+            return finding.adding(cause="these are the contents of the file that was at this path before")
+        return finding
 
     def _judge_reload(self, case: FileCase) -> Finding:
         first, second = case.samples()

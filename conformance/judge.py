@@ -85,6 +85,9 @@ class Judge:
                 Loader(self.worker, case.format, self._seconds), self._finding_of
             )
         try:
+            if self._tainted:
+                # Otherwise an earlier case's damage would pass for this case's refusal.
+                self.containers[case.hook].loader.recover()
             return self._dispatch(case, self.containers[case.hook])
         except SetupError as error:
             return Finding(Outcome.CRASH, f"a fresh worker did not start: {error}")

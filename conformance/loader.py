@@ -19,7 +19,7 @@ MIB = 2**20
 FIRST_CALL_MEMORY = 3072 * MIB
 VALID_FILE_MEMORY = 1024 * MIB
 ODD_FILE_MEMORY = 512 * MIB
-# Above both, so that steady growth is seen as such before the cap turns it into some other error.
+# Above that, so that steady growth is seen as such before the cap turns it into some other error.
 CAP = 1536 * MIB
 
 
@@ -54,8 +54,29 @@ class Loader:
         if files == [self._basic] and self.format.hook not in self.worker.warm:
             return self._first_call()
         self.warm_up()
-        memory = VALID_FILE_MEMORY if valid else ODD_FILE_MEMORY
-        return self._call(task, files, Limits(self.seconds, memory, CAP if self.can_cap else None))
+        # The cap counts thread stacks, and a valid file may start a pool of hundreds.
+        cap = CAP if self.can_cap and not valid else None
+        return self._call(
+            task, files, Limits(self.seconds, VALID_FILE_MEMORY if valid else ODD_FILE_MEMORY, cap)
+        )
+
+    def load_replaced(self, old: bytes, new: bytes) -> Attempt:
+        """Load a file, drop the result, put another file under the same path, and load that."""
+        self.warm_up()
+        with self.worker.file(old, self.format.name) as path:
+            limits = Limits(self.seconds, VALID_FILE_MEMORY)
+            reply: object = self.worker.call(limits, loading.load_and_drop, self.format.hook, path)
+            if reply is None:
+                path.unlink(missing_ok=True)
+                path.write_bytes(new)
+                reply = self.worker.call(limits, loading.load, self.format.hook, path)
+        return Attempt(reply, changed=None)
+
+    def recover(self) -> None:
+        """Replace a worker in which the basic file no longer loads."""
+        if self.format.hook in self.worker.warm and not isinstance(self._first_call().reply, Snapshot):
+            self._basic_loads = True
+            self.worker.discard()
 
     def warm_up(self) -> None:
         """Keep a fresh worker's one-off costs out of the limits of whichever case comes next."""

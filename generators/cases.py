@@ -97,12 +97,14 @@ class FileCase(Case):
     `needs_data`: only a reader of tensor data must notice the defect.
     `warns_only`: the official loader itself reads something else, so a difference is advisory.
     `reloads`: the first file's tensors are kept while the second is loaded.
+    `replaces`: the second file takes the path of the first, after that was loaded.
     """
 
     make: Make
     needs_data: bool = False
     warns_only: bool = False
     reloads: bool = False
+    replaces: bool = False
 
     def samples(self) -> Iterator[Sample]:
         made = self.make()

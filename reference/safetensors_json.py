@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, NoReturn
@@ -18,8 +19,7 @@ Pairs = tuple[tuple[str, Any], ...]
 _SPACE = " \t\n\r"
 _GAP = re.compile(r"[ \t\n\r:,]*")
 # The optional closing quote keeps the scan linear on an unterminated string.
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_NEXT_BRACKET = re.compile(rb'(?:[^][{}"]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{])|([\]}])|\Z)', re.DOTALL)
 
 
 def _refuse_constant(name: str) -> NoReturn:
@@ -102,13 +102,12 @@ def _overrun_rule(file: memoryview, length: int) -> str:
     if length > MAX_HEADER_BYTES // 2:
         return "st.len.large"
     rest = bytes(file[PREFIX:])
-    return "st.len.past-eof" if _depths(rest)[-1:] == [0] else "st.file.cut-in-header"
+    return "st.len.past-eof" if 0 in _depths(rest) else "st.file.cut-in-header"
 
 
-def _depths(raw: bytes) -> list[int]:
+def _depths(raw: bytes) -> Iterator[int]:
     """The nesting depth after each bracket outside a string."""
-    brackets = _STRING.sub(b"", raw).translate(None, _NOT_BRACKETS)
-    return list(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets))
+    return accumulate(1 if match[1] else -1 for match in _NEXT_BRACKET.finditer(raw) if match.lastindex)
 
 
 def _check_form(raw: bytes) -> None:
@@ -116,7 +115,7 @@ def _check_form(raw: bytes) -> None:
         raise InvalidFile("st.json.utf16", PREFIX, "the header is UTF-16, not UTF-8")
     if raw.startswith(b"\xef\xbb\xbf"):
         raise InvalidFile("st.json.bom", PREFIX, "the header starts with a byte order mark")
-    if max(_depths(raw), default=0) > MAX_JSON_DEPTH:
+    if any(depth > MAX_JSON_DEPTH for depth in _depths(raw)):
         raise InvalidFile("st.json.deep", PREFIX, f"the header nests more than {MAX_JSON_DEPTH} deep")
 
 

@@ -47,9 +47,9 @@ def check(context: typer.Context) -> None:
     Takes --impl=NAME, --case ID, --file PATH, --pedantic, --report FILE, --known-failures FILE,
     --update-known-failures, --case-timeout SECONDS and pytest's own options, such as -m, -k and -n.
     """
-    from tensorproof.conformance.runner.launch import find_impl, run_suite
+    from tensorproof.conformance.runner.launch import run_suite
 
-    code = run_suite(context.args, find_impl(context.args), command="tensorproof check")
+    code = run_suite(context.args, command="tensorproof check")
     raise typer.Exit(_FROM_PYTEST.get(code, 2))
 
 

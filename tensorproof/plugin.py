@@ -4,6 +4,7 @@ It registers no option, since the project may have an `--impl` of its own. If `-
 nobody else knows it, pytest runs again on the suite, without the project's settings and conftests.
 """
 
+import sys
 from collections.abc import Generator
 
 import pytest
@@ -23,8 +24,15 @@ def _knows_impl(parser: pytest.Parser) -> bool:
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
-    yield
-    if any(argument.partition("=")[0] == "--impl" for argument in args) and not _knows_impl(parser):
+    asked = any(argument.partition("=")[0] == "--impl" for argument in args)
+    try:
+        yield
+    except Exception as error:
+        # The suite needs no conftest, so one that lacks a dependency must not stop it.
+        if not asked or _knows_impl(parser):
+            raise
+        print(f"tensorproof: going on without this project's conftest: {error}", file=sys.stderr)
+    if asked and not _knows_impl(parser):
         early_config.stash[_CLAIMED] = list(args)
         # This ends the outer parse at once, even if the project has required options. No help is shown.
         args[:] = ["--help"]
@@ -34,6 +42,9 @@ def pytest_load_initial_conftests(
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if _CLAIMED not in config.stash:
         return None
-    from tensorproof.conformance.runner.launch import find_impl, run_suite
+    from tensorproof.conformance.runner.launch import find_impl, own_options, run_suite
 
-    return run_suite(config.invocation_params.args, find_impl(config.stash[_CLAIMED]), command="pytest")
+    typed = list(config.invocation_params.args)
+    # A project that configures --impl means the suite's other options there too.
+    configured = config.stash[_CLAIMED][: -len(typed) or None]
+    return run_suite([*(own_options(configured) if find_impl(configured) else []), *typed], command="pytest")

@@ -48,6 +48,7 @@ def test_explain_gives_verdict_authority_twin_and_variants(project):
         (["check"], "--impl=NAME"),
         (["check", "--impl=nope"], "no built-in adapter"),
         (["check", "--impl=reference", "--case=st.basik"], "Did you mean st.basic"),
+        (["check", "--impl=reference", "--case=st.basic", "gguf.basic"], "--case A B"),
         (["check", "--impl=reference", "--report=."], "cannot write"),
         (["check", "--impl=reference", "--update-known-failures"], "needs --known-failures"),
         (["check", "--impl=reference", "--case-timeout=0"], "positive number"),

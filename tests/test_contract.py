@@ -20,7 +20,9 @@ def load_safetensors(path):
 """
 
 
-@pytest.mark.parametrize("style", [*STYLES.split(), "Widening", "RawBytes", "PaddedRank", "Noisy"])
+@pytest.mark.parametrize(
+    "style", [*STYLES.split(), "Widening", "RawBytes", "PaddedRank", "ThreadForEachTensor", "Lister", "Noisy"]
+)
 def test_sound_styles_raise_no_alarm(style):
     found = findings(f"styles:{style}")
     assert not failures(found)
@@ -53,6 +55,20 @@ def test_refusals(tmp_path, condition, error, declared, case_id, outcome):
         REFUSING.format(condition=condition, error=error, declared=declared)
     )
     assert findings(str(path), lambda case: case.id == case_id)[case_id].outcome == outcome
+
+
+def test_unswapped_big_endian_data_is_caught_for_each_dtype(tmp_path):
+    source = """
+from tensorproof import Tensor, reference
+def load_gguf(path):
+    tensors = reference.load_gguf(path).tensors
+    return {name: Tensor(it.dtype, it.shape, it.data) for name, it in tensors.items()}
+"""
+    (path := tmp_path / "unswapped.py").write_text(source)
+    found = findings(str(path), lambda case: case.id.startswith("gguf.endian.big"))
+    assert [it.evidence["cause"] for it in found.values()] == [
+        "the bytes of each number are in the opposite order"
+    ] * 10
 
 
 def stored(dtype, values, numpy_type):

@@ -113,6 +113,23 @@ def test_a_failure_that_an_earlier_case_caused_fails_as_unconfirmed(project):
     assert "WRONG VALUE (unconfirmed)" in run.out
 
 
+def test_once_a_taint_is_seen_it_does_not_pass_for_missing_dtypes(project):
+    source = """
+        from tensorproof import reference
+        healthy = True
+        def load_safetensors(path):
+            global healthy
+            assert healthy
+            healthy = False
+            loaded = reference.load_safetensors(path)
+            healthy = True
+            return loaded
+    """
+    cases = ["st.file.empty", "st.json.pretty", "st.len.zero", "st.dtype.u8"]
+    run = project.judge_source(source, "--case", *cases)
+    assert [run.outcomes[it] for it in cases] == ["pass", "refused-valid", "pass", "pass"]
+
+
 def test_a_subject_that_cannot_run_under_the_cap_is_judged_without_it(project):
     source = """
         import numpy

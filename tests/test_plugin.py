@@ -65,6 +65,15 @@ def test_a_project_keeps_its_own_impl_option(project, more):
     assert (run.code, "1 passed" in run.out) == (0, True)
 
 
+def test_the_suite_can_be_configured_in_addopts_and_needs_no_working_conftest(project):
+    project.write(
+        "pytest.ini", "[pytest]\naddopts = -x --impl reference --pedantic tests --report=report.json"
+    )
+    project.write("tests/conftest.py", "import no_such_dependency")
+    run = project.run("pytest", "--case", "st.basic", "gguf.basic")
+    assert (run.code, run.report["pedantic"], list(run.cases)) == (0, True, ["st.basic", "gguf.basic"])
+
+
 def test_runs_without_impl_are_unaffected(project):
     source = """
         import sys

@@ -116,6 +116,17 @@ def test_outlandish_json_is_refused(text):
         read_safetensors(memoryview(two_tensors().with_field("a", "shape", text).build()))
 
 
+@pytest.mark.parametrize("piece", [b"[", b'"",'])
+def test_a_large_bad_header_costs_a_few_copies_of_itself(piece):
+    data = two_tensors().build(lambda _: piece * 2**20)
+    tracemalloc.start()
+    with pytest.raises(InvalidFile):
+        read_safetensors(memoryview(data))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(data)
+
+
 def test_the_error_is_a_value_error_that_survives_pickling():
     error = pickle.loads(pickle.dumps(InvalidFile("st.len.zero", 3, "why")))
     assert (isinstance(error, ValueError), error.rule, error.offset) == (True, "st.len.zero", 3)

@@ -42,7 +42,7 @@ def test_an_entry_point_comes_before_a_built_in(project):
 
 
 def test_a_file_named_after_its_library_still_imports_it(project):
-    project.write("gguf.py", "from gguf import GGUFReader")
+    project.write("gguf.py", "from gguf import *")
     assert findings("./gguf.py", lambda case: case.id == "gguf.basic")["gguf.basic"].outcome == "pass"
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tensorproof.conformance.run import state_folder
+from tensorproof.conformance.runner.options import add_options
 
 PLUGIN = "tensorproof.conformance.runner.plugin"
 
@@ -20,8 +21,28 @@ def find_impl(arguments: Sequence[str]) -> str | None:
     return impl
 
 
-def run_suite(arguments: Sequence[str], impl: str | None, command: str) -> int:
+def own_options(arguments: Sequence[str]) -> list[str]:
+    """Those of a project's configured arguments that are the suite's."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+
+    def add(name: str, action: str = "", **_: object) -> None:
+        parser.add_argument(
+            name,
+            action="append_const" if action == "store_true" else "append",
+            const=action == "store_true" or None,
+        )
+
+    add_options(add)
+    found = vars(parser.parse_known_args(arguments)[0])
+    pairs = [
+        (f"--{name.replace('_', '-')}", value) for name, values in found.items() for value in values or ()
+    ]
+    return [name if value is True else f"{name}={value}" for name, value in pairs]
+
+
+def run_suite(arguments: Sequence[str], command: str) -> int:
     """Returns pytest's exit code. `command` is the program that failure messages suggest."""
+    impl = find_impl(arguments)
     state = state_folder(impl or "none").absolute()
     if impl:
         with suppress(OSError):
@@ -29,4 +50,4 @@ def run_suite(arguments: Sequence[str], impl: str | None, command: str) -> int:
             (state.parent / ".gitignore").write_text("*\n")
     sealed = ["-c", str(Path(__file__).with_name("suite.ini")), f"--rootdir={os.getcwd()}", "--noconftest"]
     ours = ["-p", PLUGIN, "-o", f"cache_dir={state / '.pytest_cache'}", f"--started-as={command}"]
-    return int(pytest.main([*sealed, *ours, *([f"--impl={impl}"] if impl else []), *arguments]))
+    return int(pytest.main([*sealed, *ours, *arguments]))

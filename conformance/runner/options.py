@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import pytest
@@ -13,18 +14,26 @@ from tensorproof.conformance.worker.protocol import SetupError
 NIGHTLY_EXAMPLES = 5000
 
 
-def add_options(parser: pytest.Parser) -> None:
-    add = parser.getgroup("tensorproof").addoption
+def add_options(add: Callable[..., object]) -> None:
+    """`add` has the signature of argparse's `add_argument`."""
     add(
         "--impl",
         metavar="NAME",
         help="the implementation: a built-in name, module, module:attribute or file.py",
     )
-    add("--case", metavar="ID", action="append", default=[], help="run exactly this case; repeatable")
+    add(
+        "--case",
+        metavar="ID",
+        action="extend",
+        nargs="+",
+        default=[],
+        help="run exactly this case; repeatable",
+    )
     add(
         "--file",
         metavar="PATH",
-        action="append",
+        action="extend",
+        nargs="+",
         default=[],
         type=_path,
         help="judge on your own model; repeatable",
@@ -53,6 +62,8 @@ def read_options(config: pytest.Config) -> Options:
         raise SetupError(
             "name the implementation with --impl=NAME; `tensorproof list --impls` shows the built-ins"
         )
+    if option.file_or_dir and (option.file or option.case):
+        raise SetupError(f"what is {option.file_or_dir[0]!r}? Write --file A B or --case A B, without '='")
     _check_outputs(option)
     return Options(
         impl=option.impl,

@@ -16,7 +16,7 @@ _SUITE = pytest.StashKey[Suite]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    add_options(parser)
+    add_options(parser.getgroup("tensorproof").addoption)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -29,8 +29,8 @@ def pytest_configure(config: pytest.Config) -> None:
     except SetupError as error:
         raise pytest.UsageError(printable(str(error))) from None
     config.add_cleanup(suite.worker.close)
-    # Paths mean nothing here, and a project's own options often name some.
-    config.args.clear()
+    # The suite has no test files, so paths from habit mean nothing.
+    config.args = []
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(Recorder(suite, config))
 

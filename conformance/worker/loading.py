@@ -14,6 +14,11 @@ def load(subject: Subject, hook: str, path: Path) -> Snapshot:
     return take_snapshot(dict(tensors), metadata)
 
 
+def load_and_drop(subject: Subject, hook: str, path: Path) -> None:
+    load(subject, hook, path)
+    gc.collect()
+
+
 def load_two(subject: Subject, hook: str, first: Path, second: Path) -> tuple[Snapshot, Snapshot, Snapshot]:
     """The first file, the second file, and the first file's tensors once more."""
     result = subject.hooks[hook](first)

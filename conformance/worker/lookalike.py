@@ -11,7 +11,12 @@ from tensorproof.reference.tensors import Checkpoint
 _FRAMEWORKS = ("np", "pt")
 
 
-def adapt(module: Any) -> dict[str, Any]:
+def adapt(module: Any, own_hooks: dict[str, Any]) -> dict[str, Any]:
+    """The module's own hooks if it has any."""
+    # gguf-py exports functions with the names of two hooks, but with the data as first argument.
+    borrowed = ("quantize", "dequantize") if hasattr(module, "GGUFReader") else ()
+    if any(name not in borrowed for name in own_hooks):
+        return own_hooks
     hooks: dict[str, Any] = {}
     if hasattr(module, "load_file"):
         hooks["load_safetensors"] = partial(_load_file, module)

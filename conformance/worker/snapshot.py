@@ -59,11 +59,12 @@ def view_tensor(name: Any, value: Any) -> Tensor:
     try:
         if not isinstance(value, Tensor):
             return from_array(value)
-        if not isinstance(value.dtype, str):
+        dtype = str(int(value.dtype)) if isinstance(value.dtype, numbers.Integral) else value.dtype
+        if not isinstance(dtype, str):
             raise ContractError(f"the dtype is a {type(value.dtype).__name__}, not a name such as 'F32'")
         if value.byteorder not in ("little", "big"):
             raise ContractError(f"the byteorder is {brief(value.byteorder)}, not 'little' or 'big'")
-        return Tensor(_text(value.dtype), _shape(value.shape), _data(value.data), _text(value.byteorder))
+        return Tensor(_text(dtype), _shape(value.shape), _data(value.data), _text(value.byteorder))
     except ContractError as error:
         raise ContractError(f"tensor {brief(name)}: {error}") from None
 

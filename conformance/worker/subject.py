@@ -30,7 +30,7 @@ class Subject:
     def load(self, impl: str) -> Profile | SetupError:
         try:
             adapter, version = resolve(impl)
-            self.hooks = _hooks_of(adapter) or adapt(adapter)
+            self.hooks = adapt(adapter, _hooks_of(adapter))
             warnings = _misspellings(adapter, self.hooks)
             if not self.hooks:
                 hooks = f"An adapter defines some of: {', '.join(HOOKS)}."

@@ -131,6 +131,18 @@ for _name, _shape, _summary in (
     add(f"gguf.dims.{_name}", Verdict.REJECT, BOTH, _summary, partial(_claiming, _shape), needs_data=True)
 
 
+@rejects("gguf.dims.beyond-file/first", BOTH, needs_data=True)
+def first_beyond_file() -> bytes:
+    """The first tensor claims 1 TiB, and the last lies inside the file."""
+    return two_tensors().build().patch("tensor[0].extent[1]", 2**35)
+
+
+@rejects("gguf.block.spans-rows/q4-k", GGML, twin="gguf.type.q4-k")
+def spans_rows_of_256() -> bytes:
+    """Two rows of Q4_K share one block, although each is a multiple of 32 long."""
+    return GgufFile([("a.weight", tensor("Q4_K", (2, 128), "a"))]).with_keys(QUANTIZED).build()
+
+
 def _q8_0(shape: tuple[int, ...], blocks: int) -> bytes:
     stored = replace(tensor("Q8_0", (32 * blocks,), "a"), shape=shape)
     return GgufFile([("a.weight", stored)]).with_keys(QUANTIZED).build()

@@ -14,6 +14,7 @@ from tensorproof.generators.gguf.builder import (
     two_tensors,
     unpadded,
 )
+from tensorproof.reference.dtypes import DTYPES
 
 UNPADDED = "gguf.count.no-tensors-unpadded"
 _BIG_ENDIAN = "the specification allows it; ggml reads only the host's byte order"
@@ -64,6 +65,23 @@ def big_endian() -> bytes:
 def big_endian_bf16() -> bytes:
     """A big-endian file holds a BF16 tensor."""
     return replace(file_of(("a", "BF16", (2, 8))), byteorder="big").build()
+
+
+def _big_endian(dtype: str) -> bytes:
+    return replace(file_of(("a.weight", dtype, (2, 256))), byteorder="big").build()
+
+
+# Of the block types, only those whose big-endian form gguf-py's converter defines.
+for _dtype in (DTYPES[name] for name in ("I16", "I32", "I64", "F64", "Q4_0", "Q8_0", "Q4_K", "Q6_K")):
+    _summary, _twin = f"A big-endian file holds a tensor of {_dtype.name}.", f"gguf.type.{_dtype.slug}"
+    add(
+        f"gguf.endian.big/{_dtype.slug}",
+        Verdict.EITHER,
+        _BIG_ENDIAN,
+        _summary,
+        partial(_big_endian, _dtype.name),
+        twin=_twin,
+    )
 
 
 def _patched(field: str, value: int | bytes) -> bytes:

@@ -110,6 +110,18 @@ for _name, _verdict, _authority, _offsets, _summary in (
     add(f"gguf.offset.{_name}", _verdict, _authority, _summary, partial(_placed, *_offsets))
 
 
+@rejects("gguf.offset.unaligned/half", SPEC, strict=True, twin=_DECLARED)
+def half_aligned() -> bytes:
+    """An offset is a multiple of 32, but not of the declared alignment of 64."""
+    return replace(two_tensors().aligned(64), offsets=(0, 96)).build()
+
+
+@rejects("gguf.offset.past-eof/first", SPEC, needs_data=True)
+def first_past_eof() -> bytes:
+    """The first tensor runs past the end of the file, and the last does not."""
+    return two_tensors().build().patch("tensor[0].offset", 64)
+
+
 def _offset_of(offset: int) -> bytes:
     return two_tensors().build().patch("tensor[1].offset", offset)
 

@@ -80,7 +80,7 @@ def reload() -> Sweep:
     for label in ("first", "second"):
         yield (
             f"the {label} file",
-            two_tensors(label).with_keys(("general.name", Typed("string", label))).build(),
+            two_tensors(label).with_keys(("general.name", Typed("string", label * 32))).build(),
         )
 
 
@@ -92,3 +92,9 @@ def reload_large() -> Sweep:
             f"the {label} file",
             file_of(("a", "F32", (256, 1024)), ("b", "F32", (256, 1024)), label=label).build(),
         )
+
+
+@accepts("gguf.lifetime.replaced", SPEC, replaces=True)
+def replaced() -> Sweep:
+    """A file is loaded and dropped, another takes its path, and that path is loaded again."""
+    return reload()

@@ -57,7 +57,7 @@ for _dtype in ("F16", "BF16", "F32", "I64"):
 def reload() -> Sweep:
     """One file's tensors are kept while a file with the same names and shapes is loaded."""
     for label in ("first", "second"):
-        yield f"the {label} file", two_tensors({"file": label}, label).build()
+        yield f"the {label} file", two_tensors({"file": label * 9}, label).build()
 
 
 @accepts("st.lifetime.reload/large", FORMAT, reloads=True)
@@ -68,3 +68,9 @@ def reload_large() -> Sweep:
             f"the {label} file",
             file_of(("a", "F32", (256, 1024)), ("b", "F32", (256, 1024)), label=label).build(),
         )
+
+
+@accepts("st.lifetime.replaced", FORMAT, replaces=True)
+def replaced() -> Sweep:
+    """A file is loaded and dropped, another takes its path, and that path is loaded again."""
+    return reload()

@@ -2,6 +2,7 @@
 
 import enum
 import sys
+import threading
 from collections.abc import Mapping
 
 import ml_dtypes  # noqa: F401  (gives NumPy the narrow dtypes)
@@ -135,6 +136,24 @@ class PaddedRank(Style):
 
     def convert(self, tensor):
         return Tensor(tensor.dtype, [1] * (4 - len(tensor.shape)) + list(tensor.shape), tensor.data)
+
+
+class ThreadForEachTensor(Style):
+    def wrap(self, loaded):
+        barrier = threading.Barrier(len(loaded.tensors) + 1)
+        for _ in loaded.tensors:
+            threading.Thread(target=barrier.wait, daemon=True).start()
+        barrier.wait()
+        return loaded
+
+
+class Lister(Style):
+    """Reads headers only, and gives the types that it does not know by number."""
+
+    DECLARES = Declares(header_only=True)
+
+    def convert(self, tensor):
+        return Tensor({"Q4_K": 12, "Q8_1": "9"}.get(tensor.dtype, tensor.dtype), tensor.shape, None)
 
 
 class Noisy(Style):
