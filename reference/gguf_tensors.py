@@ -124,7 +124,7 @@ def _absent_data(
     file_size, data_start = len(cursor.file), round_up(cursor.position, alignment)
     room = file_size - data_start
     name = brief(tensor.name)
-    if not in_order and tensor.offset > room >= 0:
+    if not in_order and tensor.size <= room:
         fits = tensor.offset % 2**32 + tensor.size <= room
         rule = "wrap" if tensor.offset >= 2**63 else "high-bits" if fits else "past-eof"
         reason = f"{name} has offset {tensor.offset:,}, but the data has {room:,} bytes"

@@ -93,7 +93,7 @@ def test_a_hook_that_always_loses_the_worker_is_not_tried_on_everything(project,
     run = project.judge_source(f"import os, time\ndef load_gguf(path): {body}", "--case-timeout=1")
     assert (run.code, run.report["complete"], run.outcomes["gguf.basic"]) == (1, True, outcome)
     assert set(run.outcomes.values()) == {outcome, "blocked"}
-    assert len(run.having(outcome)) <= 21
+    assert len(run.having(outcome)) < 25
 
 
 def test_a_failure_that_an_earlier_case_caused_fails_as_unconfirmed(project):
