@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from tensorproof.conformance.compare_tensors import compare_tensor
-from tensorproof.conformance.contract import Declares
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
 from tensorproof.conformance.worker.snapshot import Foreign, Snapshot
 from tensorproof.generators.image import Expected
+from tensorproof.reference.declares import Declares
 from tensorproof.reference.text import brief, counted
 
 # Stands for a metadata value that has no single right reading.

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorproof.conformance.causes import byte_cause, dtype_cause, shape_cause
-from tensorproof.conformance.contract import Declares
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
 from tensorproof.conformance.worker.arrays import ArrayTensor
 from tensorproof.reference.byteorder import swap_bytes
+from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.plain import plain_values, unpack_codes
 from tensorproof.reference.records import DType

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from tensorproof.conformance.contract import suggestion
 from tensorproof.generators.cases import Case, FileCase, Verdict
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.reference.text import suggestion
 
 DEMANDS = {
     Verdict.ACCEPT: "It must load, with exactly the names, dtypes, shapes, bytes and metadata written.",

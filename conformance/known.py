@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tensorproof.conformance.contract import suggestion
 from tensorproof.conformance.outcomes import Outcome
 from tensorproof.conformance.user_files import FILE_RULE
 from tensorproof.conformance.worker.protocol import SetupError
-from tensorproof.reference.text import brief
+from tensorproof.reference.text import brief, suggestion
 
 MAX_BYTES = 2**24
 _LISTABLE = [outcome.value for outcome in Outcome if outcome.fails(pedantic=True)]

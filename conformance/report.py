@@ -13,6 +13,7 @@ from tensorproof import __version__
 from tensorproof.conformance.outcomes import Result
 from tensorproof.conformance.worker.subject import Profile
 from tensorproof.generators.catalogue import CATALOGUE, CORPUS_VERSION
+from tensorproof.reference.declares import changed_fields
 
 SCHEMA_VERSION = 1
 
@@ -36,7 +37,9 @@ class Run:
     @property
     def declarations(self) -> dict[str, dict[str, object]]:
         return {
-            hook: changed for hook, declares in self.profile.hooks.items() if (changed := declares.changed())
+            hook: changed
+            for hook, declares in self.profile.hooks.items()
+            if (changed := changed_fields(declares))
         }
 
 

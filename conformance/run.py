@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tensorproof.conformance.atomic import write_atomically
-from tensorproof.conformance.contract import suggestion
 from tensorproof.conformance.judge import Judge
 from tensorproof.conformance.known import KnownFailures, read_known_failures
 from tensorproof.conformance.message import detail_of
@@ -20,6 +19,7 @@ from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.cases import Case, PropertyCase
 from tensorproof.generators.catalogue import CATALOGUE, area_of
+from tensorproof.reference.text import suggestion
 
 if TYPE_CHECKING:
     from tensorproof.conformance.search import Depth

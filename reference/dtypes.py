@@ -1,31 +1,14 @@
 """The one table of dtypes: 22 from safetensors and 36 from ggml, 49 in all."""
 
-from tensorproof.reference.records import (
-    E8M0,
-    F16,
-    F32,
-    I8,
-    I16,
-    U8,
-    U16,
-    U16_QUARTER,
-    U32,
-    UE4M3,
-    DType,
-    FieldSpec,
-    FloatFormat,
-    lay_out,
-)
+from tensorproof.reference.blocks import four_bit, k_quants, simple, ternary, vector  # noqa: F401
+from tensorproof.reference.blocks.define import BLOCK_DTYPES
+from tensorproof.reference.records import DType, FloatFormat
+from tensorproof.reference.text import brief, suggestion
 
 
 def _float(name: str, array: str, floats: FloatFormat, ggml_id: int | None = None) -> DType:
     bits = floats.signed + floats.exponent_bits + floats.fraction_bits
     return DType(name, "float", bits, array=array, ggml_id=ggml_id, floats=floats)
-
-
-def _block(name: str, ggml_id: int, elements: int, *specs: FieldSpec) -> DType:
-    layout = lay_out(specs)
-    return DType(name, "block", 8 * layout[-1].end, elements, ggml_id=ggml_id, layout=layout)
 
 
 _PLAIN = (
@@ -53,56 +36,13 @@ _PLAIN = (
     _float("F4", "float4_e2m1fn", FloatFormat(2, 1, 1, "none")),
 )
 
-_SCALE = ("scale", F16)
-_K_HEAD = (_SCALE, ("min_scale", F16), ("group_scales", U8, 12))
-_BLOCKS = (
-    _block("Q4_0", 2, 32, _SCALE, ("nibbles", U8, 16)),
-    _block("Q4_1", 3, 32, _SCALE, ("minimum", F16), ("nibbles", U8, 16)),
-    _block("Q5_0", 6, 32, _SCALE, ("fifth_bits", U32), ("nibbles", U8, 16)),
-    _block("Q5_1", 7, 32, _SCALE, ("minimum", F16), ("fifth_bits", U32), ("nibbles", U8, 16)),
-    _block("Q8_0", 8, 32, _SCALE, ("codes", I8, 32)),
-    _block("Q8_1", 9, 32, _SCALE, ("cached_sum", F16), ("codes", I8, 32)),
-    _block("Q2_K", 10, 256, ("group_scales", U8, 16), ("codes", U8, 64), _SCALE, ("min_scale", F16)),
-    _block("Q3_K", 11, 256, ("third_bits", U8, 32), ("low_bits", U8, 64), ("group_scales", U8, 12), _SCALE),
-    _block("Q4_K", 12, 256, *_K_HEAD, ("nibbles", U8, 128)),
-    _block("Q5_K", 13, 256, *_K_HEAD, ("fifth_bits", U8, 32), ("nibbles", U8, 128)),
-    _block("Q6_K", 14, 256, ("nibbles", U8, 128), ("top_bits", U8, 64), ("group_scales", I8, 16), _SCALE),
-    _block("Q8_K", 15, 256, ("scale", F32), ("codes", I8, 256), ("cached_sums", I16, 16)),
-    _block("IQ2_XXS", 16, 256, _SCALE, ("rows_and_signs", U32, 16)),
-    _block("IQ2_XS", 17, 256, _SCALE, ("rows_and_signs", U16, 32), ("group_scales", U8, 8)),
-    _block("IQ3_XXS", 18, 256, _SCALE, ("rows", U8, 64), ("signs_and_scales", U32, 8)),
-    _block("IQ1_S", 19, 256, _SCALE, ("rows", U8, 32), ("tops_and_scales", U16, 8)),
-    _block("IQ4_NL", 20, 32, _SCALE, ("nibbles", U8, 16)),
-    _block(
-        "IQ3_S",
-        21,
-        256,
-        _SCALE,
-        ("rows", U8, 64),
-        ("row_tops", U8, 8),
-        ("signs", U8, 32),
-        ("group_scales", U8, 4),
-    ),
-    _block(
-        "IQ2_S",
-        22,
-        256,
-        _SCALE,
-        ("rows", U8, 32),
-        ("signs", U8, 32),
-        ("row_tops", U8, 8),
-        ("group_scales", U8, 8),
-    ),
-    _block("IQ4_XS", 23, 256, _SCALE, ("scale_tops", U16), ("group_scales", U8, 4), ("nibbles", U8, 128)),
-    _block("IQ1_M", 29, 256, ("rows", U8, 32), ("tops_and_shifts", U8, 16), ("scales", U16_QUARTER, 4)),
-    _block("TQ1_0", 34, 256, ("five_trits", U8, 48), ("four_trits", U8, 4), _SCALE),
-    _block("TQ2_0", 35, 256, ("codes", U8, 64), _SCALE),
-    _block("MXFP4", 39, 32, ("exponent", E8M0), ("nibbles", U8, 16)),
-    _block("NVFP4", 40, 64, ("scales", UE4M3, 4), ("nibbles", U8, 32)),
-    _block("Q1_0", 41, 128, _SCALE, ("signs", U8, 16)),
-    _block("Q2_0", 42, 64, _SCALE, ("codes", U8, 16)),
-)
-
-DTYPES = {dtype.name: dtype for dtype in (*_PLAIN, *_BLOCKS)}
+DTYPES = {dtype.name: dtype for dtype in (*_PLAIN, *sorted(BLOCK_DTYPES, key=lambda it: it.ggml_id or 0))}
 SAFETENSORS_DTYPES = {dtype.name: dtype for dtype in _PLAIN}
 GGML_DTYPES = {dtype.ggml_id: dtype for dtype in DTYPES.values() if dtype.ggml_id is not None}
+SMALL_FLOATS = tuple(dtype for dtype in _PLAIN if dtype.floats and dtype.bits <= 16)
+
+
+def find_dtype(name: object) -> DType:
+    if isinstance(name, str) and name in DTYPES:
+        return DTYPES[name]
+    raise ValueError(f"unknown dtype {brief(name)}.{suggestion(str(name), DTYPES)}")

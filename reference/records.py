@@ -1,10 +1,14 @@
 """The records that describe a dtype: its size, its bit fields and its block layout."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import prod
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+if TYPE_CHECKING:
+    from tensorproof.reference.blocks.terms import Fields, Terms
+
+Formula = Callable[["Fields"], "Terms"]
 Kind = Literal["bool", "uint", "int", "float", "complex", "block"]
 
 
@@ -83,6 +87,8 @@ class DType:
     ggml_id: int | None = None
     floats: FloatFormat | None = None
     layout: tuple[Field, ...] = ()
+    formula: Formula | None = None
+    zero_point: int = 0
 
     @property
     def slug(self) -> str:

@@ -1,6 +1,8 @@
 """Text from files and subjects, made safe and short enough to print."""
 
 import reprlib
+from collections.abc import Collection
+from difflib import get_close_matches
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 90
@@ -19,3 +21,10 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(word: str, choices: Collection[str]) -> str:
+    """A hint to append to a message about an unknown word, or nothing."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]}?" if close else ""

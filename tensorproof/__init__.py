@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tensorproof.conformance.contract import Codec, Declares, Unsupported
+    from tensorproof.conformance.contract import Codec, Unsupported
+    from tensorproof.reference.declares import Declares
     from tensorproof.reference.errors import InvalidFile
     from tensorproof.reference.tensors import Checkpoint, Tensor
 
@@ -15,7 +16,7 @@ __all__ = ["Checkpoint", "Codec", "Declares", "InvalidFile", "Tensor", "Unsuppor
 _HOMES = {
     "Checkpoint": "reference.tensors",
     "Codec": "conformance.contract",
-    "Declares": "conformance.contract",
+    "Declares": "reference.declares",
     "InvalidFile": "reference.errors",
     "Tensor": "reference.tensors",
     "Unsupported": "conformance.contract",

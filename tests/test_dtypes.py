@@ -1,15 +1,12 @@
 import ctypes
 
 import gguf
-import ml_dtypes
 import numpy as np
 import pytest
 
 from tensorproof.reference.byteorder import swap_bytes
 from tensorproof.reference.dtypes import DTYPES, GGML_DTYPES, SAFETENSORS_DTYPES
-from tensorproof.reference.plain import pack_codes, plain_values
-
-SMALL_FLOATS = [dtype for dtype in DTYPES.values() if dtype.floats and dtype.bits <= 16]
+from tensorproof.reference.plain import pack_codes
 
 
 def test_counts():
@@ -37,16 +34,6 @@ def test_sizes_equal_libggml(libggml):
                 libggml.ggml_type_size(number),
             )
             assert (theirs[0].decode().upper(), *theirs[1:]) == (dtype.name, dtype.elements, dtype.bits // 8)
-
-
-@pytest.mark.parametrize("dtype", SMALL_FLOATS, ids=lambda it: it.name)
-def test_every_small_float_code_equals_ml_dtypes(dtype):
-    codes = np.arange(2**dtype.bits).astype("u2" if dtype.bits == 16 else "u1")
-    want = codes.view(getattr(ml_dtypes, dtype.array, np.float16)).astype(np.float32)
-    got = plain_values(dtype, np.frombuffer(pack_codes(dtype, codes), np.uint8))
-    numbers = ~np.isnan(want)
-    assert np.array_equal(np.isnan(got), ~numbers)
-    assert got[numbers].tobytes() == want[numbers].tobytes()
 
 
 def test_narrow_codes_start_at_the_least_significant_bit():

@@ -6,14 +6,13 @@ from typing import Any
 import pytest
 
 from tensorproof.conformance.atomic import write_atomically
-from tensorproof.conformance.contract import suggestion
 from tensorproof.conformance.outcomes import Result
 from tensorproof.conformance.report import Run, render_report
 from tensorproof.conformance.run import Suite
 from tensorproof.conformance.runner.items import read_payload
 from tensorproof.conformance.summary import summary_lines
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.reference.text import brief, counted, printable
+from tensorproof.reference.text import brief, counted, printable, suggestion
 
 _SHOWN_ORPHANS = 10
 

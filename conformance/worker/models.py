@@ -5,12 +5,12 @@ from typing import Any
 
 from tensorproof.conformance.compare_checkpoints import UNSETTLED, compare_metadata, compare_names
 from tensorproof.conformance.compare_tensors import compare_tensor
-from tensorproof.conformance.contract import Declares
 from tensorproof.conformance.outcomes import PASSED, Finding, worst
 from tensorproof.conformance.user_files import read_model
 from tensorproof.conformance.worker.snapshot import copy_metadata, plain_name, split_result, view_tensor
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.generators.cases import GGUF
+from tensorproof.reference.declares import Declares
 
 
 def open_model(subject: Subject, hook: str, path: Path) -> tuple[Finding, list[str], bool]:

@@ -13,8 +13,8 @@ from pathlib import Path
 from types import ModuleType
 
 from tensorproof.conformance.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP, BuiltIn
-from tensorproof.conformance.contract import suggestion
 from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.reference.text import suggestion
 
 
 def resolve(impl: str) -> tuple[object, str | None]:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from tensorproof.conformance.contract import HOOKS, Declares, suggestion
+from tensorproof.conformance.contract import HOOKS
 from tensorproof.conformance.worker.lookalike import adapt
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.conformance.worker.resolve import resolve
+from tensorproof.reference.declares import Declares
+from tensorproof.reference.text import suggestion
 
 
 @dataclass(frozen=True)

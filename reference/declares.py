@@ -1,0 +1,94 @@
+"""What an implementation says of itself."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.text import suggestion
+
+PRECISIONS = ("F32", "F16", "BF16")
+OVERFLOW_RULES = ("saturate", "inf", "nan")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declares:
+    """What a subject must do, and its honest limits. docs/adapters.md explains each field."""
+
+    dtypes: Collection[str] | None = None
+    schemes: Collection[str] | None = None
+    arrays: Literal["numpy", "torch", "cupy"] = "numpy"
+    device: Literal["cpu", "cuda"] = "cpu"
+    compute: str | Mapping[str, str] = "F32"
+    outputs: Sequence[str] | Mapping[str, Sequence[str]] = ("F32",)
+    zero_point_form: bool | Mapping[str, bool] = False
+    overflow: str | Mapping[str, str | None] | None = None
+    strided: bool = True
+    alignment: int = 1
+    graphs: bool = False
+    header_only: bool = False
+    pads_rank: bool = False
+    raw_bytes: Collection[str] = ()
+    widens: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        for field in ("dtypes", "raw_bytes", "widens"):
+            if (names := getattr(self, field)) is not None:
+                object.__setattr__(self, field, _choices(field, names, DTYPES))
+        for field, check in _CHECKS_BY_DTYPE.items():
+            value = getattr(self, field)
+            if isinstance(value, Mapping):
+                value = {_choice(field, dtype, DTYPES): check(item) for dtype, item in value.items()}
+            object.__setattr__(self, field, value if isinstance(value, dict) else check(value))
+        _choice("arrays", self.arrays, ("numpy", "torch", "cupy"))
+        _choice("device", self.device, ("cpu", "cuda"))
+        if type(self.alignment) is not int or not 1 <= self.alignment <= 2**16:
+            raise ValueError(
+                f"Declares: alignment is a number of bytes from 1 to 65,536, not {self.alignment!r}"
+            )
+
+
+def declared_for(declares: Declares, field: str, dtype: str) -> Any:
+    """A field that may be given alone or by dtype. Dtypes that a mapping leaves out have the default."""
+    value = getattr(declares, field)
+    return value.get(dtype, getattr(Declares, field)) if isinstance(value, Mapping) else value
+
+
+def changed_fields(declares: Declares) -> dict[str, Any]:
+    """The fields that differ from their defaults, as JSON values."""
+    values = ((field, getattr(declares, field.name)) for field in fields(declares))
+    return {field.name: _as_json(value) for field, value in values if value != field.default}
+
+
+def _choice(field: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        hint = suggestion(str(value), choices) or f" It takes: {', '.join(choices)}."
+        raise ValueError(f"Declares: {field} cannot hold {value!r}.{hint}")
+    return str(value)
+
+
+def _choices(field: str, values: Any, choices: Collection[str]) -> tuple[str, ...]:
+    if isinstance(values, str):
+        raise TypeError(f"Declares: {field} takes a collection of names, such as [{values!r}]")
+    return tuple(_choice(field, value, choices) for value in values)
+
+
+def _outputs(values: Any) -> tuple[str, ...]:
+    outputs = _choices("outputs", [values] if isinstance(values, str) else values, PRECISIONS)
+    if not outputs:
+        raise ValueError("Declares: outputs cannot be empty")
+    return tuple(name for name in PRECISIONS if name in outputs)
+
+
+_CHECKS_BY_DTYPE: dict[str, Any] = {
+    "compute": lambda value: _choice("compute", value, PRECISIONS),
+    "outputs": _outputs,
+    "zero_point_form": bool,
+    "overflow": lambda value: value and _choice("overflow", value, OVERFLOW_RULES),
+}
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _as_json(item) for key, item in value.items()}
+    return sorted(value) if isinstance(value, Collection) and not isinstance(value, str) else value
