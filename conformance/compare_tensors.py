@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorproof.conformance.causes import byte_cause, dtype_cause, shape_cause
+from tensorproof.conformance.decoding.compare import BlockComparison, same_values
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
 from tensorproof.conformance.worker.arrays import ArrayTensor
 from tensorproof.reference.byteorder import swap_bytes
@@ -44,7 +45,7 @@ def _compare(want: Tensor, got: Tensor, declares: Declares, file: bytes) -> Find
     if converted and returned and returned.kind in ("uint", "int") and stored.name in declares.raw_bytes:
         shape = want.shape if _keeps_rows(want, got, declares) else got.shape
         return _compare(want, replace(got, dtype=want.dtype, shape=shape), declares, file)
-    decoded = converted and stored.is_block and returned is not None and returned.kind == "float"
+    decoded = is_decoded(want, got)
     if not (
         returned is stored
         or decoded
@@ -64,11 +65,29 @@ def _compare(want: Tensor, got: Tensor, declares: Declares, file: bytes) -> Find
     if len(got.data) != size:
         return _wrong(f"there are {len(got.data):,} bytes of {got.dtype}, not {size:,}")
     if decoded:
-        return Finding(Outcome.UNSUPPORTED, f"{want.dtype} came back as floats, which are not compared yet")
+        return _compare_decoded(want, got, declares)
     finding = _compare_values(want, got) if converted else _compare_bytes(want, got, file)
     if stored.bits == 6 and finding.outcome.fails() and (converted or isinstance(got, ArrayTensor)):
         return replace(finding, outcome=Outcome.ADVISORY).adding(note="the format leaves F6's bit order open")
     return finding
+
+
+def is_decoded(want: Tensor, got: Tensor) -> bool:
+    return DTYPES[want.dtype].is_block and got.dtype in DTYPES and DTYPES[got.dtype].kind == "float"
+
+
+def _compare_decoded(want: Tensor, got: Tensor, declares: Declares) -> Finding:
+    comparison = BlockComparison(DTYPES[want.dtype], got.dtype, declares)
+    for stored, returned in zip(chunks(want), chunks(got), strict=True):
+        values = plain_values(DTYPES[got.dtype], returned)
+        comparison.add(stored, values if len(values) % want.shape[-1] else values.reshape(-1, want.shape[-1]))
+    return comparison.finding()
+
+
+def values_in(tensor: Tensor) -> NDArray[Any]:
+    """The flat values of a tensor of a plain dtype."""
+    parts = [plain_values(DTYPES[tensor.dtype], chunk) for chunk in chunks(tensor)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _wrong(headline: str, cause: str = "", first: str = "") -> Finding:
@@ -144,15 +163,3 @@ def _compare_values(want: Tensor, got: Tensor) -> Finding:
             first = f"{_element(want.shape, index, place)}: want {wanted[place]!s}, got {found[place]!s}"
     headline = f"{count:,} of {prod(want.shape):,} elements differ after widening to {got.dtype}"
     return _wrong(headline, first=first) if count else PASSED
-
-
-def same_values(want: NDArray[Any], got: NDArray[Any]) -> NDArray[np.bool_]:
-    """Exact equality across types. NaNs are one class, and the sign of a float's zero counts."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        same: NDArray[np.bool_] = (want == got) | ((want != want) & (got != got))
-        if want.dtype.kind in "iu":
-            # Promotion to float64 would hide a lost low bit.
-            same &= got.real.astype(want.dtype) == want
-        elif want.dtype.kind == "f":
-            same &= (want != 0) | (np.signbit(want) == np.signbit(got.real))
-    return same

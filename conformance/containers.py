@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from tensorproof.conformance.compare_checkpoints import compare_checkpoint
+from tensorproof.conformance.compare_tensors import is_decoded
 from tensorproof.conformance.loader import Attempt, Loader
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
 from tensorproof.conformance.worker.protocol import Fault, Refusal
@@ -80,7 +81,11 @@ class ContainerJudge:
 
     def _compare(self, sample: Sample, got: Snapshot) -> Finding:
         finding = compare_checkpoint(sample.expected, got, self.loader.declares, sample.data)
-        return replace(finding, loaded=finding.outcome is not Outcome.ADAPTER_ERROR)
+        pairs = [
+            (it, got.tensors[name]) for name, it in sample.expected.tensors.items() if name in got.tensors
+        ]
+        decoded = any(is_decoded(*pair) for pair in pairs) and not self.loader.declares.header_only
+        return replace(finding, loaded=finding.outcome is not Outcome.ADAPTER_ERROR, decoded=decoded)
 
     def _judge_refusal(self, case: Case, sample: Sample, refusal: Refusal) -> Finding:
         if case.verdict.is_invalid:

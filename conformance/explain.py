@@ -3,17 +3,9 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from tensorproof.generators.cases import Case, FileCase, Verdict
+from tensorproof.generators.cases import Case, FileCase
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.text import suggestion
-
-DEMANDS = {
-    Verdict.ACCEPT: "It must load, with exactly the names, dtypes, shapes, bytes and metadata written.",
-    Verdict.OPTIONAL: "It must load exactly, or be refused by a loader that lacks the dtype.",
-    Verdict.REJECT: "It must be refused, at the latest once every tensor has been read.",
-    Verdict.STRICT: "It is forbidden, yet readable. Loading it is lenient, and fails only with --pedantic.",
-    Verdict.EITHER: "It may be refused. If it loads, whatever has only one reading must be right.",
-}
 
 
 def matching(pattern: str) -> list[Case]:
@@ -35,10 +27,10 @@ def explanation(name: str) -> str:
 
 def _explain(case: Case) -> Iterator[str]:
     yield f"{case.id}: {case.summary}"
-    yield f"  verdict    {case.verdict}. {DEMANDS[case.verdict]}"
+    yield f"  verdict    {case.verdict}. {case.demands[case.verdict]}"
     yield f"  authority  {case.authority}"
     if case.twin:
-        yield f"  twin       {case.twin} must load, or a refusal shows nothing"
+        yield f"  twin       {case.twin} must succeed, or a refusal shows nothing"
     if isinstance(case, FileCase) and case.needs_data:
         yield "  exempt     a reader that declares header_only"
     if isinstance(case, FileCase) and case.warns_only:

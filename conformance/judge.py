@@ -5,13 +5,17 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from tensorproof.conformance.containers import ContainerJudge
+from tensorproof.conformance.decoding.decoders import Filling, Loading, Returning
+from tensorproof.conformance.decoding.encoders import Encoding
+from tensorproof.conformance.decoding.routes import Route, judge_by_all
 from tensorproof.conformance.loader import Loader
 from tensorproof.conformance.outcomes import Finding, Outcome
 from tensorproof.conformance.user_files import UserFileCase
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import SetupError
-from tensorproof.generators.cases import Case, FileCase, PropertyCase
+from tensorproof.generators.cases import FORMATS, Case, FileCase, LoaderCase, PropertyCase
 from tensorproof.generators.catalogue import CATALOGUE, area_of
+from tensorproof.generators.decode.samples import DTypeCase
 
 if TYPE_CHECKING:
     from tensorproof.conformance.search import Depth
@@ -31,8 +35,14 @@ class Judge:
     ) -> None:
         """`is_news` tells whether an outcome of a case would fail the run."""
         self.worker = worker
-        self.containers: dict[str, ContainerJudge] = {}
-        self._seconds = seconds
+        hooks = worker.profile.hooks
+        loaders = {it.hook: Loader(worker, it, seconds) for it in FORMATS.values() if it.hook in hooks}
+        self.containers = {hook: ContainerJudge(it, self._finding_of) for hook, it in loaders.items()}
+        routes: list[Route] = [
+            kind(worker, seconds) for kind in (Returning, Filling, Encoding) if kind.hook in hooks
+        ]
+        routes += [Loading(loaders[Loading.hook], self._finding_of)] if Loading.hook in hooks else []
+        self._routes = {route.hook: route for route in routes}
         self._depth = depth
         self._is_news = is_news
         self._findings: dict[str, Finding] = {}
@@ -50,6 +60,13 @@ class Judge:
         self._tainted |= not confirmed
         return finding, confirmed
 
+    def applies(self, case: Case) -> bool:
+        """A decode case is not for a subject whose only way to decode is a loader that returns bytes."""
+        routes = self._routes_of(case) if isinstance(case, DTypeCase) else []
+        if isinstance(case, DTypeCase) and [route.hook for route in routes] == [Loading.hook]:
+            return routes[0].excuse(case.dtype) is None
+        return True
+
     def unchecked(self) -> list[str]:
         """What the run so far could not check, beyond the cases that say so."""
         notes = []
@@ -66,33 +83,36 @@ class Judge:
         return self._finding(CATALOGUE[case_id])
 
     def _finding(self, case: Case) -> Finding:
-        if case.id not in self._findings:
-            self._findings[case.id] = self._hopeless(case) or self._try(case)
-            self._losses[case.hook] += self._findings[case.id].outcome.is_loss
-        return self._findings[case.id]
+        if case.id in self._findings:
+            return self._findings[case.id]
+        finding = self._hopeless(case) or self._try(case)
+        self._losses[case.hooks[0]] += finding.outcome.is_loss
+        # Other cases depend only on the loader cases, and saved inputs can be large.
+        if isinstance(case, LoaderCase):
+            self._findings[case.id] = finding
+        return finding
 
     def _hopeless(self, case: Case) -> Finding | None:
-        if case.id == case.format.basic:
+        if not isinstance(case, LoaderCase) or case.id == case.format.basic:
             return None
         basic = self._finding_of(case.format.basic).outcome
-        if basic.is_loss and self._losses[case.hook] > _PATIENCE[basic]:
+        if basic.is_loss and self._losses[case.format.hook] > _PATIENCE[basic]:
             return Finding(Outcome.BLOCKED, f"not tried, since even {case.format.basic} ends in {basic}")
         return None
 
     def _try(self, case: Case) -> Finding:
-        if case.hook not in self.containers:
-            self.containers[case.hook] = ContainerJudge(
-                Loader(self.worker, case.format, self._seconds), self._finding_of
-            )
         try:
-            if self._tainted:
-                # Otherwise an earlier case's damage would pass for this case's refusal.
-                self.containers[case.hook].loader.recover()
-            return self._dispatch(case, self.containers[case.hook])
+            if isinstance(case, DTypeCase):
+                return judge_by_all(case, self._routes_of(case))
+            assert isinstance(case, LoaderCase)
+            return self._try_loader(case, self.containers[case.format.hook])
         except SetupError as error:
             return Finding(Outcome.CRASH, f"a fresh worker did not start: {error}")
 
-    def _dispatch(self, case: Case, judge: ContainerJudge) -> Finding:
+    def _try_loader(self, case: LoaderCase, judge: ContainerJudge) -> Finding:
+        if self._tainted:
+            # Otherwise an earlier case's damage would pass for this case's refusal.
+            judge.loader.recover()
         # Hypothesis and rich are imported only by the runs that need them.
         if isinstance(case, PropertyCase):
             from tensorproof.conformance.properties import judge_property
@@ -104,6 +124,9 @@ class Judge:
             return judge_model(case, judge)
         assert isinstance(case, FileCase)
         return judge.judge(case)
+
+    def _routes_of(self, case: DTypeCase) -> list[Route]:
+        return [self._routes[hook] for hook in case.hooks if hook in self._routes]
 
     def _needs_confirming(self, case: Case, outcome: Outcome) -> bool:
         """A fresh worker can cost seconds, so ordinary failures are sampled until one fails to recur."""

@@ -45,7 +45,7 @@ def _compare(case: UserFileCase, judge: ContainerJudge, reading: Reading) -> Fin
     findings = []
     with _progress_bar() as progress:
         bar = progress.add_task(case.id, total=None)
-        opened = loader.worker.call(limits, models.open_model, case.hook, case.path.absolute())
+        opened = loader.worker.call(limits, models.open_model, case.format.hook, case.path.absolute())
         if isinstance(opened, Refusal | Fault):
             return opened
         header, names, gave_metadata = opened

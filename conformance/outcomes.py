@@ -42,7 +42,8 @@ class Finding:
     """What one try of a case showed.
 
     `evidence` holds labelled lines for the failure message, and `input` the file to save.
-    `loaded` says that the subject returned a usable result, right or wrong.
+    `loaded` says that the subject returned a usable result, right or wrong, and `decoded`
+    that a loader gave a block type as floats.
     """
 
     outcome: Outcome
@@ -50,6 +51,8 @@ class Finding:
     evidence: dict[str, str] = field(default_factory=dict)
     input: bytes | None = None
     loaded: bool = False
+    decoded: bool = False
+    measurements: dict[str, float] = field(default_factory=dict)
 
     def adding(self, **evidence: str) -> "Finding":
         return replace(self, evidence=self.evidence | {label: it for label, it in evidence.items() if it})
@@ -80,3 +83,4 @@ class Result:
     known: bool
     confirmed: bool | None
     input: str | None
+    measurements: dict[str, float]

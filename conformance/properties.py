@@ -13,6 +13,8 @@ from tensorproof.generators.safetensors import strategies as safetensors_strateg
 from tensorproof.generators.strategies import Damaged
 from tensorproof.reference.dtypes import GGML_DTYPES, SAFETENSORS_DTYPES
 
+_USABLE = (Outcome.PASS, Outcome.ADVISORY)
+
 
 def judge_property(
     case: PropertyCase, judge: ContainerJudge, finding_of: Callable[[str], Finding], depth: Depth
@@ -22,7 +24,7 @@ def judge_property(
     strategies = gguf_strategies if case.format is GGUF else safetensors_strategies
     names = [dtype.name for dtype in (GGML_DTYPES if case.format is GGUF else SAFETENSORS_DTYPES).values()]
     # A dtype that fails its own case has been reported, and would hide whatever else there is to find.
-    dtypes = {name for name in names if finding_of(basic_case_id(case.format, name)).outcome is Outcome.PASS}
+    dtypes = {name for name in names if finding_of(basic_case_id(case.format, name)).outcome in _USABLE}
     dtypes.add(MANDATORY_DTYPE)
 
     def judge_damaged(damaged: Damaged) -> Finding:

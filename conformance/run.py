@@ -68,10 +68,12 @@ class Suite:
         asked = self._asked()
         self.worker = Worker(options.impl, options.search_path, options.seconds)
         hooks = self.worker.profile.hooks
-        if lacking := [case for case in asked if case.hook not in hooks]:
+        if lacking := [case for case in asked if hooks.keys().isdisjoint(case.hooks)]:
             self.worker.close()
-            raise SetupError(f"{lacking[0].id} needs the hook {lacking[0].hook}, which {options.impl} lacks")
-        self.cases = asked or [case for case in CATALOGUE.values() if case.hook in hooks]
+            raise SetupError(
+                f"{lacking[0].id} needs the hook {lacking[0].hooks[0]}, which {options.impl} lacks"
+            )
+        self.cases = asked or [case for case in CATALOGUE.values() if hooks.keys() & case.hooks]
         self.judge = Judge(self.worker, options.seconds, self._depth, self._is_news)
 
     def run(self, case: Case) -> Result:
@@ -89,7 +91,18 @@ class Suite:
             self._save(case, finding) if outcome.fails(pedantic=True) or outcome is Outcome.ADVISORY else None
         )
         detail = "" if outcome is Outcome.PASS and not finding.headline and not stale else detail_of(finding)
-        return Result(case.id, case.rule, area_of(case.id), outcome, detail, fails, known, confirmed, saved)
+        return Result(
+            case.id,
+            case.rule,
+            area_of(case.id),
+            outcome,
+            detail,
+            fails,
+            known,
+            confirmed,
+            saved,
+            finding.measurements,
+        )
 
     def again(self, case: Case, outcome: Outcome) -> str:
         """The command that runs this case alone."""
@@ -105,7 +118,10 @@ class Suite:
 
     def missing_hooks(self) -> list[str]:
         """What this run cannot check, for want of a hook or of cases for one."""
-        judged, defined = dict.fromkeys(case.hook for case in CATALOGUE.values()), self.worker.profile.hooks
+        judged, defined = (
+            dict.fromkeys(hook for case in CATALOGUE.values() for hook in case.hooks),
+            self.worker.profile.hooks,
+        )
         absent = ", ".join(hook for hook in judged if hook not in defined)
         unjudged = ", ".join(hook for hook in defined if hook not in judged)
         notes = {f"{absent} (not defined)": absent, f"{unjudged} (no cases in this release)": unjudged}
@@ -138,7 +154,7 @@ class Suite:
     def _save(self, case: Case, finding: Finding) -> str | None:
         if isinstance(case, UserFileCase):
             return str(case.path)
-        path = state_folder(self.options.impl) / f"{case.id}.{case.format.name}"
+        path = state_folder(self.options.impl) / f"{case.id}.{case.extension}"
         # A read-only folder costs the saved input, not the verdict.
         with suppress(OSError):
             if finding.input is not None:

@@ -71,5 +71,5 @@ def search(strategy: SearchStrategy[T], judge: Callable[[T], Finding], depth: De
         trial()
     if failures:
         return min(reversed(failures), key=lambda it: len(it.input or b""))
-    passes = sum(it.outcome is Outcome.PASS for it in others)
+    passes = sum(not it.outcome.is_unchecked for it in others)
     return Finding(Outcome.PASS, f"{passes:,} generated inputs") if passes else others[0]

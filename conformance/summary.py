@@ -61,6 +61,18 @@ def _notes(run: Run, width: int) -> Iterator[str]:
     for container in FORMATS.values():
         if dtypes := [name for name in DTYPES if basic_case_id(container, name) in unsupported]:
             yield f"unsupported by {container.hook}: {' '.join(dtypes)}"
+    for kind in ("decode", "quantize"):
+        if dtypes := [name for name, dtype in DTYPES.items() if f"{kind}.{dtype.slug}" in unsupported]:
+            yield f"does not {kind}: {' '.join(dtypes)}"
+    errors = {
+        it.rule: it.measurements["relative_rms_error"]
+        for it in run.results
+        if "relative_rms_error" in it.measurements
+    }
+    if errors:
+        yield "relative RMS error: " + " ".join(
+            f"{rule.partition('.')[2]}={it:.1%}" for rule, it in errors.items()
+        )
     for hook, fields in run.declarations.items():
         yield f"declared for {hook}: {', '.join(f'{name}={_declared(it)}' for name, it in fields.items())}"
     if run.not_checked:
@@ -72,6 +84,8 @@ def _notes(run: Run, width: int) -> Iterator[str]:
 
 
 def _declared(value: object) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{dtype}:{_declared(item).replace(' ', '/')}" for dtype, item in value.items())
     return " ".join(value) or "none" if isinstance(value, list) else str(value)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tensorproof.conformance.worker.protocol import SetupError
-from tensorproof.generators.cases import GGUF, SAFETENSORS, Case, Format, Verdict
+from tensorproof.generators.cases import GGUF, SAFETENSORS, Format, LoaderCase, Verdict
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.gguf_reader import MAGIC, read_gguf
 from tensorproof.reference.mapped import Reading, map_file
@@ -16,7 +16,7 @@ FILE_RULE = "file"
 
 
 @dataclass(frozen=True, kw_only=True)
-class UserFileCase(Case):
+class UserFileCase(LoaderCase):
     path: Path
     container: Format
 

@@ -1,10 +1,11 @@
 """Cases are frozen records with permanent ids. The decorators here put them in the catalogue."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from tensorproof.generators.image import NOTHING_SETTLED, Expected, Image
 
@@ -23,6 +24,21 @@ class Verdict(StrEnum):
     @property
     def is_invalid(self) -> bool:
         return self in (Verdict.REJECT, Verdict.STRICT)
+
+
+_FILE_DEMANDS = {
+    Verdict.ACCEPT: "It must load, with exactly the names, dtypes, shapes, bytes and metadata written.",
+    Verdict.OPTIONAL: "It must load exactly, or be refused by a loader that lacks the dtype.",
+    Verdict.REJECT: "It must be refused, at the latest once every tensor has been read.",
+    Verdict.STRICT: "It is forbidden, yet readable. Loading it is lenient, and fails only with --pedantic.",
+    Verdict.EITHER: "It may be refused. If it loads, whatever has only one reading must be right.",
+}
+
+_VALUE_DEMANDS = {
+    Verdict.ACCEPT: "The result must be right.",
+    Verdict.OPTIONAL: "A subject that has the feature must get it right.",
+    Verdict.EITHER: "It may be refused. Otherwise, whatever has only one right answer must be right.",
+}
 
 
 @dataclass(frozen=True)
@@ -60,7 +76,7 @@ class Sample:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
+class Case(ABC):
     """An id is RULE or RULE/variant. A refusal counts only if the subject loads the case `twin`."""
 
     id: str
@@ -68,18 +84,42 @@ class Case:
     authority: str
     summary: str
     twin: str | None = None
+    demands: ClassVar[Mapping[Verdict, str]] = _VALUE_DEMANDS
 
     @property
     def rule(self) -> str:
         return self.id.partition("/")[0]
 
     @property
+    @abstractmethod
+    def hooks(self) -> tuple[str, ...]:
+        """The case applies to a subject that has any of these."""
+
+    @property
+    @abstractmethod
+    def marker(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def extension(self) -> str:
+        """That of the file in which a failing input is saved."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoaderCase(Case):
+    demands: ClassVar[Mapping[Verdict, str]] = _FILE_DEMANDS
+
+    @property
     def format(self) -> Format:
         return FORMATS[self.id.partition(".")[0]]
 
     @property
-    def hook(self) -> str:
-        return self.format.hook
+    def hooks(self) -> tuple[str, ...]:
+        return (self.format.hook,)
+
+    @property
+    def extension(self) -> str:
+        return self.format.name
 
     @property
     def marker(self) -> str:
@@ -91,7 +131,7 @@ M = TypeVar("M", bound=Make)
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileCase(Case):
+class FileCase(LoaderCase):
     """One file, or the labelled files of a sweep.
 
     `needs_data`: only a reader of tensor data must notice the defect.
@@ -115,7 +155,7 @@ class FileCase(Case):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PropertyCase(Case):
+class PropertyCase(LoaderCase):
     """A seeded search through generated files of the case's verdict."""
 
     @property

@@ -11,6 +11,7 @@ CORPUS_VERSION = 1
 _MODULES = {
     "safetensors.": ("lengths", "syntax", "names", "metadata", "dtypes", "shapes", "offsets", "sweeps"),
     "gguf.": ("header", "cuts", "values", "keys", "placement", "descriptions", "types", "sweeps"),
+    "decode.": ("cases",),
     "": ("properties",),
 }
 
@@ -30,6 +31,9 @@ AREAS = {
     "GGUF types": ("gguf.type.",),
     "GGUF sweeps, reloads": ("gguf.sweep.", "gguf.lifetime."),
     "generated files": ("st.property.", "gguf.property."),
+    "decoding plain types": tuple(f"decode.{it.slug}" for it in DTYPES.values() if not it.is_block),
+    "decoding block types": ("decode.",),
+    "quantizing": ("quantize.",),
     "your files": ("file/",),
 }
 
@@ -47,7 +51,8 @@ def _collect() -> dict[str, Case]:
     for package, modules in _MODULES.items():
         for module in modules:
             import_module(f"tensorproof.generators.{package}{module}")
-    return dict(sorted(REGISTERED.items(), key=lambda item: list(AREAS).index(area_of(item[0]))))
+    order = {area: index for index, area in enumerate(AREAS)}
+    return dict(sorted(REGISTERED.items(), key=lambda item: order[area_of(item[0])]))
 
 
 CATALOGUE = _collect()

@@ -7,9 +7,10 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorproof.reference.blocks.scales import set_bits
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.plain import pack_codes
-from tensorproof.reference.records import DType, Scale
+from tensorproof.reference.records import DType
 from tensorproof.reference.tensors import Tensor
 
 Bytes = NDArray[np.uint8]
@@ -76,15 +77,8 @@ def ordinary_blocks(dtype: DType, count: int, label: str) -> Bytes:
         words = random_words(f"{label} scale {index}", count)
         codes = _with_exponents(scale_type, words, *_SCALE_EXPONENTS[scale.dtype])
         # Only the scales of 16 bits and more may be negative.
-        set_scale(blocks, scale, codes & np.uint64(0x7F) if scale.dtype == "F8_E4M3" else codes)
+        set_bits(blocks, scale.bits, codes & np.uint64(0x7F) if scale.dtype == "F8_E4M3" else codes)
     return blocks
-
-
-def set_scale(blocks: Bytes, scale: Scale, codes: Codes) -> None:
-    """Write one code into the given scale of each block."""
-    for place, bit in enumerate(scale.bits):
-        value = (codes >> np.uint64(place)).astype(np.uint8) & 1
-        blocks[:, bit // 8] = blocks[:, bit // 8] & (0xFF ^ 1 << bit % 8) | value << bit % 8
 
 
 def _ordinary_codes(dtype: DType, count: int, label: str) -> Codes:

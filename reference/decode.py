@@ -14,6 +14,7 @@ from tensorproof.reference.blocks.terms import Array, terms_of
 from tensorproof.reference.dtypes import find_dtype
 from tensorproof.reference.plain import plain_values
 from tensorproof.reference.records import DType
+from tensorproof.reference.text import counted
 
 # Smaller pieces fit the cache better, but then the threads mostly hand the interpreter back and forth.
 PIECE_ELEMENTS = 2**20
@@ -29,7 +30,7 @@ def dequantize(dtype: str, data: Any, *, threads: int | None = None) -> Array:
     """
     record = find_dtype(dtype)
     stored = _as_bytes(record, data)
-    out = np.empty(_decoded_shape(record, stored), decoded_type(record))
+    out = np.empty(decoded_shape(record, stored), decoded_type(record))
     _decode(record, stored, out, threads)
     return out
 
@@ -40,7 +41,7 @@ def dequantize_into(dtype: str, data: Any, out: Array, *, threads: int | None = 
     stored = _as_bytes(record, data)
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not a {type(out).__name__}")
-    if out.shape != (shape := _decoded_shape(record, stored)):
+    if out.shape != (shape := decoded_shape(record, stored)):
         raise ValueError(f"out has shape {out.shape}, but these bytes of {dtype} decode to {shape}")
     if out.dtype != decoded_type(record) and (record.kind == "complex" or "float" not in out.dtype.name):
         raise TypeError(f"out is {out.dtype}, which cannot hold the values of {dtype}")
@@ -68,14 +69,12 @@ def _as_bytes(dtype: DType, data: Any) -> NDArray[np.uint8]:
         raise TypeError(f"data must be uint8 with at least one axis; got {stored.dtype} {stored.shape}")
     size, elements = smallest_unit(dtype)
     if stored.shape[-1] % size:
-        raise ValueError(
-            f"a row of {stored.shape[-1]:,} bytes is not {dtype.name}, which takes {size} bytes for every {elements}"
-            f" element{'s' * (elements > 1)}"
-        )
+        unit = f"{counted(size, 'byte')} for {counted(elements, 'element')}"
+        raise ValueError(f"a row of {stored.shape[-1]:,} bytes is not {dtype.name}, which takes {unit}")
     return stored
 
 
-def _decoded_shape(dtype: DType, stored: Array) -> tuple[int, ...]:
+def decoded_shape(dtype: DType, stored: Array) -> tuple[int, ...]:
     size, elements = smallest_unit(dtype)
     return (*stored.shape[:-1], stored.shape[-1] // size * elements)
 

@@ -1,19 +1,13 @@
 """libggml's portable C decoders, called directly."""
 
-import ctypes
-
 import numpy as np
 
+from tensorproof.conformance.adapters.libggml import row_function
 from tensorproof.reference.dtypes import DTYPES
 
 
 def ggml_decoder(library, name):
-    """None for the types that this build cannot decode."""
-    symbol = "dequantize_row_" + name.lower().replace("_k", "_K")
-    function = getattr(library, symbol, None)
-    if function is None:
-        return None
-    function.argtypes, function.restype = (ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64), None
+    function = row_function(library, name, "decode")
     dtype = DTYPES[name]
 
     def decode(data):

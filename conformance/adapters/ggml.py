@@ -1,4 +1,4 @@
-"""ggml's C reader, loading the data itself."""
+"""ggml's C reader, loading the data itself, and its portable row decoders and quantizers."""
 
 import ctypes
 import os
@@ -6,14 +6,21 @@ import struct
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tensorproof import Checkpoint, Declares, Tensor
-from tensorproof.conformance.adapters.libggml import InitParams, open_library
+from tensorproof.conformance.adapters.libggml import InitParams, open_library, row_function
+from tensorproof.reference.dtypes import DTYPES
 
 # Otherwise every abort starts a debugger, which takes seconds.
 os.environ.setdefault("GGML_NO_BACKTRACE", "1")
 lib = open_library()
 __version__ = lib.ggml_version().decode() if hasattr(lib, "ggml_version") else None
-DECLARES = {"load_gguf": Declares(pads_rank=True)}
+DECLARES = {
+    "load_gguf": Declares(pads_rank=True),
+    "dequantize_into": Declares(strided=False, alignment=4),
+    "quantize": Declares(overflow="inf"),
+}
 
 _STRING, _ARRAY = 8, 9
 _STRUCT_CODES = "BbHhIif?--Qqd"
@@ -40,6 +47,20 @@ def load_gguf(path: Path) -> Checkpoint:
     finally:
         lib.gguf_free(file)
         lib.ggml_free(context)
+
+
+def dequantize_into(dtype: str, data: Any, out: Any) -> None:
+    row_function(lib, dtype, "decode")(data.ctypes.data, out.ctypes.data, out.size)
+
+
+def quantize(dtype: str, values: Any) -> Any:
+    encode, stored = (
+        row_function(lib, dtype, "encode"),
+        np.empty(DTYPES[dtype].stored_bytes(values.shape), np.uint8),
+    )
+    lib.ggml_quantize_init(DTYPES[dtype].ggml_id)
+    encode(values.ctypes.data, stored.ctypes.data, values.size)
+    return stored
 
 
 def _value(file: int, key: int) -> Any:

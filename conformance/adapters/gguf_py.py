@@ -1,12 +1,24 @@
 """gguf-py, the `gguf` package."""
 
 from pathlib import Path
+from typing import Any
 
 import gguf
 
-from tensorproof import Checkpoint
+from tensorproof import Checkpoint, Declares
 from tensorproof.conformance.adapters.official import read_gguf_reader
 
 
 def load_gguf(path: Path) -> Checkpoint:
     return read_gguf_reader(gguf.GGUFReader(path))
+
+
+def dequantize(dtype: str, data: Any) -> Any:
+    return gguf.dequantize(data, gguf.GGMLQuantizationType[dtype])
+
+
+def quantize(dtype: str, values: Any) -> Any:
+    return gguf.quantize(values, gguf.GGMLQuantizationType[dtype])
+
+
+DECLARES = {"quantize": Declares(overflow="inf")}

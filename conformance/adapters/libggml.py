@@ -55,6 +55,18 @@ def open_library() -> c.CDLL:
     return library
 
 
+def row_function(library: c.CDLL, dtype: str, direction: str) -> Any:
+    """A function of source, target and element count. Raises `AttributeError` if there is none."""
+    name = dtype.lower().replace("_k", "_K")
+    if half := {"F16": "fp16", "BF16": "bf16"}.get(dtype):
+        symbols = {"decode": f"ggml_{half}_to_fp32_row", "encode": f"ggml_fp32_to_{half}_row"}
+    else:
+        symbols = {"decode": f"dequantize_row_{name}", "encode": f"quantize_row_{name}_ref"}
+    function = getattr(library, symbols[direction])
+    function.restype, function.argtypes = None, (c.c_void_p, c.c_void_p, c.c_int64)
+    return function
+
+
 def _find() -> c.CDLL:
     if setting := os.environ.get(SETTING):
         path = Path(setting).absolute()

@@ -1,4 +1,4 @@
-"""`mlx.core.load`."""
+"""`mlx.core.load`, and its conversions of small floats."""
 
 from pathlib import Path
 from typing import Any
@@ -7,8 +7,17 @@ import mlx.core as mx
 
 from tensorproof import Checkpoint, Declares
 
-# mlx has no 8-bit float arrays.
-DECLARES = Declares(raw_bytes=("F8_E4M3", "F8_E8M0"))
+_HALVES = {"F16": mx.float16, "BF16": mx.bfloat16}
+_EXPANDED = ("Q4_0", "Q4_1", "Q8_0")
+DECLARES = {
+    # mlx has no 8-bit float arrays.
+    "load_safetensors": Declares(raw_bytes=("F8_E4M3", "F8_E8M0")),
+    # It keeps these types as unsigned codes with an f16 scale and bias.
+    "load_gguf": Declares(
+        compute=dict.fromkeys(_EXPANDED, "F16"), zero_point_form={"Q4_0": True, "Q8_0": True}
+    ),
+    "quantize": Declares(overflow={"F8_E4M3": "saturate", "F16": "inf", "BF16": "inf"}),
+}
 
 
 def load_safetensors(path: Path) -> Checkpoint:
@@ -31,5 +40,14 @@ def load_gguf(path: Path) -> Checkpoint:
 def _expand(codes: Any, scales: Any, biases: Any) -> Any:
     """Q4_0, Q4_1 and Q8_0 are loaded as three arrays, with a scale for every 32 elements."""
     bits = codes.shape[-1] // scales.shape[-1]
-    scales, biases = scales.astype(mx.float32), biases.astype(mx.float32)
     return mx.dequantize(codes[None], scales[None], biases[None], group_size=32, bits=bits)[0]
+
+
+def dequantize(dtype: str, data: Any) -> Any:
+    if dtype == "F8_E4M3":
+        return mx.from_fp8(mx.array(data), mx.float32)
+    return mx.view(mx.array(data), _HALVES[dtype]).astype(mx.float32)
+
+
+def quantize(dtype: str, values: Any) -> Any:
+    return mx.to_fp8(mx.array(values)) if dtype == "F8_E4M3" else mx.array(values).astype(_HALVES[dtype])

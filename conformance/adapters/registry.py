@@ -26,5 +26,8 @@ BUILT_IN = {
     "ggml": BuiltIn(f"{__package__}.ggml", "", "conda install -c conda-forge llama.cpp"),
     "mlx": _adapter("mlx", "mlx", "peers"),
     "tinygrad": _adapter("tinygrad", "tinygrad", "peers"),
+    "torch": _adapter("torch", "torch", "torch"),
+    "ml_dtypes": _adapter("ml_dtypes", "ml_dtypes"),
+    "transformers": _adapter("transformers", "transformers", "peers"),
     "fastsafetensors": _adapter("fastsafetensors", "fastsafetensors", "peers"),
 }

@@ -1,4 +1,4 @@
-"""tinygrad's `safe_load` and `gguf_load`. Its CPU device needs clang; DEV chooses another."""
+"""tinygrad's loaders, block decoders and casts. Its CPU device needs clang; DEV chooses another."""
 
 import os
 import shutil
@@ -7,10 +7,19 @@ from typing import Any
 
 os.environ.setdefault("DEV", "CPU" if shutil.which("clang") else "PYTHON")
 
-from tinygrad.llm.gguf import gguf_load
-from tinygrad.nn.state import inverse_safe_dtypes, safe_load
+import tinygrad
+from tinygrad.llm.gguf import ggml_data_to_tensor, gguf_load
+from tinygrad.nn.state import safe_dtypes, safe_load
 
-from tensorproof import Checkpoint, Tensor
+from tensorproof import Checkpoint, Declares, Tensor
+from tensorproof.reference.dtypes import DTYPES
+
+_TYPES = safe_dtypes | {
+    "F8_E4M3FNUZ": tinygrad.dtypes.fp8e4m3fnuz,
+    "F8_E5M2FNUZ": tinygrad.dtypes.fp8e5m2fnuz,
+}
+_NAMES = {dtype: name for name, dtype in _TYPES.items()}
+DECLARES = {"quantize": Declares(overflow={name: "saturate" if "F8" in name else "inf" for name in _TYPES})}
 
 
 def load_safetensors(path: Path) -> dict[str, Tensor]:
@@ -22,7 +31,20 @@ def load_gguf(path: Path) -> Checkpoint:
     return Checkpoint({name: _stored(tensor) for name, tensor in tensors.items()}, metadata)
 
 
+def dequantize(dtype: str, data: Any) -> Tensor:
+    record, stored = DTYPES[dtype], tinygrad.Tensor(data.tobytes())
+    if record.is_block:
+        values = ggml_data_to_tensor(stored, data.size * 8 // record.bits * record.elements, record.ggml_id)
+    else:
+        values = stored.bitcast(_TYPES[dtype])
+    return _stored((values.float() if record.bits <= 16 else values).reshape(len(data), -1))
+
+
+def quantize(dtype: str, values: Any) -> Tensor:
+    return _stored(tinygrad.Tensor(values).cast(_TYPES[dtype]))
+
+
 def _stored(tensor: Any) -> Tensor:
     # The public `data` refuses the dtypes that Python's memoryview lacks.
     data = bytes(tensor.to(None)._data()) if tensor.numel() else b""
-    return Tensor(inverse_safe_dtypes[tensor.dtype], tensor.shape, data)
+    return Tensor(_NAMES[tensor.dtype], tensor.shape, data)

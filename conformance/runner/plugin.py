@@ -55,6 +55,15 @@ def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectRep
     return pytest.CollectReport(collector.nodeid, "passed", None, items)
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[CaseItem]) -> None:
+    """This runs after the selection, since telling whether a case applies can take a call of the subject."""
+    suite = config.stash[_SUITE]
+    if not suite.options.cases and (idle := {item for item in items if not suite.judge.applies(item.case)}):
+        config.hook.pytest_deselected(items=list(idle))
+        items[:] = [item for item in items if item not in idle]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield

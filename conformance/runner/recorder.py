@@ -61,8 +61,8 @@ class Recorder:
 
     def _describe(self, results: list[Result], selected: int, problems: list[str]) -> Run:
         suite = self._suite
-        left_out = len(suite.cases) - selected
-        deselected = [f"{counted(left_out, 'case')} that the options left out"] if left_out > 0 else []
+        chosen = {"-m": self._config.option.markexpr, "-k": self._config.option.keyword}
+        deselected = [f"the cases outside {flag} {text!r}" for flag, text in chosen.items() if text]
         not_checked = [*suite.missing_hooks(), *self._unchecked, *deselected]
         options = suite.options
         return Run(

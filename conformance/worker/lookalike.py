@@ -1,5 +1,6 @@
 """Hooks for a module that has none, but has the interface of an official library."""
 
+import inspect
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,7 @@ _FRAMEWORKS = ("np", "pt")
 def adapt(module: Any, own_hooks: dict[str, Any]) -> dict[str, Any]:
     """The module's own hooks if it has any."""
     # gguf-py exports functions with the names of two hooks, but with the data as first argument.
-    borrowed = ("quantize", "dequantize") if hasattr(module, "GGUFReader") else ()
-    if any(name not in borrowed for name in own_hooks):
+    if not all(map(_takes_data_first, own_hooks.values())):
         return own_hooks
     hooks: dict[str, Any] = {}
     if hasattr(module, "load_file"):
@@ -28,7 +28,13 @@ def adapt(module: Any, own_hooks: dict[str, Any]) -> dict[str, Any]:
         )
     if hasattr(module, "GGUFReader"):
         hooks["load_gguf"] = lambda path: read_gguf_reader(module.GGUFReader(str(path)))
+    if hasattr(module, "GGMLQuantizationType"):
+        hooks |= {name: partial(_by_gguf_type, module, function) for name, function in own_hooks.items()}
     return hooks
+
+
+def _by_gguf_type(module: Any, function: Any, dtype: str, array: Any) -> Any:
+    return function(array, module.GGMLQuantizationType[dtype])
 
 
 def _load_file(module: Any, path: Path) -> Any:
@@ -37,6 +43,12 @@ def _load_file(module: Any, path: Path) -> Any:
     with suppress(Exception), module.safe_open(str(path), framework="np") as file:
         return Checkpoint(tensors, file.metadata())
     return tensors
+
+
+def _takes_data_first(function: Any) -> bool:
+    with suppress(TypeError, ValueError):
+        return list(inspect.signature(function).parameters)[1:2] == ["qtype"]
+    return False
 
 
 def _safe_open(module: Any, frameworks: list[str], path: Path) -> Any:

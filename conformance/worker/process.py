@@ -22,6 +22,7 @@ _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
     "from tensorproof.conformance.worker.serve import main; main()"
 )
+_PIPE_BYTES = 2**20
 _POLL_SECONDS = 0.02
 _OUTPUT_BYTES = 16384
 _OUTPUT_LINES = 6
@@ -44,6 +45,7 @@ class WorkerProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
+            pipesize=_PIPE_BYTES,
         )
         self._usage = psutil.Process(self._process.pid)
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()

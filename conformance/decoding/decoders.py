@@ -1,0 +1,186 @@
+"""The three ways in which a subject can decode: two hooks, and a loader that returns floats."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from tensorproof.conformance.compare_tensors import values_in
+from tensorproof.conformance.decoding.compare import BlockComparison, compare_plain
+from tensorproof.conformance.decoding.routes import Route, as_file
+from tensorproof.conformance.loader import Loader
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.worker import kernels
+from tensorproof.conformance.worker.kernels import Produced
+from tensorproof.conformance.worker.protocol import Fault, Refusal
+from tensorproof.conformance.worker.snapshot import Snapshot
+from tensorproof.generators.cases import GGUF
+from tensorproof.generators.catalogue import basic_case_id
+from tensorproof.generators.decode.samples import DTypeCase, Rows
+from tensorproof.generators.gguf.builder import QUANTIZED, GgufFile
+from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.declares import declared_for
+from tensorproof.reference.decode import decoded_shape, dequantize
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.records import DType
+from tensorproof.reference.tensors import Tensor
+from tensorproof.reference.text import brief
+
+_NAME = "a.weight"
+_WIDE = 16
+
+
+class Decoder(Route):
+    @abstractmethod
+    def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault: ...
+
+    def _outputs(self, dtype: DType) -> list[str]:
+        """The output types to ask for, where the hook can be asked."""
+        return [""]
+
+    def _roundings(self, dtype: DType, returned: str) -> list[str]:
+        """The types to which a plain dtype's values may have been rounded."""
+        declared = [
+            *declared_for(self.declares, "outputs", dtype.name),
+            declared_for(self.declares, "compute", dtype.name),
+        ]
+        return [name for name in declared if name != "F32" and dtype.kind != "complex"]
+
+    def skips(self, rows: Rows) -> bool:
+        unwanted = rows.view.is_strided and not self.declares.strided
+        # torch has no negative strides.
+        return unwanted or (rows.view.data == "reversed rows" and self.declares.arrays == "torch")
+
+    def attempt(self, case: DTypeCase, rows: Rows) -> Finding | Refusal:
+        findings = []
+        for output in self._outputs(case.dtype):
+            reply = self._call(case.dtype, rows, output)
+            if isinstance(reply, Refusal):
+                return reply
+            finding, block = self._judge(case.dtype, rows.array, reply)
+            if finding.outcome is not Outcome.PASS:
+                finding = self._with_input(case.dtype, rows, output, finding.adding(out=output), block)
+            findings.append(finding)
+            if finding.outcome.fails():
+                break
+        return worst(findings)
+
+    def _judge(self, dtype: DType, data: Array, reply: Produced | Fault) -> tuple[Finding, int | None]:
+        """The finding, and the first wrong block."""
+        if isinstance(reply, Fault):
+            return reply.finding, None
+        got, shape = reply.tensor, decoded_shape(dtype, data)
+        if problem := reply.trespass or _misfit(dtype, got, shape):
+            return Finding(Outcome.WRONG_VALUE, problem), None
+        if not data.size:
+            return PASSED, None
+        values = values_in(got).reshape(shape)
+        if not dtype.is_block:
+            return self._judge_plain(dtype, data, values, got.dtype), None
+        comparison = BlockComparison(dtype, got.dtype, self.declares)
+        comparison.add(data, values)
+        return comparison.finding(), comparison.first_wrong_block
+
+    def _judge_plain(self, dtype: DType, data: Array, values: Array, returned: str) -> Finding:
+        finding = compare_plain(dtype, data, values, self._roundings(dtype, returned))
+        if dtype.bits == 6 and finding.outcome.fails():
+            # With the bits of each byte, or the bytes of each word, in the other order.
+            words = data.reshape(-1, 3)[:, ::-1]
+            from_the_top = dequantize(dtype.name, words)[:, ::-1].reshape(values.shape)
+            if np.array_equal(from_the_top, values):
+                note = (
+                    "these are the values if F6 is packed from the top bit down; the format leaves that open"
+                )
+                return replace(finding, outcome=Outcome.ADVISORY).adding(cause=note)
+        return finding
+
+    def _with_input(
+        self, dtype: DType, rows: Rows, output: str, finding: Finding, block: int | None
+    ) -> Finding:
+        """Attach the smallest input that shows the fault: one block, if that fails alone."""
+        data = rows.array
+        if block is not None and data.size > dtype.bits // 8 and finding.outcome.fails():
+            alone = replace(rows, array=data.reshape(-1, dtype.bits // 8)[block : block + 1])
+            reply = self._call(dtype, alone, output)
+            if isinstance(reply, Produced) and self._judge(dtype, alone.array, reply)[0].outcome.fails():
+                data, finding = alone.array, finding.adding(saved=f"block {block}, which is also wrong alone")
+        want = dequantize(dtype.name, data)
+        tensors = {_NAME: Tensor(dtype.name, want.shape, data.tobytes())}
+        if want.dtype == np.float32:
+            tensors["expected"] = Tensor("F32", want.shape, want.tobytes())
+        return replace(finding, input=as_file(tensors, dtype.ggml_id is not None))
+
+
+def _misfit(dtype: DType, got: Tensor, shape: tuple[int, ...]) -> str:
+    returned = DTYPES.get(got.dtype)
+    needs_floats = dtype.is_block or dtype.kind == "float"
+    if returned is None or returned.is_block or (needs_floats and returned.kind != "float"):
+        return f"the result is {brief(got.dtype)}, which is not the decoded values of {dtype.name}"
+    # Nothing can be wrong with an empty result, however it is shaped.
+    if tuple(got.shape) != shape and (all(shape) or all(got.shape)):
+        return f"the result has shape {brief(list(got.shape))}, not {list(shape)}: (rows, elements in a row)"
+    if len(got.data) != returned.stored_bytes(shape):
+        return f"the result has {len(got.data):,} bytes, which does not fit its shape"
+    return ""
+
+
+class Returning(Decoder):
+    hook = "dequantize"
+
+    def skips(self, rows: Rows) -> bool:
+        return super().skips(rows) or rows.view.out != "dense"
+
+    def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
+        return self.worker.call(
+            self.limits, kernels.call_returning, self.hook, dtype.name, rows, self.declares
+        )
+
+
+class Filling(Decoder):
+    hook = "dequantize_into"
+
+    def excuse(self, dtype: DType) -> Finding | None:
+        if dtype.kind == "complex":
+            return Finding(Outcome.UNSUPPORTED, "out is never complex")
+        return super().excuse(dtype)
+
+    def _outputs(self, dtype: DType) -> list[str]:
+        outputs: list[str] = list(declared_for(self.declares, "outputs", dtype.name))
+        # Conversions from wide types to half types round once or twice, and both are sound.
+        return outputs if dtype.is_block or dtype.bits <= _WIDE or dtype.name == "F32" else outputs[:1]
+
+    def _roundings(self, dtype: DType, returned: str) -> list[str]:
+        return [returned, declared_for(self.declares, "compute", dtype.name)]
+
+    def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
+        return self.worker.call(self.limits, kernels.call_into, dtype.name, rows, self.declares, output)
+
+
+class Loading(Decoder):
+    hook = GGUF.hook
+
+    def __init__(self, loader: Loader, finding_of: Callable[[str], Finding]) -> None:
+        super().__init__(loader.worker, loader.seconds)
+        self._loader = loader
+        self._finding_of = finding_of
+
+    def excuse(self, dtype: DType) -> Finding | None:
+        if self._finding_of(basic_case_id(GGUF, dtype.name)).decoded:
+            return None
+        return Finding(Outcome.UNSUPPORTED, f"{self.hook} does not return {dtype.name} as floats")
+
+    def is_required(self, dtype: DType) -> bool:
+        return True
+
+    def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
+        shape = decoded_shape(dtype, rows.array)
+        file = GgufFile([(_NAME, Tensor(dtype.name, shape, rows.array.tobytes()))]).with_keys(QUANTIZED)
+        reply = self._loader.load([file.build()], valid=True).reply
+        if not isinstance(reply, Snapshot):
+            return reply  # type: ignore[no-any-return]
+        got = reply.tensors.get(_NAME)
+        if got is None or got.data is None:
+            return Fault(Outcome.WRONG_VALUE, f"the tensor {_NAME} is missing")
+        padding = got.shape[:-2] if self.declares.pads_rank else ()
+        return Produced(replace(got, shape=got.shape[-2:]) if set(padding) == {1} else got)

@@ -1,0 +1,125 @@
+"""When a decoded block value is right. There is no free tolerance; docs/decoding.md derives each rule."""
+
+from dataclasses import dataclass
+from importlib import import_module
+
+import numpy as np
+
+from tensorproof.reference.blocks.terms import Array, Terms
+from tensorproof.reference.declares import Declares, declared_for
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.records import DType
+
+_LARGEST = {"F32": float(np.finfo(np.float32).max), "F16": 65504.0, "BF16": (2 - 2**-7) * 2.0**127}
+_SMALLEST = {"F32": 2.0**-149, "F16": 2.0**-24, "BF16": 2.0**-133}
+
+
+@dataclass(frozen=True)
+class Precision:
+    """The type that the values were rounded to, and the arithmetic that the subject declares."""
+
+    output: str = "F32"
+    compute: str = "F32"
+    zero_point_form: bool = False
+
+
+def precision_of(declares: Declares, dtype: DType, returned: str) -> Precision:
+    """A half result speaks for itself. A wider one is held to the widest output that is declared."""
+    output = returned if returned in ("F16", "BF16") else declared_for(declares, "outputs", dtype.name)[0]
+    return Precision(
+        output, *(declared_for(declares, it, dtype.name) for it in ("compute", "zero_point_form"))
+    )
+
+
+def round_to(values: Array, output: str) -> Array:
+    """Round once to the output type, and give the result as float32."""
+    narrow = import_module("ml_dtypes").bfloat16 if output == "BF16" else DTYPES[output].array
+    with np.errstate(all="ignore"):
+        return values.astype(narrow, copy=False).astype(np.float32, copy=False)
+
+
+def values_of(terms: Terms, precision: type = np.float32) -> Array:
+    values: Array = np.empty(terms.codes.shape, precision)
+    with np.errstate(all="ignore"):
+        terms.evaluate(values)
+    return values
+
+
+def equal(want: Array, got: Array) -> Array:
+    """NaNs are one class, and so are the zeros."""
+    return np.asarray((want == got) | (np.isnan(want) & np.isnan(got)))
+
+
+def fits(dtype: DType, terms: Terms, got: Array, precision: Precision) -> Array:
+    """Which elements of `got`, float32 with a row for each block, are right."""
+    right = equal(round_to(values_of(terms), precision.output), got)
+    if right.all() or precision == Precision():
+        return right
+    exact = values_of(terms, np.float64)
+    # Rounding the exact value straight to a half type can differ from going through float32.
+    right |= equal(round_to(exact, precision.output), got)
+    if precision.compute != "F32" or precision.zero_point_form:
+        with np.errstate(all="ignore"):
+            bound, left_out = _error_bound(dtype, terms, exact, precision)
+            right |= (np.abs(got - exact) <= bound) | left_out
+    return right
+
+
+def _unit(name: str) -> float:
+    floats = DTYPES[name].floats
+    assert floats
+    return 2.0 ** -(floats.fraction_bits + 1)
+
+
+def _spread(term: Array | None, elements: int, default: float) -> Array:
+    """The magnitude of a shared term, at each element."""
+    if term is None:
+        return np.array(default)
+    return np.repeat(np.abs(term.astype(np.float64)), elements // term.shape[1], axis=1)
+
+
+def _error_bound(dtype: DType, terms: Terms, exact: Array, precision: Precision) -> tuple[Array, Array]:
+    """The forward error bound of each element, and the elements where an intermediate may overflow."""
+    compute, tiny = precision.compute, _SMALLEST[precision.compute]
+    scale, groups, offset = (
+        _spread(term, dtype.elements, default)
+        for term, default in ((terms.scale, 1), (terms.group_scales, 1), (terms.offset, 0))
+    )
+    codes = _spread(terms.codes, dtype.elements, 0)
+    roundings = _roundings(dtype, terms, compute)
+    floor: Array | float = 0.0
+    left_out: Array = np.zeros(exact.shape, bool)
+    if compute == "F16" and _has_fractions(dtype, terms):
+        floor = tiny * (1 + groups + codes)
+    if dtype.scales[0].dtype == "F8_E8M0" and compute == "F16":
+        left_out |= (scale < tiny) | (12 * scale > _LARGEST[compute])
+    if precision.zero_point_form and dtype.zero_point:
+        # scale * code - scale * zero point
+        codes, roundings = terms.codes.astype(np.float64) + 2 * dtype.zero_point, roundings + 1
+    elif precision.zero_point_form and terms.offset is not None:
+        # scale * (code + offset / scale)
+        floor, roundings = floor + tiny * (1 + scale * groups), roundings + 2
+        left_out |= ~(offset / (scale * groups) + codes < _LARGEST[compute] / 2)
+    size, error = scale * groups * codes + offset, roundings * _unit(compute)
+    largest = np.maximum(size, scale * np.maximum(groups, codes))
+    left_out |= largest * (1 + 2 * error) > _LARGEST[compute]
+    bound = error / (1 - error) * size + floor
+    if precision.output not in ("F32", compute):
+        left_out |= np.abs(exact) + bound > _LARGEST[precision.output]
+        bound += _unit(precision.output) * (np.abs(exact) + bound) + _SMALLEST[precision.output] / 2
+    return bound, left_out
+
+
+def _roundings(dtype: DType, terms: Terms, compute: str) -> int:
+    """On the longest path: each operation, and the conversion of a scale that the type cannot hold."""
+    stored = dtype.scales[0].dtype
+    if stored not in ("F16", "F32"):
+        return 0
+    operations = 1 + (terms.group_scales is not None) + (terms.offset is not None)
+    return operations + (_unit(compute) > _unit(stored))
+
+
+def _has_fractions(dtype: DType, terms: Terms) -> bool:
+    """Whole multiples of an f16 lose nothing to underflow; fractions of one do."""
+    factors = [it for it in (terms.group_scales, terms.codes) if it is not None and it.dtype.kind == "f"]
+    return dtype.scales[0].dtype == "F32" or any((factor % 1).any() for factor in factors)

@@ -1,0 +1,77 @@
+"""Inputs for any dtype: ordinary contents in many shapes and layouts, and the codes of plain types."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tensorproof.generators.contents import Bytes, edge_codes, stream, tensor, tensor_of_codes
+from tensorproof.generators.decode.samples import Rows, View
+from tensorproof.reference.decode import smallest_unit
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.records import DType
+
+_STRIDED = (
+    View(data="padded rows"),
+    View(data="every other byte"),
+    View(data="column-major"),
+    View(data="reversed rows"),
+    View(out="padded rows"),
+    View(out="column-major"),
+)
+
+
+def _ordinary(dtype: DType, rows: int, units: int) -> Bytes:
+    """A unit is a block, or the fewest elements that fill whole bytes."""
+    size, elements = smallest_unit(dtype)
+    data = tensor(dtype.name, (rows, units * elements), "decode").data
+    return np.frombuffer(data, np.uint8).reshape(rows, units * size)
+
+
+def basic(dtype: DType) -> Iterator[Rows]:
+    yield Rows("ordinary contents", _ordinary(dtype, 4, max(8, 512 // smallest_unit(dtype)[1])))
+
+
+def _around_tiles(largest: int) -> list[int]:
+    return sorted({2**power + step for power in range(1, largest.bit_length()) for step in (-1, 0, 1)})
+
+
+def shapes(dtype: DType) -> Iterator[Rows]:
+    sizes = [(1, count) for count in _around_tiles(2**12 if dtype.is_block else 2**16)]
+    sizes += [(count, 1) for count in _around_tiles(2**10)]
+    sizes += [size for count in _around_tiles(2**7) for size in ((3, count), (count, 3))]
+    pool = _ordinary(dtype, max(rows * units for rows, units in sizes), 1)
+    for rows, units in dict.fromkeys(sizes):
+        row = f"{units} blocks" if dtype.is_block else f"{units * smallest_unit(dtype)[1]} elements"
+        yield Rows(f"{rows} by {row}", pool[-rows * units :].reshape(rows, -1))
+
+
+def empty(dtype: DType) -> Iterator[Rows]:
+    yield Rows("no rows", _ordinary(dtype, 1, 2)[:0])
+    yield Rows("rows of no elements", _ordinary(dtype, 2, 1)[:, :0])
+
+
+def strided(dtype: DType) -> Iterator[Rows]:
+    (rows,) = basic(dtype)
+    for view in _STRIDED:
+        yield Rows(f"input: {view.data}" if view.out == "dense" else f"out: {view.out}", rows.array, view)
+
+
+def unaligned(dtype: DType) -> Iterator[Rows]:
+    (rows,) = basic(dtype)
+    for offset in (1, 2, 3, 4, 8):
+        yield Rows(f"{offset} times the alignment past a boundary", rows.array, View(offset=offset))
+
+
+def plain_codes(dtype: DType) -> Iterator[Rows]:
+    parts = DTYPES["F32"] if dtype.kind == "complex" else dtype
+    codes = [0, 1, 1, 0] if dtype.kind == "bool" else edge_codes(parts)
+    # Narrow codes move through every position in their bytes.
+    codes = [code for turn in range(4 if dtype.bits < 8 else 1) for code in codes[turn:] + codes[:turn]]
+    data = np.frombuffer(tensor_of_codes(parts.name, codes).data, np.uint8)
+    yield Rows("every code" if dtype.bits <= 16 else "the extreme codes", data.reshape(1, -1))
+
+
+def plain_random(dtype: DType) -> Iterator[Rows]:
+    data = stream(f"{dtype.name} random", dtype.stored_bytes([2**14])).reshape(16, -1)
+    # No meaning is given to other BOOL bytes.
+    yield Rows("random bytes", data & 1 if dtype.kind == "bool" else data)

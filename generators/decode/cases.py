@@ -1,0 +1,158 @@
+"""The `decode.*` and `quantize.*` cases of each dtype."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from tensorproof.generators.cases import Verdict, register
+from tensorproof.generators.decode import arrays, blocks, values
+from tensorproof.generators.decode.samples import DecodeCase, DTypeCase, QuantizeCase, Rows
+from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
+from tensorproof.reference.records import DType
+
+_GGML = "ggml's portable C decoders, whose result is the exact value rounded once to float32"
+_FORMULA = "the dtype's definition (IEEE 754, the OCP formats, two's complement)"
+_ROUNDING = "rounding to nearest, ties to even (IEEE 754, the OCP formats)"
+_VALIDATOR = "ggml's data validator, which refuses scales that are not finite"
+_DISPUTED = "ggml's back ends and the OCP formats read these scales differently"
+_OPTIONAL_LAYOUT = "an implementation may refuse such arrays, but not misread them"
+_HAS_CODEBOOK = ("IQ1", "IQ2", "IQ3")
+
+
+def _add(
+    kind: type[DTypeCase],
+    dtype: DType,
+    variant: str,
+    make: Callable[[DType], Iterable[Rows]],
+    summary: str,
+    authority: str,
+    verdict: Verdict = Verdict.OPTIONAL,
+    **details: Any,
+) -> None:
+    rule = f"{'decode' if kind is DecodeCase else 'quantize'}.{dtype.slug}"
+    case_id, twin = (f"{rule}/{variant}", rule) if variant else (rule, None)
+    summary = f"{dtype.name}: {summary}"
+    register(
+        kind(
+            id=case_id,
+            verdict=verdict,
+            authority=authority,
+            summary=summary,
+            twin=twin,
+            dtype=dtype,
+            make=make,
+            **details,
+        )
+    )
+
+
+def _add_decoding(dtype: DType) -> None:
+    authority = _GGML if dtype.is_block else _FORMULA
+    exact = [("", arrays.basic, "a few rows of ordinary contents.")]
+    if dtype.is_block:
+        exact += [
+            ("random", blocks.random_blocks, "random bytes, with any scales in the agreed domain."),
+            ("scales", blocks.every_scale, "every finite scale, negative and subnormal ones included."),
+            ("bits", blocks.every_bit, "each bit flipped in blocks whose factors are not zero."),
+            (
+                "codes",
+                blocks.every_byte,
+                "every byte value in every field, even those that no quantizer writes.",
+            ),
+        ]
+    else:
+        exact += [
+            ("random", arrays.plain_random, "random bytes."),
+            ("codes", arrays.plain_codes, "every code." if dtype.bits <= 16 else "the extreme codes."),
+        ]
+    if dtype.name.startswith(_HAS_CODEBOOK):
+        exact.append(("codebook", blocks.every_row, "every codebook row."))
+    exact.append(("shapes", arrays.shapes, "row counts and lengths on both sides of each power of two."))
+    for variant, make, summary in exact:
+        _add(DecodeCase, dtype, variant, make, summary, authority)
+    for variant, make, summary in (
+        ("empty", arrays.empty, "no rows, and rows of no elements."),
+        ("strided", arrays.strided, "input and output that are not dense."),
+        ("unaligned", arrays.unaligned, "input and output at odd addresses."),
+    ):
+        _add(DecodeCase, dtype, variant, make, summary, _OPTIONAL_LAYOUT, Verdict.EITHER, in_memory=True)
+    if dtype.is_block:
+        summary = "scales outside the agreed domain, where a difference is advisory."
+        _add(DecodeCase, dtype, "disputed-scales", blocks.disputed_scales, summary, _DISPUTED, Verdict.EITHER)
+
+
+def _add_small_float_encoding(dtype: DType) -> None:
+    _add(
+        QuantizeCase,
+        dtype,
+        "",
+        values.representable,
+        "ordinary values of the format.",
+        _FORMULA,
+        demand="nearest",
+    )
+    _add(
+        QuantizeCase,
+        dtype,
+        "values",
+        values.every_value,
+        "every finite value, and NaN.",
+        _FORMULA,
+        demand="nearest",
+    )
+    summary = "every tie, its neighbours, and values in between."
+    if dtype.floats and dtype.floats.signed:
+        _add(QuantizeCase, dtype, "rounding", values.rounding, summary, _ROUNDING, demand="nearest")
+        summary = "values out of range, which follow the declared overflow rule."
+        _add(
+            QuantizeCase,
+            dtype,
+            "overflow",
+            values.overflow,
+            summary,
+            "the declaration",
+            Verdict.EITHER,
+            demand="overflow",
+        )
+    else:
+        authority = "sound encoders round it up, down or to nearest"
+        _add(
+            QuantizeCase,
+            dtype,
+            "rounding",
+            values.rounding,
+            summary,
+            authority,
+            Verdict.EITHER,
+            demand="near",
+        )
+
+
+def _add_block_encoding(dtype: DType) -> None:
+    _add(
+        QuantizeCase,
+        dtype,
+        "",
+        values.weights,
+        "gaussian weights; the error is measured.",
+        _VALIDATOR,
+        demand="error",
+    )
+    summary = "zero and constant blocks keep finite scales, and zero blocks stay zero."
+    _add(QuantizeCase, dtype, "zeros", values.zero_blocks, summary, _VALIDATOR, demand="finite")
+    _add(
+        QuantizeCase,
+        dtype,
+        "tiny",
+        values.tiny_blocks,
+        "tiny blocks keep finite scales.",
+        _VALIDATOR,
+        demand="finite",
+    )
+
+
+for _dtype in DTYPES.values():
+    _add_decoding(_dtype)
+    if _dtype.is_block:
+        _add_block_encoding(_dtype)
+    elif _dtype in SMALL_FLOATS:
+        _add_small_float_encoding(_dtype)

@@ -1,0 +1,80 @@
+"""The records of the cases for decoders and encoders."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from tensorproof.generators.cases import Case
+from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.records import DType
+
+
+@dataclass(frozen=True)
+class View:
+    """How the worker lays out what it hands to a hook.
+
+    `offset` moves the input, and the output with it, off its boundary by so many units of alignment.
+    """
+
+    data: Literal["dense", "padded rows", "every other byte", "column-major", "reversed rows"] = "dense"
+    out: Literal["dense", "padded rows", "column-major"] = "dense"
+    offset: int = 0
+
+    @property
+    def is_strided(self) -> bool:
+        return (self.data, self.out) != ("dense", "dense")
+
+
+DENSE = View()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One input: stored bytes for a decoder, or float32 values for an encoder, in rows."""
+
+    label: str
+    array: Array
+    view: View = DENSE
+
+
+@dataclass(frozen=True, kw_only=True)
+class DTypeCase(Case):
+    """Inputs of one dtype. The bare rule is its basic case, which shows whether the subject has it."""
+
+    dtype: DType
+    make: Callable[[DType], Iterable[Rows]]
+
+    @property
+    def marker(self) -> str:
+        return "decode"
+
+    @property
+    def extension(self) -> str:
+        return "safetensors" if self.dtype.ggml_id is None else "gguf"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeCase(DTypeCase):
+    """`in_memory`: the case is about arrays, so it does not apply to a loader."""
+
+    in_memory: bool = False
+
+    @property
+    def hooks(self) -> tuple[str, ...]:
+        by_loader = self.dtype.is_block and not self.in_memory
+        return ("dequantize", "dequantize_into", *["load_gguf"] * by_loader)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantizeCase(DTypeCase):
+    """`demand` is what the stored result must be like."""
+
+    demand: Literal["nearest", "near", "overflow", "error", "finite"]
+
+    @property
+    def hooks(self) -> tuple[str, ...]:
+        return ("quantize",)
+
+    @property
+    def extension(self) -> str:
+        return "safetensors"

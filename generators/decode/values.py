@@ -1,0 +1,105 @@
+"""Float32 values for encoders."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tensorproof.generators.contents import random_words, stream
+from tensorproof.generators.decode.arrays import basic
+from tensorproof.generators.decode.samples import Rows
+from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.decode import dequantize
+from tensorproof.reference.encode import largest_code
+from tensorproof.reference.plain import value_table
+from tensorproof.reference.records import DType
+
+_ROW = 256
+
+
+def _in_rows(label: str, dtype: DType, magnitudes: Any) -> Rows:
+    """Both signs, where the format has them, with the last row filled up from the first."""
+    values = np.asarray(magnitudes, np.float32)
+    values = np.concatenate([values, -values]) if dtype.floats and dtype.floats.signed else values
+    return Rows(label, np.resize(values, (-(-len(values) // _ROW), _ROW)))
+
+
+def _magnitudes(dtype: DType) -> Array:
+    assert dtype.floats
+    return value_table(dtype.floats)[: largest_code(dtype.floats) + 1].astype(np.float64)
+
+
+def _beside(values: Any, direction: float) -> Array:
+    return np.asarray(np.nextafter(np.asarray(values, np.float32), np.float32(direction)))
+
+
+def _overflow_tie(dtype: DType) -> float:
+    """Half a step above the largest value."""
+    magnitudes = _magnitudes(dtype)
+    return float(magnitudes[-1] + (magnitudes[-1] - magnitudes[-2]) / 2)
+
+
+def representable(dtype: DType) -> Iterator[Rows]:
+    (rows,) = basic(dtype)
+    yield Rows("ordinary values of the format", dequantize(dtype.name, rows.array))
+
+
+def every_value(dtype: DType) -> Iterator[Rows]:
+    yield _in_rows("every finite value", dtype, _magnitudes(dtype))
+    if dtype.floats and dtype.floats.specials != "none":
+        # With only a low payload bit set, a NaN that is merely cut short becomes an infinity.
+        nans = np.array([0x7FC00000, 0x7F800001, 0x7FFFFFFF, 0xFFC00000], np.uint32)
+        yield Rows("NaNs", np.resize(nans, (1, _ROW)).view(np.float32))
+
+
+def rounding(dtype: DType) -> Iterator[Rows]:
+    magnitudes = _magnitudes(dtype)
+    ties = (magnitudes[1:] + magnitudes[:-1]) / 2
+    yield _in_rows("every tie", dtype, ties)
+    yield _in_rows("just beside every tie", dtype, np.concatenate([_beside(ties, 0), _beside(ties, np.inf)]))
+    places = (random_words(dtype.name, 4 * len(ties)) >> np.uint64(40)).reshape(4, -1) / 2**24
+    yield _in_rows(
+        "between neighbouring values", dtype, (magnitudes[:-1] + places * np.diff(magnitudes)).ravel()
+    )
+    smallest = np.maximum(magnitudes[1] * 2.0 ** -np.arange(2, 150), 2.0**-149)
+    yield _in_rows("far below the smallest value", dtype, smallest)
+    yield _in_rows("just short of overflowing", dtype, [_beside(_overflow_tie(dtype), 0)])
+
+
+def overflow(dtype: DType) -> Iterator[Rows]:
+    first, last = float(_beside(_overflow_tie(dtype), np.inf)), float(np.finfo(np.float32).max)
+    yield _in_rows("finite values out of range", dtype, np.minimum(first * 1.5 ** np.arange(256), last))
+    yield _in_rows("infinities", dtype, [np.inf])
+
+
+def _weights(dtype: DType, rows: int) -> Array:
+    """Nearly gaussian, with deviation 0.02: sums of bytes are the same on every platform."""
+    draws = stream(f"{dtype.name} weights", rows * 4 * _ROW * 12).reshape(rows, 4 * _ROW, 12)
+    return np.asarray((draws.sum(axis=2) - 12 * 127.5) / 256 * 0.02, np.float32)
+
+
+def weights(dtype: DType) -> Iterator[Rows]:
+    yield Rows("gaussian weights", _weights(dtype, 8))
+
+
+def _every_other_block(dtype: DType, factor: float) -> Array:
+    values = _weights(dtype, 2)
+    blocks = values.reshape(-1, dtype.elements)
+    blocks[::2] = blocks[::2].astype(np.float64) * factor
+    return values
+
+
+def zero_blocks(dtype: DType) -> Iterator[Rows]:
+    yield Rows("all zeros", np.zeros((2, 4 * _ROW), np.float32))
+    yield Rows("blocks of zeros of both signs between ordinary ones", _every_other_block(dtype, 0))
+    lone = _every_other_block(dtype, 0)
+    lone.reshape(-1, dtype.elements)[::2, 5] = 0.5
+    yield Rows("blocks of zeros with one outlier", lone)
+    yield Rows("constant blocks", np.full((2, 4 * _ROW), 0.25, np.float32))
+
+
+def tiny_blocks(dtype: DType) -> Iterator[Rows]:
+    for exponent in (-4, -6, -10, -18, -28, -37, -42):
+        yield Rows(
+            f"blocks scaled by 1e{exponent} between ordinary ones", _every_other_block(dtype, 10.0**exponent)
+        )
