@@ -1,8 +1,4 @@
-"""What an adapter may define: its hooks and codecs."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
+"""What an adapter may define: its hooks."""
 
 HOOKS = (
     "load_safetensors",
@@ -22,24 +18,3 @@ HOOKS = (
 
 class Unsupported(Exception):
     """Raised by a hook that lacks a feature. It excuses nothing that is declared or mandatory."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Codec:
-    """An optimizer-state codec and what it claims. This release has no cases for codecs."""
-
-    encode: Callable[[Any], Any]
-    decode: Callable[[Any], Any]
-    block: int | None = None
-    signed: bool = True
-    bound: float | None = None
-    bound_kind: Literal["block", "value", "absolute"] = "block"
-    nbytes: Callable[[Any], int] | None = None
-    buffers: Callable[[Any], Any] | None = None
-    save: Callable[..., Any] | None = None
-    load: Callable[..., Any] | None = None
-    lengths: Any = None
-    floor: float | None = None
-    finite_range: Any = None
-    stochastic: bool = False
-    second_moment: "Codec | None" = None

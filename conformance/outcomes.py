@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Literal
+
+Execution = Literal["compiled", "emulated", "device"]
 
 
 class Outcome(StrEnum):
@@ -43,7 +46,7 @@ class Finding:
 
     `evidence` holds labelled lines for the failure message, and `input` the file to save.
     `loaded` says that the subject returned a usable result, right or wrong, and `decoded`
-    that a loader gave a block type as floats.
+    that a loader gave a block type as floats. `execution` tells how GPU code was tried.
     """
 
     outcome: Outcome
@@ -53,6 +56,7 @@ class Finding:
     loaded: bool = False
     decoded: bool = False
     measurements: dict[str, float] = field(default_factory=dict)
+    execution: Execution | None = None
 
     def adding(self, **evidence: str) -> "Finding":
         return replace(self, evidence=self.evidence | {label: it for label, it in evidence.items() if it})
@@ -84,3 +88,4 @@ class Result:
     confirmed: bool | None
     input: str | None
     measurements: dict[str, float]
+    execution: Execution | None

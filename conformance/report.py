@@ -29,6 +29,7 @@ class Run:
     pedantic: bool
     not_checked: Sequence[str]
     problems: Sequence[str]
+    notes: Sequence[str]
 
     @property
     def complete(self) -> bool:

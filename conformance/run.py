@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tensorproof.conformance.atomic import write_atomically
 from tensorproof.conformance.judge import Judge
 from tensorproof.conformance.known import KnownFailures, read_known_failures
 from tensorproof.conformance.message import detail_of
@@ -19,6 +18,7 @@ from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.cases import Case, PropertyCase
 from tensorproof.generators.catalogue import CATALOGUE, area_of
+from tensorproof.reference.atomic import write_atomically
 from tensorproof.reference.text import suggestion
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 DEFAULT_SECONDS = 10
 DEFAULT_EXAMPLES = 100
+_ON_REQUEST = ("large", "bench")
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Options:
     known_failures: Path | None = None
     update_known_failures: bool = False
     seconds: float = DEFAULT_SECONDS
+    require_device: bool = False
     profile: str | None = None
     seed: str | None = None
 
@@ -65,16 +67,20 @@ class Suite:
             )
         elif options.update_known_failures:
             raise SetupError("--update-known-failures needs --known-failures FILE")
-        asked = self._asked()
+        if options.files and options.cases:
+            raise SetupError("--file takes the place of the generated cases, so it cannot go with --case")
+        files = file_cases(options.files)
         self.worker = Worker(options.impl, options.search_path, options.seconds)
-        hooks = self.worker.profile.hooks
-        if lacking := [case for case in asked if hooks.keys().isdisjoint(case.hooks)]:
-            self.worker.close()
-            raise SetupError(
-                f"{lacking[0].id} needs the hook {lacking[0].hooks[0]}, which {options.impl} lacks"
-            )
-        self.cases = asked or [case for case in CATALOGUE.values() if hooks.keys() & case.hooks]
         self.judge = Judge(self.worker, options.seconds, self._depth, self._is_news)
+        try:
+            if options.require_device:
+                from tensorproof.conformance.device.presence import require_device
+
+                require_device(self.worker)
+            self.cases = self._select(files)
+        except BaseException:
+            self.worker.close()
+            raise
 
     def run(self, case: Case) -> Result:
         finding, confirmed = self.judge.judge(case)
@@ -102,6 +108,7 @@ class Suite:
             confirmed,
             saved,
             finding.measurements,
+            finding.execution,
         )
 
     def again(self, case: Case, outcome: Outcome) -> str:
@@ -127,16 +134,33 @@ class Suite:
         notes = {f"{absent} (not defined)": absent, f"{unjudged} (no cases in this release)": unjudged}
         return [note for note, hooks in notes.items() if hooks]
 
-    def _asked(self) -> list[Case]:
-        """The cases that the options name, if any."""
-        if self.options.files and self.options.cases:
-            raise SetupError("--file takes the place of the generated cases, so it cannot go with --case")
-        for case_id in self.options.cases:
-            if case_id not in CATALOGUE:
-                raise SetupError(
-                    f"no case is called {case_id!r}.{suggestion(case_id, CATALOGUE)} See `tensorproof list`."
-                )
-        return [*file_cases(self.options.files), *(CATALOGUE[it] for it in dict.fromkeys(self.options.cases))]
+    def unnamed_markers(self, expression: str) -> list[str]:
+        """The markers of this run's cases that run only when `-m` names them, and that it does not."""
+        present = set() if self.options.cases else {case.marker for case in self.cases}
+        return [
+            name for name in _ON_REQUEST if name in present and name not in re.findall(r"\w+", expression)
+        ]
+
+    def _select(self, files: Sequence[Case]) -> list[Case]:
+        hooks = self.worker.profile.hooks
+        cases = self.judge.expand([case for case in CATALOGUE.values() if hooks.keys() & case.hooks])
+        asked = [*files, *map(self._named, self.options.cases)]
+        if lacking := next((case for case in asked if hooks.keys().isdisjoint(case.hooks)), None):
+            raise SetupError(
+                f"{lacking.id} needs the hook {lacking.hooks[0]}, which {self.options.impl} lacks"
+            )
+        expanded = [
+            it
+            for case in asked
+            for it in (self.judge.expand([case]) if case in files or case.id in CATALOGUE else [case])
+        ]
+        return list({case.id: case for case in expanded}.values()) if asked else cases
+
+    def _named(self, case_id: str) -> Case:
+        if case_id not in self.judge.cases:
+            hint = suggestion(case_id, self.judge.cases)
+            raise SetupError(f"no case is called {case_id!r}.{hint} See `tensorproof list`.")
+        return self.judge.cases[case_id]
 
     def _is_news(self, case_id: str, outcome: Outcome) -> bool:
         return outcome.fails(self.options.pedantic) and not self.known.knows(case_id, outcome)

@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tensorproof.conformance.outcomes import Outcome, Result
 from tensorproof.conformance.report import Run
-from tensorproof.generators.cases import FORMATS
-from tensorproof.generators.catalogue import AREAS, basic_case_id
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.generators.catalogue import AREAS
 from tensorproof.reference.text import counted, printable
 
 _COLUMNS = ("pass", "FAIL", "known", "lenient", "advisory", "unsupported", "skipped", "blocked")
@@ -57,22 +55,7 @@ def _notes(run: Run, width: int) -> Iterator[str]:
         )
     if lenient := sum(_column(it) == "lenient" for it in run.results):
         yield f"lenient: loaded {counted(lenient, 'file')} that the format forbids; --pedantic fails them"
-    unsupported = {it.id for it in run.results if it.outcome is Outcome.UNSUPPORTED}
-    for container in FORMATS.values():
-        if dtypes := [name for name in DTYPES if basic_case_id(container, name) in unsupported]:
-            yield f"unsupported by {container.hook}: {' '.join(dtypes)}"
-    for kind in ("decode", "quantize"):
-        if dtypes := [name for name, dtype in DTYPES.items() if f"{kind}.{dtype.slug}" in unsupported]:
-            yield f"does not {kind}: {' '.join(dtypes)}"
-    errors = {
-        it.rule: it.measurements["relative_rms_error"]
-        for it in run.results
-        if "relative_rms_error" in it.measurements
-    }
-    if errors:
-        yield "relative RMS error: " + " ".join(
-            f"{rule.partition('.')[2]}={it:.1%}" for rule, it in errors.items()
-        )
+    yield from run.notes
     for hook, fields in run.declarations.items():
         yield f"declared for {hook}: {', '.join(f'{name}={_declared(it)}' for name, it in fields.items())}"
     if run.not_checked:

@@ -84,6 +84,7 @@ class Case(ABC):
     authority: str
     summary: str
     twin: str | None = None
+    family: ClassVar[str]
     demands: ClassVar[Mapping[Verdict, str]] = _VALUE_DEMANDS
 
     @property
@@ -107,6 +108,7 @@ class Case(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class LoaderCase(Case):
+    family: ClassVar[str] = "loader"
     demands: ClassVar[Mapping[Verdict, str]] = _FILE_DEMANDS
 
     @property

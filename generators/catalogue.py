@@ -12,6 +12,10 @@ _MODULES = {
     "safetensors.": ("lengths", "syntax", "names", "metadata", "dtypes", "shapes", "offsets", "sweeps"),
     "gguf.": ("header", "cuts", "values", "keys", "placement", "descriptions", "types", "sweeps"),
     "decode.": ("cases",),
+    "device.": ("cases",),
+    "packed.": ("cases",),
+    "codecs.": ("cases",),
+    "bench.": ("cases",),
     "": ("properties",),
 }
 
@@ -34,6 +38,11 @@ AREAS = {
     "decoding plain types": tuple(f"decode.{it.slug}" for it in DTYPES.values() if not it.is_block),
     "decoding block types": ("decode.",),
     "quantizing": ("quantize.",),
+    "on a device": ("device.",),
+    "packed layers": ("packed.",),
+    "codec quality": ("codec.quality.",),
+    "codec laws": ("codec.",),
+    "benchmarks": ("bench.",),
     "your files": ("file/",),
 }
 

@@ -1,13 +1,25 @@
 """What is right. This package is also an adapter: `pytest --impl=reference`."""
 
+from tensorproof.reference.chunking import CantChunk
+from tensorproof.reference.codecs import CODECS
 from tensorproof.reference.declares import PRECISIONS, Declares
 from tensorproof.reference.decode import dequantize, dequantize_into
 from tensorproof.reference.dtypes import SMALL_FLOATS
 from tensorproof.reference.encode import quantize
 from tensorproof.reference.gguf_reader import load_gguf
+from tensorproof.reference.packed import dequantize_packed
 from tensorproof.reference.safetensors_reader import load_safetensors
 
-__all__ = ["dequantize", "dequantize_into", "load_gguf", "load_safetensors", "quantize"]
+__all__ = [
+    "CODECS",
+    "CantChunk",
+    "dequantize",
+    "dequantize_into",
+    "dequantize_packed",
+    "load_gguf",
+    "load_safetensors",
+    "quantize",
+]
 
 DECLARES = {
     "dequantize_into": Declares(outputs=PRECISIONS),

@@ -4,18 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tensorproof.conformance.contract import Codec, Unsupported
+    from tensorproof.conformance.contract import Unsupported
+    from tensorproof.reference.chunking import CantChunk
+    from tensorproof.reference.codecs.codec import Codec
     from tensorproof.reference.declares import Declares
     from tensorproof.reference.errors import InvalidFile
     from tensorproof.reference.tensors import Checkpoint, Tensor
 
 __version__ = "0.1.0"
-__all__ = ["Checkpoint", "Codec", "Declares", "InvalidFile", "Tensor", "Unsupported"]
+__all__ = ["CantChunk", "Checkpoint", "Codec", "Declares", "InvalidFile", "Tensor", "Unsupported"]
 
 # Every pytest run on the machine imports this package, so nothing loads until it is asked for.
 _HOMES = {
+    "CantChunk": "reference.chunking",
     "Checkpoint": "reference.tensors",
-    "Codec": "conformance.contract",
+    "Codec": "reference.codecs.codec",
     "Declares": "reference.declares",
     "InvalidFile": "reference.errors",
     "Tensor": "reference.tensors",

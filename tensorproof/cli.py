@@ -4,11 +4,13 @@ import shlex
 import sys
 from importlib import metadata, resources
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated
 
 import typer
 
 from tensorproof import __version__
+from tensorproof.commands import compare, dequantize, generate, inspect, report, validate
+from tensorproof.commands.errors import fail
 
 # Each command imports what it needs, so that none pays for pytest or NumPy without using them.
 app = typer.Typer(
@@ -16,13 +18,6 @@ app = typer.Typer(
 )
 
 _FROM_PYTEST = {0: 0, 1: 1, 2: 130}
-
-
-def _fail(message: str) -> NoReturn:
-    from tensorproof.reference.text import printable
-
-    print(f"tensorproof: {printable(message)}", file=sys.stderr)
-    raise typer.Exit(2)
 
 
 def _show_version(wanted: bool) -> None:
@@ -58,18 +53,18 @@ def init(
     path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("tensorproof_adapter.py"),
 ) -> None:
     """Write a working adapter to start from."""
-    from tensorproof.conformance.atomic import write_atomically
+    from tensorproof.reference.atomic import write_atomically
 
     path = path / "tensorproof_adapter.py" if path.is_dir() else path
     path = path if path.suffix == ".py" else path.with_name(f"{path.name}.py")
     try:
         if path.exists() or path.is_symlink():
-            _fail(f"{path} exists; name another file")
+            fail(f"{path} exists; name another file")
         write_atomically(
             path, resources.files("tensorproof.conformance").joinpath("starter.txt").read_bytes()
         )
     except OSError as error:
-        _fail(f"cannot write {path}: {error.strerror}")
+        fail(f"cannot write {path}: {error.strerror}")
     print(f"Wrote {path}. Run it with: pytest {shlex.quote(f'--impl={path}')}", file=sys.stderr)
 
 
@@ -91,7 +86,7 @@ def list_cases(
     elif cases := matching(pattern):
         print("\n".join(case_rows(cases)))
     else:
-        _fail(f"no case matches {pattern!r}")
+        fail(f"no case matches {pattern!r}")
 
 
 @app.command()
@@ -102,7 +97,12 @@ def explain(rule: Annotated[str, typer.Argument(help="A rule or a case id.")]) -
     try:
         print(explanation(rule))
     except LookupError as error:
-        _fail(error.args[0])
+        fail(error.args[0])
+
+
+for _command in (inspect.inspect, validate.validate, dequantize.dequantize, report.report, compare.compare):
+    app.command()(_command)
+app.add_typer(generate.generate, name="generate")
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from tensorproof.generators.image import Image
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.plain import plain_values
 
-PINNED = Path(__file__).with_name("data") / "cases.txt"
+PINNED = Path(__file__).with_name("data") / "cases"
 
 
 def fingerprint(case):
@@ -24,7 +24,9 @@ def fingerprint(case):
 
 def test_ids_verdicts_and_bytes_are_pinned():
     """An id is never renamed or removed. `python tests/test_catalogue.py` pins new cases."""
-    pinned = dict(line.split() for line in PINNED.read_text().splitlines())
+    pinned = dict(
+        line.split() for line in (line for path in PINNED.iterdir() for line in path.read_text().splitlines())
+    )
     assert {case.id: fingerprint(case) for case in CATALOGUE.values()} == pinned
 
 
@@ -85,4 +87,6 @@ def test_contents_are_non_zero_and_differ_by_position_and_tensor(dtype):
 
 
 if __name__ == "__main__":
-    PINNED.write_text("".join(f"{case.id} {fingerprint(case)}\n" for case in CATALOGUE.values()))
+    for family in {case.family for case in CATALOGUE.values()}:
+        lines = [f"{case.id} {fingerprint(case)}\n" for case in CATALOGUE.values() if case.family == family]
+        (PINNED / f"{family}.txt").write_text("".join(lines))

@@ -29,5 +29,10 @@ BUILT_IN = {
     "torch": _adapter("torch", "torch", "torch"),
     "ml_dtypes": _adapter("ml_dtypes", "ml_dtypes"),
     "transformers": _adapter("transformers", "transformers", "peers"),
+    "bitsandbytes": _adapter("bitsandbytes", "bitsandbytes", "peers"),
+    "compressed-tensors": _adapter("compressed_tensors", "compressed-tensors", "peers"),
+    "torchao": _adapter("torchao", "torchao", "peers"),
+    "cupy": _adapter("cupy", "cupy", "cuda13"),
+    "huggingface_hub": _adapter("huggingface_hub", "huggingface_hub", "peers"),
     "fastsafetensors": _adapter("fastsafetensors", "fastsafetensors", "peers"),
 }

@@ -53,6 +53,7 @@ def add_options(add: Callable[..., object]) -> None:
         default=DEFAULT_SECONDS,
         help=f"the time limit for one call of a hook (default {DEFAULT_SECONDS})",
     )
+    add("--require-device", action="store_true", help="a missing GPU is an error, not a skip")
     add("--started-as", default="pytest", help=argparse.SUPPRESS)
 
 
@@ -76,6 +77,7 @@ def read_options(config: pytest.Config) -> Options:
         known_failures=option.known_failures,
         update_known_failures=option.update_known_failures,
         seconds=option.case_timeout,
+        require_device=option.require_device,
         profile=getattr(option, "hypothesis_profile", None),
         seed=getattr(option, "hypothesis_seed", None),
     )

@@ -12,6 +12,7 @@ from tensorproof.conformance.runner.recorder import Recorder
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.reference.text import printable
 
+pytest_plugins = ["tensorproof.conformance.bench.plugin"]
 _SUITE = pytest.StashKey[Suite]()
 
 
@@ -59,7 +60,13 @@ def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectRep
 def pytest_collection_modifyitems(config: pytest.Config, items: list[CaseItem]) -> None:
     """This runs after the selection, since telling whether a case applies can take a call of the subject."""
     suite = config.stash[_SUITE]
-    if not suite.options.cases and (idle := {item for item in items if not suite.judge.applies(item.case)}):
+    unnamed = suite.unnamed_markers(config.option.markexpr)
+    cases = {} if suite.options.cases else {item: item.case for item in items}
+    if idle := {
+        it
+        for it, case in cases.items()
+        if case.marker in unnamed or not suite.judge.examiner(case).applies(case)
+    }:
         config.hook.pytest_deselected(items=list(idle))
         items[:] = [item for item in items if item not in idle]
 

@@ -5,13 +5,12 @@ from typing import Any
 
 import pytest
 
-from tensorproof.conformance.atomic import write_atomically
 from tensorproof.conformance.outcomes import Result
 from tensorproof.conformance.report import Run, render_report
 from tensorproof.conformance.run import Suite
 from tensorproof.conformance.runner.items import read_payload
 from tensorproof.conformance.summary import summary_lines
-from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.reference.atomic import write_atomically
 from tensorproof.reference.text import brief, counted, printable, suggestion
 
 _SHOWN_ORPHANS = 10
@@ -63,18 +62,30 @@ class Recorder:
         suite = self._suite
         chosen = {"-m": self._config.option.markexpr, "-k": self._config.option.keyword}
         deselected = [f"the cases outside {flag} {text!r}" for flag, text in chosen.items() if text]
+        unnamed = [f"-m {it}" for it in suite.unnamed_markers(self._config.option.markexpr)]
+        deselected += [f"{' and '.join(unnamed)}, which run only when named"] * bool(
+            unnamed and not deselected
+        )
         not_checked = [*suite.missing_hooks(), *self._unchecked, *deselected]
         options = suite.options
+        notes = suite.judge.notes(results)
         return Run(
-            options.impl, suite.worker.profile, results, selected, options.pedantic, not_checked, problems
+            options.impl,
+            suite.worker.profile,
+            results,
+            selected,
+            options.pedantic,
+            not_checked,
+            problems,
+            notes,
         )
 
     def _orphans(self) -> list[str]:
         options = self._suite.options
-        lines = [] if options.update_known_failures else self._suite.known.orphans(CATALOGUE)
+        lines = [] if options.update_known_failures else self._suite.known.orphans(self._suite.judge.cases)
         problems = [
             f"{options.known_failures}, line {line.number}: {brief(line.pattern)} matches no case."
-            + suggestion(line.pattern, CATALOGUE)
+            + suggestion(line.pattern, self._suite.judge.cases)
             for line in lines[:_SHOWN_ORPHANS]
         ]
         return problems + [f"so do {counted(len(lines) - len(problems), 'more line')}"] * (
@@ -88,6 +99,6 @@ class Recorder:
             self._written.append(f"wrote {report}")
         if options.update_known_failures and options.known_failures:
             outcomes = {result.id: result.outcome for result in run.results}
-            text = self._suite.known.updated(outcomes, CATALOGUE, options.pedantic)
+            text = self._suite.known.updated(outcomes, self._suite.judge.cases, options.pedantic)
             write_atomically(options.known_failures, text.encode(errors="surrogateescape"))
             self._written.append(f"wrote {options.known_failures}")

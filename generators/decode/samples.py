@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from tensorproof.generators.cases import Case
 from tensorproof.reference.blocks.terms import Array
@@ -41,6 +41,7 @@ class Rows:
 class DTypeCase(Case):
     """Inputs of one dtype. The bare rule is its basic case, which shows whether the subject has it."""
 
+    family: ClassVar[str] = "decode"
     dtype: DType
     make: Callable[[DType], Iterable[Rows]]
 

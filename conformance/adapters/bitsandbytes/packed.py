@@ -1,0 +1,8 @@
+"""Packed weights."""
+
+from typing import Any
+
+from tensorproof import Declares
+
+DECLARES = Declares()
+dequantize_packed: Any = None

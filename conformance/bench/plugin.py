@@ -1,0 +1,1 @@
+"""The part of the suite's pytest run that benchmarks."""

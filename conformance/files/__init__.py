@@ -1,0 +1,1 @@
+"""Looking inside real files: `inspect` and `validate`."""

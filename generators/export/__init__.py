@@ -1,0 +1,1 @@
+"""Files for other projects: the corpus and small models."""

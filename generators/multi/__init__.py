@@ -1,0 +1,1 @@
+"""Models of several files: safetensors shards and split GGUF."""

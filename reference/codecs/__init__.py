@@ -1,0 +1,5 @@
+"""Optimizer-state codecs."""
+
+from typing import Any
+
+CODECS: Any = None

@@ -1,0 +1,5 @@
+"""Packed quantized checkpoints."""
+
+from typing import Any
+
+dequantize_packed: Any = None

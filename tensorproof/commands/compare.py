@@ -1,0 +1,5 @@
+"""`tensorproof compare`."""
+
+
+def compare() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`tensorproof dequantize`."""
+
+
+def dequantize() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`tensorproof inspect`."""
+
+
+def inspect() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`tensorproof report`."""
+
+
+def report() -> None:
+    raise NotImplementedError

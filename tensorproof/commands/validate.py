@@ -1,0 +1,5 @@
+"""`tensorproof validate`."""
+
+
+def validate() -> None:
+    raise NotImplementedError
