@@ -4,6 +4,7 @@ from struct import Struct
 from typing import Literal
 
 from tensorproof.reference.errors import InvalidFile
+from tensorproof.reference.faults import Faults
 from tensorproof.reference.text import counted
 
 MAX_STRING_BYTES = 2**30
@@ -14,9 +15,11 @@ ByteOrder = Literal["little", "big"]
 class Cursor:
     """A position in a file whose byte order and version are known."""
 
-    def __init__(self, file: memoryview, position: int, byteorder: ByteOrder, version: int) -> None:
+    def __init__(self, file: memoryview, byteorder: ByteOrder, version: int, faults: Faults) -> None:
         self.file = file
-        self.position = position
+        self.position = 8
+        self.version = version
+        self.faults = faults
         self.byteorder = byteorder
         self.prefix = "<" if byteorder == "little" else ">"
         self.length_format = Struct(self.prefix + ("I" if version == 1 else "Q"))
@@ -30,6 +33,10 @@ class Cursor:
         """Record that the file does something on which sound loaders disagree."""
         if touched:
             self.disputed.setdefault(rule, offset)
+
+    def fault(self, rule: str, offset: int, reason: str) -> None:
+        """Report a fault after which the next field can still be found."""
+        self.faults.add(InvalidFile(rule, offset, reason))
 
     def take(self, size: int, rule: str, what: str) -> memoryview:
         """The next bytes. `rule` is the one broken if the file ends first."""
@@ -55,12 +62,15 @@ class Cursor:
         return self.take(size, rule, what)
 
     def decode(self, start: int, end: int, kind: str) -> str:
-        """The text of a key, name or string. Bytes that are not UTF-8 survive as lone surrogates."""
+        """The text of a key or name. Bytes that are not UTF-8 survive as lone surrogates."""
+        data = bytes(self.file[start:end])
+        self.note_odd_text(data, start, kind)
+        return data.decode(errors="surrogateescape")
+
+    def note_odd_text(self, data: bytes | bytearray, start: int, kind: str) -> None:
         try:
-            text = str(self.file[start:end], "utf-8")
-        except UnicodeDecodeError:
-            self.note(f"gguf.{kind}.bad-utf8", start)
-            text = str(self.file[start:end], "utf-8", "surrogateescape")
-        if "\0" in text:
-            self.note("gguf.key.style" if kind == "key" else f"gguf.{kind}.nul", start)
-        return text
+            data.decode()
+        except UnicodeDecodeError as error:
+            self.note(f"gguf.{kind}.bad-utf8", start + error.start)
+        if (nul := data.find(0)) >= 0:
+            self.note("gguf.key.style" if kind == "key" else f"gguf.{kind}.nul", start + nul)

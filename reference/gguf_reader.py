@@ -3,9 +3,10 @@
 import re
 
 from tensorproof.reference.errors import InvalidFile
+from tensorproof.reference.faults import STRICT, Faults
 from tensorproof.reference.gguf_cursor import ByteOrder, Cursor
 from tensorproof.reference.gguf_tensors import MAX_NAME_BYTES, Description, check_placement, read_description
-from tensorproof.reference.gguf_values import Value, plain, read_value
+from tensorproof.reference.gguf_values import Metadata, Value, note_odd_items, plain, read_value
 from tensorproof.reference.mapped import Reading, StrPath, map_file
 from tensorproof.reference.tensors import Checkpoint, Tensor
 from tensorproof.reference.text import brief
@@ -24,25 +25,35 @@ def load_gguf(path: StrPath) -> Checkpoint:
     return read_gguf(map_file(path)).checkpoint
 
 
-def read_gguf(file: memoryview) -> Reading:
-    cursor = _open(file)
+def read_gguf(file: memoryview, faults: Faults = STRICT) -> Reading:
+    cursor = _open(file, faults)
     tensor_count, key_count = _read_count(cursor, "tensors"), _read_count(cursor, "keys")
     values = _read_values(cursor, key_count, tensor_count)
     alignment = _read_alignment(cursor, values.get(ALIGNMENT_KEY))
     descriptions = _read_descriptions(cursor, tensor_count)
-    data = file[check_placement(cursor, descriptions, alignment) :]
+    data_start = check_placement(cursor, descriptions, alignment)
     quantized = any(it.dtype.is_block for it in descriptions)
     cursor.note("gguf.block.no-quant-version", 0, quantized and QUANTIZATION_KEY not in values)
-    # Values become objects only now, so that a damaged length costs no memory.
-    metadata = {key: plain(cursor, value) for key, value in values.items()}
-    tensors = {
-        it.name: Tensor(it.dtype.name, it.shape, data[it.offset : it.offset + it.size], cursor.byteorder)
-        for it in descriptions
-    }
-    return Reading(Checkpoint(tensors, metadata), cursor.disputed)
+    # Items are looked at only now, so that a damaged length costs no memory.
+    for value in values.values():
+        note_odd_items(cursor, value)
+    data = file[data_start:]
+    return Reading(
+        tensors={
+            it.name: Tensor(it.dtype.name, it.shape, data[it.offset : it.offset + it.size], cursor.byteorder)
+            for it in descriptions
+        },
+        offsets={it.name: data_start + it.offset for it in descriptions},
+        metadata=Metadata(cursor, values),
+        disputed=cursor.disputed,
+        data_start=data_start,
+        byteorder=cursor.byteorder,
+        version=cursor.version,
+        alignment=alignment,
+    )
 
 
-def _open(file: memoryview) -> Cursor:
+def _open(file: memoryview, faults: Faults) -> Cursor:
     magic = bytes(file[:4])
     if not magic:
         raise InvalidFile("gguf.cut.empty", 0, "the file is empty")
@@ -57,7 +68,7 @@ def _open(file: memoryview) -> Cursor:
     if version not in (1, 2, 3):
         rule = "gguf.version.high-bits" if version >= 2**16 else f"gguf.version.{min(version, 4)}"
         raise InvalidFile(rule, 4, f"unknown version {version}")
-    cursor = Cursor(file, 8, byteorder, version)
+    cursor = Cursor(file, byteorder, version, faults)
     cursor.note("gguf.version.1", 4, version == 1)
     cursor.note("gguf.endian.big", 4, byteorder == "big")
     return cursor
@@ -88,7 +99,7 @@ def _read_values(cursor: Cursor, count: int, tensor_count: int) -> dict[str, Val
         start = cursor.position
         key = _read_key(cursor)
         if key in values:
-            raise InvalidFile("gguf.key.duplicate", start, f"the key {brief(key)} appears twice")
+            cursor.fault("gguf.key.duplicate", start, f"the key {brief(key)} appears twice")
         values[key] = read_value(cursor, is_last=index == count - 1 and not tensor_count)
     return values
 
@@ -120,10 +131,10 @@ def _read_alignment(cursor: Cursor, value: Value | None) -> int:
         raise InvalidFile("gguf.align.0", value.start, "the alignment is 0")
     if alignment % 8 and not power_of_two:
         reason = f"the alignment {alignment:,} is neither a multiple of 8 nor a power of two"
-        raise InvalidFile("gguf.align.7", value.start, reason)
+        cursor.fault("gguf.align.7", value.start, reason)
     cursor.note("gguf.align.u64", value.start, value.type == "u64")
-    cursor.note("gguf.align.1", value.start, alignment < 8)
-    cursor.note("gguf.align.24", value.start, not power_of_two)
+    cursor.note("gguf.align.1", value.start, power_of_two and alignment < 8)
+    cursor.note("gguf.align.24", value.start, not power_of_two and alignment % 8 == 0)
     return alignment
 
 
@@ -133,7 +144,7 @@ def _read_descriptions(cursor: Cursor, count: int) -> list[Description]:
         _check_more(cursor, "tensors", index, count)
         start = cursor.position
         description = read_description(cursor)
-        if found.setdefault(description.name, description) is not description:
+        if description and found.setdefault(description.name, description) is not description:
             reason = f"the tensor name {brief(description.name)} appears twice"
-            raise InvalidFile("gguf.name.duplicate", start, reason)
+            cursor.fault("gguf.name.duplicate", start, reason)
     return list(found.values())

@@ -38,7 +38,8 @@ def round_up(size: int, alignment: int) -> int:
     return size + -size % alignment
 
 
-def read_description(cursor: Cursor) -> Description:
+def read_description(cursor: Cursor) -> Description | None:
+    """None if the tensor has a fault that leaves its size unknown."""
     name = _read_name(cursor)
     rank_field = cursor.position
     rank = cursor.unsigned(4, _CUT, "an extent count")
@@ -47,14 +48,16 @@ def read_description(cursor: Cursor) -> Description:
         raise InvalidFile("gguf.dims.count-max", rank_field, reason)
     extents = [cursor.length(_CUT, "an extent") for _ in range(rank)]
     dtype = _read_dtype(cursor, name)
-    if broken := _extent_fault(dtype, extents):
+    if broken := dtype and _extent_fault(dtype, extents):
         reason = f"{brief(name)}, {dtype.name} with extents {brief(extents)}: {broken[1]}"
-        raise InvalidFile(broken[0], rank_field + 4, reason)
+        cursor.fault(broken[0], rank_field + 4, reason)
     cursor.note("gguf.dims.five", rank_field, rank > _GGML_RANK)
     cursor.note("gguf.dims.zero-first", rank_field, 0 in extents[:1])
     cursor.note("gguf.dims.zero-later", rank_field, 0 in extents[1:])
     offset_field = cursor.position
     offset = cursor.unsigned(8, "gguf.cut.in-offset", "a tensor offset")
+    if broken or not dtype:
+        return None
     return Description(name, dtype, tuple(reversed(extents)), offset, offset_field)
 
 
@@ -68,13 +71,14 @@ def _read_name(cursor: Cursor) -> str:
     return cursor.decode(cursor.position - size, cursor.position, "name")
 
 
-def _read_dtype(cursor: Cursor, name: str) -> DType:
+def _read_dtype(cursor: Cursor, name: str) -> DType | None:
     number = cursor.unsigned(4, _CUT, "a tensor type")
     if number in GGML_DTYPES:
         return GGML_DTYPES[number]
     rule = f"gguf.type.id-{_RETIRED.get(number, 'max' if number >= 2**31 else 9999)}"
     state = "retired" if number in _RETIRED else "unknown"
-    raise InvalidFile(rule, cursor.position - 4, f"{brief(name)} has the {state} tensor type {number}")
+    cursor.fault(rule, cursor.position - 4, f"{brief(name)} has the {state} tensor type {number}")
+    return None
 
 
 def _extent_fault(dtype: DType, extents: list[int]) -> tuple[str, str] | None:
@@ -96,13 +100,24 @@ def _extent_fault(dtype: DType, extents: list[int]) -> tuple[str, str] | None:
 def check_placement(cursor: Cursor, tensors: list[Description], alignment: int) -> int:
     """Check every offset against the alignment and the file's size. Returns where the data starts."""
     data_start = round_up(cursor.position, alignment)
-    packed = 0
+    packed, is_cut = 0, False
     for tensor in tensors:
         if tensor.offset % alignment:
             reason = f"{brief(tensor.name)} has offset {tensor.offset:,}, no multiple of {alignment:,}"
-            raise InvalidFile("gguf.offset.unaligned", tensor.offset_field, reason)
-        if data_start + tensor.offset + tensor.size > len(cursor.file):
-            raise _absent_data(cursor, tensor, tensors, alignment, in_order=tensor.offset == packed)
+            cursor.fault("gguf.offset.unaligned", tensor.offset_field, reason)
+        if not is_cut and data_start + tensor.offset + tensor.size > len(cursor.file):
+            fault = _absent_data(cursor, tensor, tensors, alignment, in_order=tensor.offset == packed)
+            cursor.faults.add(fault)
+            is_cut = fault.offset == len(cursor.file)
+        packed = round_up(tensor.offset + tensor.size, alignment)
+    if not cursor.faults.found:
+        _note_layout(cursor, tensors, alignment)
+    return data_start
+
+
+def _note_layout(cursor: Cursor, tensors: list[Description], alignment: int) -> None:
+    data_start, packed = round_up(cursor.position, alignment), 0
+    for tensor in tensors:
         rule = "gguf.offset.gap" if tensor.offset > packed else "gguf.offset.overlap"
         cursor.note(rule, tensor.offset_field, tensor.offset != packed)
         packed = round_up(tensor.offset + tensor.size, alignment)
@@ -110,7 +125,6 @@ def check_placement(cursor: Cursor, tensors: list[Description], alignment: int) 
     cursor.note("gguf.tail.no-final-padding", len(cursor.file), bool(tensors) and len(cursor.file) < end)
     cursor.note("gguf.tail.extra-bytes", end, len(cursor.file) > end)
     cursor.note("gguf.align.nonzero-padding", cursor.position, _dirty_padding(cursor, data_start))
-    return data_start
 
 
 def _dirty_padding(cursor: Cursor, data_start: int) -> bool:

@@ -2,9 +2,12 @@
 
 import struct
 from array import array
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.gguf_cursor import MAX_STRING_BYTES, Cursor
@@ -57,21 +60,57 @@ def read_value(cursor: Cursor, is_last: bool) -> Value:
     return Value(kind, start, None)
 
 
-def plain(cursor: Cursor, value: Value) -> Any:
-    """The value as int, float, bool, str or list."""
+class Metadata(Mapping[str, Any]):
+    """A file's values as plain objects, each made when it is asked for. `stored` has their types."""
+
+    def __init__(self, cursor: Cursor, stored: dict[str, Value]) -> None:
+        self.cursor = cursor
+        self.stored = stored
+
+    def __getitem__(self, key: str) -> Any:
+        return plain(self.cursor, self.stored[key])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.stored)
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+
+def plain(cursor: Cursor, value: Value, limit: int = MAX_ARRAY_ITEMS) -> Any:
+    """The value as int, float, bool, str or list, with at most `limit` items of each array."""
+    count = 1 if value.count is None else min(value.count, limit)
     items: list[Any]
     if value.type == "array":
-        items = [plain(cursor, inner) for inner in value.parts]
+        items = [plain(cursor, inner, limit) for inner in value.parts[:count]]
     elif value.type == "string":
-        skip = cursor.length_format.size
-        items = [cursor.decode(at + skip, end, "string") for at, end in pairwise([value.start, *value.parts])]
+        file, skip = cursor.file, cursor.length_format.size
+        spans = pairwise([value.start, *value.parts[:count]])
+        items = [str(file[start + skip : end], "utf-8", "surrogateescape") for start, end in spans]
     else:
-        layout = f"{cursor.prefix}{1 if value.count is None else value.count}{VALUE_TYPES[value.type]}"
-        items = list(struct.unpack_from(layout, cursor.file, value.start))
-    if value.type == "bool":
-        cursor.note("gguf.value.bool-2", value.start, max(items, default=0) > 1)
-        items = [item != 0 for item in items]
+        code = "?" if value.type == "bool" else VALUE_TYPES[value.type]
+        items = list(struct.unpack_from(f"{cursor.prefix}{count}{code}", cursor.file, value.start))
     return items[0] if value.count is None else items
+
+
+def note_odd_items(cursor: Cursor, value: Value) -> None:
+    """Note the text and the booleans that loaders read differently, without an object for each item."""
+    if value.type == "array":
+        for inner in value.parts:
+            note_odd_items(cursor, inner)
+    elif value.type == "bool":
+        stored = cursor.file[value.start :][: 1 if value.count is None else value.count]
+        cursor.note("gguf.value.bool-2", value.start, bool(bytes(stored).translate(None, b"\0\1")))
+    elif value.type == "string" and value.parts:
+        skip = cursor.length_format.size
+        start = value.start + skip
+        text = bytearray(cursor.file[start : value.parts[-1]])
+        if len(value.parts) > 1:
+            # With spaces in place of the lengths, all the strings are one text.
+            lengths = np.frombuffer(value.parts, np.int64)[:-1] - start
+            for byte in range(skip):
+                np.frombuffer(text, np.uint8)[byte:][lengths] = ord(" ")
+        cursor.note_odd_text(text, start, "string")
 
 
 def _read_type(cursor: Cursor, cut_rule: str, in_array: bool = False) -> str:

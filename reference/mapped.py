@@ -4,20 +4,37 @@ import errno
 import mmap
 import os
 import stat
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-from tensorproof.reference.tensors import Checkpoint
+from tensorproof.reference.tensors import Checkpoint, Tensor
 
 StrPath = str | os.PathLike[str]
 PAGE = 4096
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Reading:
-    """A file's contents, and the `either` rules that it touches, each with its first byte offset."""
+    """A file's contents. `metadata` may make each value only when it is asked for.
 
-    checkpoint: Checkpoint
+    `offsets` says where in the file each tensor's data starts. `disputed` has the `either` rules that
+    the file touches, each with its first byte offset. Only GGUF has a version and an alignment.
+    """
+
+    tensors: dict[str, Tensor]
+    offsets: dict[str, int]
+    metadata: Mapping[str, Any]
     disputed: dict[str, int]
+    data_start: int
+    byteorder: str = "little"
+    version: int | None = None
+    alignment: int | None = None
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.tensors, dict(self.metadata))
 
 
 def map_file(path: StrPath) -> memoryview:

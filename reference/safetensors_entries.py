@@ -21,6 +21,18 @@ _JSON_NAMES = {
     list: "list",
     tuple: "object",
 }
+# The `either` rules under which a strict reader refuses a file, and why.
+REFUSED_DISPUTES = {
+    "st.json.lone-surrogate": "half a surrogate pair is no character",
+    "st.meta.dup-key": "a key appears twice",
+    "st.entry.as-array": "the entry is a list, not an object",
+    "st.dtype.as-object": "the dtype is an object, not a string",
+    "st.shape.integral-float": "an extent is written as a float",
+    "st.name.dup-identical": "the name appears twice",
+    "st.name.dup-conflicting": "the name appears twice",
+    "st.offsets.empty-inside": "it is empty, but lies inside another tensor",
+    "st.offsets.empty-past-end": "it is empty, but lies beyond the data",
+}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -34,15 +46,18 @@ class Entry:
     shape: tuple[int, ...]
     begin: int
     end: int
-    disputed: tuple[str, ...]
 
 
-def check_text(text: str) -> None:
+def check_text(text: str, touched: list[str]) -> None:
+    """Here and below, `touched` collects the `either` rules that the member touches."""
     if not text.isascii() and _SURROGATE.search(text):
-        raise BadMember("st.json.lone-surrogate", "half a surrogate pair is no character")
+        touched.append("st.json.lone-surrogate")
 
 
-def read_metadata(value: Any) -> dict[str, str]:
+def read_metadata(value: Any, touched: list[str]) -> dict[str, str]:
+    if value is None:
+        touched.append("st.meta.null")
+        return {}
     if not isinstance(value, tuple):
         raise BadMember("st.meta.not-map", "not a map of strings")
     metadata = dict(value)
@@ -52,17 +67,17 @@ def read_metadata(value: Any) -> dict[str, str]:
         if not isinstance(item, str):
             kind = _JSON_NAMES[type(item)]
             raise BadMember(f"st.meta.value-{kind}", f"the value of {brief(key)} is a {kind}, not a string")
-        check_text(key)
-        check_text(item)
+        check_text(key, touched)
+        check_text(item, touched)
     if len(metadata) < len(value):
-        raise BadMember("st.meta.dup-key", "a key appears twice")
+        touched.append("st.meta.dup-key")
     return metadata
 
 
-def read_entry(value: Any) -> Entry:
-    fields = _read_fields(value)
-    dtype = _read_dtype(fields["dtype"])
-    shape = _read_shape(fields["shape"])
+def read_entry(value: Any, touched: list[str]) -> Entry:
+    fields = _read_fields(value, touched)
+    dtype = _read_dtype(fields["dtype"], touched)
+    shape = _read_shape(fields["shape"], touched)
     begin, end = _read_offsets(fields["data_offsets"])
     _check_size(dtype, shape, end - begin)
     disputed = {
@@ -72,13 +87,16 @@ def read_entry(value: Any) -> Entry:
         "st.shape.empty-wide": begin == end and max(shape) >= 2**31,
         "st.shape.empty-overflow": begin == end and prod(filter(None, shape)) >= 2**63,
     }
-    return Entry(dtype, shape, begin, end, tuple(rule for rule, touched in disputed.items() if touched))
+    touched += [rule for rule, applies in disputed.items() if applies]
+    return Entry(dtype, shape, begin, end)
 
 
-def _read_fields(value: Pairs | Any) -> dict[str, Any]:
+def _read_fields(value: Pairs | Any, touched: list[str]) -> dict[str, Any]:
+    if isinstance(value, list) and len(value) == len(_FIELDS):
+        touched.append("st.entry.as-array")
+        return dict(zip(_FIELDS, value, strict=True))
     if not isinstance(value, tuple):
-        rule = "st.entry.as-array" if isinstance(value, list) else "st.entry.not-object"
-        raise BadMember(rule, "the entry is not an object")
+        raise BadMember("st.entry.not-object", "the entry is not an object")
     fields = dict(value)
     if len(fields) < len(value):
         raise BadMember("st.entry.dup-field", "a field appears twice")
@@ -88,10 +106,12 @@ def _read_fields(value: Pairs | Any) -> dict[str, Any]:
     return fields
 
 
-def _read_dtype(name: Any) -> DType:
+def _read_dtype(name: Any, touched: list[str]) -> DType:
+    if isinstance(name, tuple) and len(name) == 1 and name[0][1] is None:
+        touched.append("st.dtype.as-object")
+        name = name[0][0]
     if not isinstance(name, str):
-        rule = "st.dtype.as-object" if isinstance(name, tuple) else "st.dtype.number"
-        raise BadMember(rule, "the dtype is not a string")
+        raise BadMember("st.dtype.number", "the dtype is not a string")
     if name in SAFETENSORS_DTYPES:
         return SAFETENSORS_DTYPES[name]
     if name.upper() in SAFETENSORS_DTYPES:
@@ -103,16 +123,23 @@ def _read_dtype(name: Any) -> DType:
     raise BadMember(rule, f"unknown dtype {brief(name)}")
 
 
-def _read_shape(shape: Any) -> tuple[int, ...]:
+def _read_shape(shape: Any, touched: list[str]) -> tuple[int, ...]:
     if not isinstance(shape, list):
         raise BadMember("st.shape.null" if shape is None else "st.shape.bare-number", "the shape is no list")
     if len(shape) > MAX_RANK:
         raise BadMember("st.shape.rank100", f"the rank is {len(shape):,}; the limit is {MAX_RANK}")
+    if any(type(extent) is float for extent in shape) and all(map(_is_whole, shape)):
+        touched.append("st.shape.integral-float")
+        shape = [int(extent) for extent in shape]
     for extent in shape:
         if type(extent) is not int or not 0 <= extent < 2**64:
             reason = f"the extent {brief(extent)} is not an unsigned 64-bit integer"
             raise BadMember(_extent_rule(extent, shape), reason)
     return tuple(shape)
+
+
+def _is_whole(extent: Any) -> bool:
+    return type(extent) is int or (type(extent) is float and extent.is_integer())
 
 
 def _extent_rule(extent: Any, shape: list[Any]) -> str:
@@ -125,7 +152,7 @@ def _extent_rule(extent: Any, shape: list[Any]) -> str:
         case int():
             return "st.shape.wrap-count"
         case float():
-            return "st.shape.integral-float" if extent.is_integer() else "st.shape.fraction"
+            return "st.shape.fraction"
         case str():
             return "st.shape.string"
         case None:

@@ -1,10 +1,18 @@
 """A strict, memory-mapped safetensors reader."""
 
-from typing import Any, NoReturn
+from functools import cached_property
 
 from tensorproof.reference.errors import InvalidFile
+from tensorproof.reference.faults import STRICT, Faults
 from tensorproof.reference.mapped import PAGE, Reading, StrPath, map_file
-from tensorproof.reference.safetensors_entries import BadMember, Entry, check_text, read_entry, read_metadata
+from tensorproof.reference.safetensors_entries import (
+    REFUSED_DISPUTES,
+    BadMember,
+    Entry,
+    check_text,
+    read_entry,
+    read_metadata,
+)
 from tensorproof.reference.safetensors_json import JsonHeader, read_header
 from tensorproof.reference.tensors import Checkpoint, Tensor
 from tensorproof.reference.text import brief, counted
@@ -17,73 +25,108 @@ def load_safetensors(path: StrPath) -> Checkpoint:
     return read_safetensors(map_file(path)).checkpoint
 
 
-def read_safetensors(file: memoryview) -> Reading:
+def read_safetensors(file: memoryview, faults: Faults = STRICT) -> Reading:
     header = read_header(file)
-    disputed = dict(header.disputed)
+    log, earlier_faults = _Log(header, faults), len(faults.found)
+    entries, metadata = _read_members(header, log)
+    # The range of a bad entry is unknown, so a hole may be its own.
+    _check_coverage(log, entries, file, all_known=len(faults.found) == earlier_faults)
+    data = file[header.data_start :]
+    return Reading(
+        tensors={
+            name: Tensor(it.dtype.name, it.shape, data[it.begin : it.end]) for name, it in entries.items()
+        },
+        offsets={name: header.data_start + it.begin for name, it in entries.items()},
+        metadata=metadata,
+        disputed=log.disputed,
+        data_start=header.data_start,
+    )
+
+
+class _Log:
+    """Gives each fault and dispute the name and offset of its member."""
+
+    def __init__(self, header: JsonHeader, faults: Faults) -> None:
+        self.header = header
+        self.faults = faults
+        self.disputed = dict(header.disputed)
+
+    def fault(self, index: int, rule: str, reason: str) -> None:
+        name = self.header.members[index][0]
+        self.faults.add(InvalidFile(rule, self.header.locate(index), f"{brief(name)}: {reason}"))
+
+    def note(self, index: int, rule: str) -> None:
+        if rule in REFUSED_DISPUTES and not self.faults.tolerant:
+            self.fault(index, rule, REFUSED_DISPUTES[rule])
+        if rule not in self.disputed:
+            self.disputed[rule] = self.header.locate(index)
+
+    @cached_property
+    def indices(self) -> dict[str, int]:
+        return {name: index for index, (name, _) in enumerate(self.header.members)}
+
+
+def _read_members(header: JsonHeader, log: _Log) -> tuple[dict[str, Entry], dict[str, str]]:
     entries: dict[str, Entry] = {}
     metadata: dict[str, str] | None = None
     for index, (name, value) in enumerate(header.members):
+        touched: list[str] = []
+        check_text(name, touched)
         try:
-            check_text(name)
             if name != METADATA:
-                touched = _add_entry(entries, name, value)
+                entries[name] = _only_entry(read_entry(value, touched), entries.get(name), touched)
             elif metadata is None:
-                metadata, touched = ({}, ("st.meta.null",)) if value is None else (read_metadata(value), ())
+                metadata = read_metadata(value, touched)
             else:
                 raise BadMember("st.meta.twice", "appears twice")
         except BadMember as error:
-            rule, reason = error.args
-            raise InvalidFile(rule, header.locate(index), f"{brief(name)}: {reason}") from None
-        disputed |= {rule: header.locate(index) for rule in touched if rule not in disputed}
-    _check_coverage(header, entries, file)
-    data = file[header.data_start :]
-    tensors = {name: Tensor(it.dtype.name, it.shape, data[it.begin : it.end]) for name, it in entries.items()}
-    return Reading(Checkpoint(tensors, metadata or {}), disputed)
-
-
-def _add_entry(entries: dict[str, Entry], name: str, value: Any) -> tuple[str, ...]:
-    entry = read_entry(value)
-    if earlier := entries.get(name):
-        if (earlier.begin, earlier.end) != (entry.begin, entry.end):
-            rule = "st.name.dup-distinct-ranges"
+            log.fault(index, *error.args)
         else:
-            rule = "st.name.dup-identical" if earlier == entry else "st.name.dup-conflicting"
-        raise BadMember(rule, "the name appears twice")
-    entries[name] = entry
-    return entry.disputed
+            for rule in touched:
+                log.note(index, rule)
+    return entries, metadata or {}
 
 
-def _check_coverage(header: JsonHeader, entries: dict[str, Entry], file: memoryview) -> None:
+def _only_entry(entry: Entry, earlier: Entry | None, touched: list[str]) -> Entry:
+    if earlier and (earlier.begin, earlier.end) != (entry.begin, entry.end):
+        raise BadMember("st.name.dup-distinct-ranges", "the name appears twice")
+    if earlier:
+        touched.append("st.name.dup-identical" if earlier == entry else "st.name.dup-conflicting")
+    return entry
+
+
+def _check_coverage(log: _Log, entries: dict[str, Entry], file: memoryview, all_known: bool) -> None:
     """In order of offset, the ranges must tile the data exactly."""
-
-    def refuse(name: str, rule: str, reason: str) -> NoReturn:
-        index = [member for member, _ in header.members].index(name)
-        raise InvalidFile(rule, header.locate(index), f"{brief(name)}: {reason}")
-
-    size = len(file) - header.data_start
-    covered, previous = 0, None
+    data_start = log.header.data_start
+    size = len(file) - data_start
+    covered, previous, is_misplaced = 0, None, False
     for name, entry in sorted(entries.items(), key=lambda item: (item[1].begin, item[1].end)):
-        if entry.begin < covered and previous:
-            refuse(name, _overlap_rule(previous, entry), "its range overlaps another tensor's")
-        if entry.begin > covered:
-            rule = _gap_rule(entry, covered, size, header.data_start)
-            refuse(
-                name, rule, f"its range begins at {entry.begin:,}, but the data before ends at {covered:,}"
+        if entry.begin == entry.end and (entry.begin < covered or entry.begin > max(covered, size)):
+            log.note(
+                log.indices[name], f"st.offsets.empty-{'inside' if entry.begin < covered else 'past-end'}"
             )
-        covered, previous = entry.end, entry
-    if covered > size and previous:
+            continue
+        if entry.begin < covered and previous:
+            log.fault(
+                log.indices[name], _overlap_rule(previous, entry), "its range overlaps another tensor's"
+            )
+        elif entry.begin > covered and all_known:
+            reason = f"its range begins at {entry.begin:,}, but the data before ends at {covered:,}"
+            log.fault(log.indices[name], _gap_rule(entry, covered, size, data_start), reason)
+            is_misplaced |= entry.end > size
+        if entry.end >= covered:
+            covered, previous = entry.end, entry
+    if covered > size and previous and not is_misplaced:
         reason = f"the file is cut: it lacks {counted(covered - size, 'byte')} of tensor data"
-        raise InvalidFile(_cut_rule(previous, size), len(file), reason)
-    if covered < size:
-        start = header.data_start + covered
+        log.faults.add(InvalidFile(_cut_rule(previous, size), len(file), reason))
+    if covered < size and all_known:
+        start = data_start + covered
         rule = "st.file.trailing-bytes" if any(file[start : start + PAGE]) else "st.file.trailing-zeros"
         reason = f"no tensor claims the last {counted(size - covered, 'byte')}"
-        raise InvalidFile(rule if entries else "st.offsets.no-tensors-with-data", start, reason)
+        log.faults.add(InvalidFile(rule if entries else "st.offsets.no-tensors-with-data", start, reason))
 
 
 def _overlap_rule(previous: Entry, entry: Entry) -> str:
-    if entry.begin == entry.end:
-        return "st.offsets.empty-inside"
     if (entry.begin, entry.end) == (previous.begin, previous.end):
         return "st.offsets.alias"
     return "st.offsets.contained" if entry.end <= previous.end else "st.offsets.overlap"
@@ -92,8 +135,6 @@ def _overlap_rule(previous: Entry, entry: Entry) -> str:
 def _gap_rule(entry: Entry, covered: int, size: int, data_start: int) -> str:
     if entry.end <= size:
         return "st.offsets.gap" if covered else "st.offsets.gap-first"
-    if entry.begin == entry.end:
-        return "st.offsets.empty-past-end"
     if entry.begin - covered == data_start:
         return "st.offsets.absolute"
     return "st.offsets.high-bits" if entry.begin % 2**32 == covered else "st.offsets.past-end"
