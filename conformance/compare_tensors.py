@@ -1,6 +1,6 @@
 """Comparing one loaded tensor with what the file holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
 from math import prod
@@ -13,16 +13,13 @@ from tensorproof.conformance.causes import byte_cause, dtype_cause, shape_cause
 from tensorproof.conformance.decoding.compare import BlockComparison, same_values
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
 from tensorproof.conformance.worker.arrays import ArrayTensor
-from tensorproof.reference.byteorder import swap_bytes
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.plain import plain_values, unpack_codes
 from tensorproof.reference.records import DType
+from tensorproof.reference.streams import CHUNK_ELEMENTS, chunks
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
-
-# A multiple of every block length, and small enough that a huge tensor needs little memory.
-CHUNK_ELEMENTS = 2**20
 
 
 def compare_tensor(name: str, want: Tensor, got: Tensor, declares: Declares, file: bytes = b"") -> Finding:
@@ -102,15 +99,6 @@ def _keeps_rows(want: Tensor, got: Tensor, declares: Declares) -> bool:
     """Raw bytes may be flat, or have the tensor's shape but for the length of a row."""
     rows = _shape(got.shape[:-1], declares)
     return not rows or rows in (_shape(want.shape[:-1], declares), _shape(want.shape, declares))
-
-
-def chunks(tensor: Tensor) -> Iterator[NDArray[np.uint8]]:
-    """The tensor's bytes in little-endian order, `CHUNK_ELEMENTS` elements at a time."""
-    dtype, data = DTYPES[tensor.dtype], memoryview(tensor.data)
-    step = dtype.stored_bytes([CHUNK_ELEMENTS])
-    for start in range(0, len(data), step):
-        chunk = data[start : start + step]
-        yield np.frombuffer(chunk if tensor.byteorder == "little" else swap_bytes(dtype, chunk), np.uint8)
 
 
 def _compare_bytes(want: Tensor, got: Tensor, file: bytes) -> Finding:

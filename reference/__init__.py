@@ -7,8 +7,13 @@ from tensorproof.reference.decode import dequantize, dequantize_into
 from tensorproof.reference.dtypes import SMALL_FLOATS
 from tensorproof.reference.encode import quantize
 from tensorproof.reference.gguf_reader import load_gguf
+from tensorproof.reference.gguf_writer import save_gguf
 from tensorproof.reference.packed import dequantize_packed
 from tensorproof.reference.safetensors_reader import load_safetensors
+from tensorproof.reference.safetensors_writer import save_safetensors
+from tensorproof.reference.shards import load_safetensors_dir
+from tensorproof.reference.slices import slice_safetensors
+from tensorproof.reference.splits import load_gguf_split
 
 __all__ = [
     "CODECS",
@@ -17,8 +22,13 @@ __all__ = [
     "dequantize_into",
     "dequantize_packed",
     "load_gguf",
+    "load_gguf_split",
     "load_safetensors",
+    "load_safetensors_dir",
     "quantize",
+    "save_gguf",
+    "save_safetensors",
+    "slice_safetensors",
 ]
 
 DECLARES = {

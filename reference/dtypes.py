@@ -39,6 +39,7 @@ _PLAIN = (
 DTYPES = {dtype.name: dtype for dtype in (*_PLAIN, *sorted(BLOCK_DTYPES, key=lambda it: it.ggml_id or 0))}
 SAFETENSORS_DTYPES = {dtype.name: dtype for dtype in _PLAIN}
 GGML_DTYPES = {dtype.ggml_id: dtype for dtype in DTYPES.values() if dtype.ggml_id is not None}
+BY_ARRAY_NAME = {dtype.array: dtype.name for dtype in _PLAIN}
 SMALL_FLOATS = tuple(dtype for dtype in _PLAIN if dtype.floats and dtype.bits <= 16)
 
 

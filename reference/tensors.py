@@ -1,6 +1,6 @@
-"""What a loader returns."""
+"""What a loader returns, and a writer takes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,15 @@ class Tensor:
     shape: Sequence[int]
     data: Any
     byteorder: str = "little"
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """A tensor for a writer, whose little-endian bytes are made a piece at a time as they are written."""
+
+    dtype: str
+    shape: Sequence[int]
+    chunks: Iterable[Any]
 
 
 @dataclass

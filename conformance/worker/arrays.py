@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from tensorproof.conformance.worker.dlpack import read_dlpack
 from tensorproof.conformance.worker.protocol import ContractError
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes import BY_ARRAY_NAME, DTYPES
 from tensorproof.reference.plain import pack_codes
+from tensorproof.reference.streams import flat_bytes
 from tensorproof.reference.tensors import Tensor
-
-_BY_ARRAY_NAME = {dtype.array: dtype.name for dtype in DTYPES.values() if dtype.array}
 
 
 class ArrayTensor(Tensor):
@@ -37,14 +36,10 @@ def from_array(value: Any) -> ArrayTensor:
     return _from_numpy(np.asarray(view))
 
 
-def flat_bytes(array: NDArray[Any]) -> memoryview:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data if array.size else memoryview(b"")
-
-
 def _from_numpy(array: NDArray[Any]) -> ArrayTensor:
     if array.dtype.hasobject:
         raise ContractError("an array of Python objects is no tensor")
-    name, data = _BY_ARRAY_NAME.get(array.dtype.name, array.dtype.name), flat_bytes(array)
+    name, data = BY_ARRAY_NAME.get(array.dtype.name, array.dtype.name), flat_bytes(array)
     if name in DTYPES and DTYPES[name].bits < 8:
         # ml_dtypes gives each narrow element a byte of its own.
         data = memoryview(pack_codes(DTYPES[name], np.frombuffer(data, np.uint8)))
@@ -61,7 +56,7 @@ def _from_torch(torch: Any, tensor: Any) -> ArrayTensor:
     if tensor.numel() and not tensor.is_meta:
         dense = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
         data = memoryview(dense.as_strided((dense.numel(),), (1,)).view(torch.uint8).numpy())
-    return ArrayTensor(_BY_ARRAY_NAME.get(array_name, array_name), shape, data, sys.byteorder)
+    return ArrayTensor(BY_ARRAY_NAME.get(array_name, array_name), shape, data, sys.byteorder)
 
 
 def _from_dlpack(value: Any) -> ArrayTensor | None:
@@ -72,7 +67,7 @@ def _from_dlpack(value: Any) -> ArrayTensor | None:
         if hasattr(value, "__array__") or _buffer_of(value) is not None:
             return None
         raise
-    name = _BY_ARRAY_NAME.get(export.array_name, export.array_name)
+    name = BY_ARRAY_NAME.get(export.array_name, export.array_name)
     return ArrayTensor(name, export.shape, flat_bytes(export.data), sys.byteorder)
 
 

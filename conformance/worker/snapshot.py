@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.conformance.worker.arrays import flat_bytes, from_array
+from tensorproof.conformance.worker.arrays import from_array
 from tensorproof.conformance.worker.protocol import ContractError
 from tensorproof.reference.gguf_values import MAX_ARRAY_DEPTH
+from tensorproof.reference.streams import flat_bytes
 from tensorproof.reference.tensors import Checkpoint, Tensor
 from tensorproof.reference.text import brief
 
