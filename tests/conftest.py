@@ -81,6 +81,16 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
+@pytest.fixture(scope="module")
+def switchable():
+    """A worker for `helpers.findings_of_entry`."""
+    from tensorproof.conformance.worker.handle import Worker
+
+    worker = Worker("switch", [str(SUBJECTS), *sys.path])
+    yield worker
+    worker.close()
+
+
 def _missing(reason):
     """CI installs every oracle, so there an absent one is a failure."""
     (pytest.fail if os.environ.get("TENSORPROOF_REQUIRE_ORACLES") else pytest.skip)(reason)

@@ -4,7 +4,9 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from tensorproof.conformance.judge import Judge
 from tensorproof.conformance.run import Options, Suite
+from tensorproof.conformance.worker.handle import IMPORT_LIMITS
 from tensorproof.generators.cases import FileCase
 from tensorproof.generators.catalogue import CATALOGUE
 
@@ -34,3 +36,13 @@ def findings(impl, select=lambda case: isinstance(case, FileCase), **options):
 
 def failures(found):
     return {case_id: finding for case_id, finding in found.items() if finding.outcome.fails(pedantic=True)}
+
+
+def findings_of_entry(worker, entry, case_ids):
+    """Judge one subject from a table, as (module, table, name), in the shared `switchable` worker."""
+    import switch
+
+    worker.profile = worker.call(IMPORT_LIMITS, switch.become, *entry)
+    worker.warm.clear()
+    judge = Judge(worker, 30, None, lambda *_: False)
+    return {case_id: judge.judge(CATALOGUE[case_id])[0] for case_id in case_ids}

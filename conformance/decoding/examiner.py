@@ -12,6 +12,8 @@ from tensorproof.generators.decode.samples import DTypeCase
 from tensorproof.reference.dtypes import DTYPES
 
 _ERROR = "relative_rms_error"
+# A program gets files, so these would pass unchecked.
+_ABOUT_MEMORY = ("/strided", "/unaligned", "/twice")
 
 
 class DecodeExaminer(Examiner[DTypeCase]):
@@ -28,6 +30,8 @@ class DecodeExaminer(Examiner[DTypeCase]):
 
     def applies(self, case: DTypeCase) -> bool:
         """Not to a subject whose only way to decode is a loader that returns bytes."""
+        if self.context.worker.profile.is_program and case.id.endswith(_ABOUT_MEMORY):
+            return False
         first, *others = self._routes_of(case)
         return bool(others) or not isinstance(first, Loading) or first.excuse(case.dtype) is None
 

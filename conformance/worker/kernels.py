@@ -31,7 +31,13 @@ def call_returning(subject: Subject, hook: str, dtype: str, rows: Rows, declares
     result = subject.hooks[hook](
         dtype, hand_over(given.array, "F32" if hook == "quantize" else "U8", declares.arrays)
     )
-    return Produced(_copy(result), _check_input(given, rows))
+    copied = _copy(result)
+    if rows.view.twice:
+        other = _place(replace(rows, array=rows.array[::-1]), declares)
+        subject.hooks[hook](dtype, hand_over(other.array, "U8", declares.arrays))
+        if _copy(result).data != copied.data:
+            return Produced(copied, "the result changed when the hook was called again")
+    return Produced(copied, _check_input(given, rows))
 
 
 def call_into(subject: Subject, dtype: str, rows: Rows, declares: Declares, output: str) -> Produced:

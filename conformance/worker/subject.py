@@ -16,11 +16,13 @@ from tensorproof.reference.text import suggestion
 
 @dataclass(frozen=True)
 class Profile:
-    """The adapter's hooks, each with its declarations."""
+    """The adapter's hooks, each with its declarations. Those in `blind` only accept or refuse."""
 
     hooks: dict[str, Declares]
     version: str | None
     warnings: tuple[str, ...]
+    is_program: bool = False
+    blind: tuple[str, ...] = ()
 
 
 class Subject:

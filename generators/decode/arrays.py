@@ -62,6 +62,11 @@ def unaligned(dtype: DType) -> Iterator[Rows]:
         yield Rows(f"{offset} times the alignment past a boundary", rows.array, View(offset=offset))
 
 
+def twice(dtype: DType) -> Iterator[Rows]:
+    (rows,) = basic(dtype)
+    yield Rows("ordinary contents, then the same rows in reverse order", rows.array, View(twice=True))
+
+
 def plain_codes(dtype: DType) -> Iterator[Rows]:
     parts = DTYPES["F32"] if dtype.kind == "complex" else dtype
     codes = [0, 1, 1, 0] if dtype.kind == "bool" else edge_codes(parts)

@@ -15,6 +15,7 @@ _ROUNDING = "rounding to nearest, ties to even (IEEE 754, the OCP formats)"
 _VALIDATOR = "ggml's data validator, which refuses scales that are not finite"
 _DISPUTED = "ggml's back ends and the OCP formats read these scales differently"
 _OPTIONAL_LAYOUT = "an implementation may refuse such arrays, but not misread them"
+_IN_MEMORY = ("dequantize", "dequantize_into")
 _HAS_CODEBOOK = ("IQ1", "IQ2", "IQ3")
 
 
@@ -74,7 +75,9 @@ def _add_decoding(dtype: DType) -> None:
         ("strided", arrays.strided, "input and output that are not dense."),
         ("unaligned", arrays.unaligned, "input and output at odd addresses."),
     ):
-        _add(DecodeCase, dtype, variant, make, summary, _OPTIONAL_LAYOUT, Verdict.EITHER, in_memory=True)
+        _add(DecodeCase, dtype, variant, make, summary, _OPTIONAL_LAYOUT, Verdict.EITHER, only=_IN_MEMORY)
+    summary = "a result stays as it is while other bytes are decoded."
+    _add(DecodeCase, dtype, "twice", arrays.twice, summary, authority, only=("dequantize",))
     if dtype.is_block:
         summary = "scales outside the agreed domain, where a difference is advisory."
         _add(DecodeCase, dtype, "disputed-scales", blocks.disputed_scales, summary, _DISPUTED, Verdict.EITHER)

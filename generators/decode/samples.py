@@ -14,11 +14,13 @@ class View:
     """How the worker lays out what it hands to a hook.
 
     `offset` moves the input, and the output with it, off its boundary by so many units of alignment.
+    `twice` keeps the result while the hook decodes other bytes.
     """
 
     data: Literal["dense", "padded rows", "every other byte", "column-major", "reversed rows"] = "dense"
     out: Literal["dense", "padded rows", "column-major"] = "dense"
     offset: int = 0
+    twice: bool = False
 
     @property
     def is_strided(self) -> bool:
@@ -56,14 +58,13 @@ class DTypeCase(Case):
 
 @dataclass(frozen=True, kw_only=True)
 class DecodeCase(DTypeCase):
-    """`in_memory`: the case is about arrays, so it does not apply to a loader."""
+    """`only` names the hooks of a case that is about arrays, and so does not apply to a loader."""
 
-    in_memory: bool = False
+    only: tuple[str, ...] = ()
 
     @property
     def hooks(self) -> tuple[str, ...]:
-        by_loader = self.dtype.is_block and not self.in_memory
-        return ("dequantize", "dequantize_into", *["load_gguf"] * by_loader)
+        return self.only or ("dequantize", "dequantize_into", *["load_gguf"] * self.dtype.is_block)
 
 
 @dataclass(frozen=True, kw_only=True)
