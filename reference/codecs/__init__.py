@@ -1,5 +1,8 @@
-"""Optimizer-state codecs."""
+"""Optimizer-state codecs, and a store of named states over any codec."""
 
-from typing import Any
+from tensorproof.reference.codecs.blockwise import dynamic4, dynamic8, fp8, linear4
+from tensorproof.reference.codecs.casts import bf16_stochastic
+from tensorproof.reference.codecs.catalogue import CODECS
+from tensorproof.reference.codecs.thresholded import sparse
 
-CODECS: Any = None
+__all__ = ["CODECS", "bf16_stochastic", "dynamic4", "dynamic8", "fp8", "linear4", "sparse"]
