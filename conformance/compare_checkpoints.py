@@ -18,12 +18,17 @@ UNSETTLED = object()
 
 
 def compare_checkpoint(want: Expected, got: Snapshot, declares: Declares, file: bytes) -> Finding:
+    findings = [_compare_reading(reading, got, declares, file) for reading in (want, *want.alternatives)]
+    return next((it for it in findings if not it.outcome.fails()), findings[0])
+
+
+def _compare_reading(want: Expected, got: Snapshot, declares: Declares, file: bytes) -> Finding:
     findings = [compare_names("tensor", want.tensors, got.tensors, want.partial)]
     for name, tensor in want.tensors.items():
         if name in got.tensors:
             findings.append(compare_tensor(name, tensor, got.tensors[name], declares, file))
     if got.metadata is not None:
-        findings.append(compare_metadata(want.metadata, got.metadata, want.partial))
+        findings.append(compare_metadata(want.metadata, got.metadata, want.partial or want.more_metadata))
     return worst(findings)
 
 

@@ -25,6 +25,8 @@ class ContainerJudge:
         self._finding_of = finding_of
 
     def judge(self, case: FileCase) -> Finding:
+        if self.loader.is_blind and (case.reloads or case.replaces):
+            return Finding(Outcome.UNSUPPORTED, "the command has no {out}")
         twin_loaded = case.twin is None or self._finding_of(case.twin).loaded
         judge = (
             self._judge_reload
@@ -45,6 +47,8 @@ class ContainerJudge:
 
     def lacking(self, dtypes: Collection[str], case_id: str = "") -> list[str]:
         """Those of the dtypes that the loader need not have, and has not."""
+        if f"load_{self.loader.format.name}" not in self.loader.worker.profile.hooks:
+            return self._optional(dtypes)
         basics = {dtype: basic_case_id(self.loader.format, dtype) for dtype in self._optional(dtypes)}
         return [
             dtype for dtype, basic in basics.items() if basic == case_id or not self._finding_of(basic).loaded
@@ -67,7 +71,7 @@ class ContainerJudge:
 
     def _judge_attempt(self, case: Case, sample: Sample, attempt: Attempt, needs_data: bool) -> Finding:
         reply = attempt.reply
-        if isinstance(reply, Fault) and reply.outcome.is_loss:
+        if isinstance(reply, Fault) and (reply.outcome.is_loss or reply.outcome is Outcome.SKIPPED):
             return reply.finding
         if attempt.changed is not None:
             return CHANGED_INPUT
@@ -80,7 +84,10 @@ class ContainerJudge:
         return self._compare(sample, reply)
 
     def _compare(self, sample: Sample, got: Snapshot) -> Finding:
-        finding = compare_checkpoint(sample.expected, got, self.loader.declares, sample.data)
+        if self.loader.is_blind:
+            return replace(PASSED, loaded=True)
+        file = sample.data if isinstance(sample.data, bytes) else b""
+        finding = compare_checkpoint(sample.expected, got, self.loader.declares, file)
         pairs = [
             (it, got.tensors[name]) for name, it in sample.expected.tensors.items() if name in got.tensors
         ]
@@ -101,13 +108,21 @@ class ContainerJudge:
     def _judge_acceptance(self, case: Case, reply: Snapshot | Fault, needs_data: bool) -> Finding:
         if needs_data and self.loader.declares.header_only:
             return Finding(Outcome.UNSUPPORTED, "a header_only reader need not notice this")
-        got = reply.message if isinstance(reply, Fault) else _describe(reply)
+        got = (
+            reply.message
+            if isinstance(reply, Fault)
+            else "exit code 0"
+            if self.loader.is_blind
+            else _describe(reply)
+        )
         if case.verdict is Verdict.STRICT:
             return Finding(Outcome.LENIENT, "loaded a file that the format forbids", {"got": got})
         return Finding(Outcome.ACCEPTED_INVALID, "loaded a broken file without an error", {"got": got})
 
     def _judge_replaced(self, case: FileCase) -> Finding:
         old, new = case.samples()
+        assert isinstance(old.data, bytes)
+        assert isinstance(new.data, bytes)
         attempt = self.loader.load_replaced(old.data, new.data)
         finding = replace(self._judge_attempt(case, new, attempt, needs_data=False), input=new.data)
         if isinstance(attempt.reply, Snapshot) and self._compare(old, attempt.reply).outcome is Outcome.PASS:

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import psutil
+
+from tensorproof.conformance.outcomes import Outcome
 from tensorproof.conformance.worker import loading
 from tensorproof.conformance.worker.handle import Worker
-from tensorproof.conformance.worker.protocol import Limits
+from tensorproof.conformance.worker.protocol import Fault, Limits
 from tensorproof.conformance.worker.snapshot import Snapshot
 from tensorproof.generators.cases import FileCase, Format
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.tree import Tree
 
 MIB = 2**20
 # A first call may import libraries and start threads, and a valid file may start a compiler.
@@ -38,6 +42,7 @@ class Loader:
         self.worker = worker
         self.format = container
         self.declares = worker.profile.hooks[container.hook]
+        self.is_blind = container.hook in worker.profile.blind
         self.seconds = seconds
         self.gave_metadata = False
         self.gave_tensors = False
@@ -48,7 +53,7 @@ class Loader:
         assert isinstance(basic, FileCase)
         self._basic = next(basic.samples()).data
 
-    def load(self, files: list[bytes], valid: bool) -> Attempt:
+    def load(self, files: list[bytes | Tree], valid: bool) -> Attempt:
         """Load one file, or two in turn."""
         task = loading.load if len(files) == 1 else loading.load_two
         if files == [self._basic] and self.format.hook not in self.worker.warm:
@@ -95,19 +100,38 @@ class Loader:
             self.worker.warm.add(self.format.hook)
         return attempt
 
-    def _call(self, task: Callable[..., Any], files: list[bytes], limits: Limits) -> Attempt:
+    def _call(self, task: Callable[..., Any], files: list[bytes | Tree], limits: Limits) -> Attempt:
         with ExitStack() as stack:
-            paths = [stack.enter_context(self.worker.file(data, self.format.name)) for data in files]
-            reply = self.worker.call(limits, task, self.format.hook, *paths)
-            changed = (index for index, path in enumerate(paths) if not _holds(path, files[index]))
+            try:
+                placed = [self._place(stack, data) for data in files]
+            except OSError as error:
+                return Attempt(Fault(Outcome.SKIPPED, f"this machine cannot write the input: {error}"), None)
+            reply = self.worker.call(limits, task, self.format.hook, *(path for path, _ in placed))
+            changed = (index for index, (_, is_intact) in enumerate(placed) if not is_intact())
             attempt = Attempt(reply, next(changed, None))
         if isinstance(reply, Snapshot):
             self.gave_tensors = True
             self.gave_metadata |= reply.metadata is not None
         return attempt
 
+    def _place(self, stack: ExitStack, data: bytes | Tree) -> tuple[Path, Callable[[], bool]]:
+        """The path for the hook, and a check that the input is still as it was written."""
+        if isinstance(data, bytes):
+            path = stack.enter_context(self.worker.file(data, self.format.name))
+            return path, lambda: holds(path, data)
+        root = stack.enter_context(self.worker.folder())
+        entry = data.write(root)
+        written = {root / name: (root / name).read_bytes() for name in data.files}
+        return entry, lambda: all(holds(*pair) for pair in written.items())
 
-def _holds(path: Path, data: bytes) -> bool:
+
+def limits_for_size(seconds: float, more_seconds: int, more_memory: int) -> Limits:
+    """For a huge input, as far as this machine's free memory goes."""
+    memory = min(FIRST_CALL_MEMORY + more_memory, psutil.virtual_memory().available * 9 // 10)
+    return Limits(6 * seconds + more_seconds, memory, maps_files=True)
+
+
+def holds(path: Path, data: bytes) -> bool:
     try:
         return path.stat().st_size == len(data) and path.read_bytes() == data
     except OSError:

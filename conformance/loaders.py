@@ -7,7 +7,7 @@ from tensorproof.conformance.containers import ContainerJudge
 from tensorproof.conformance.examiner import Context, Examiner
 from tensorproof.conformance.outcomes import Finding, Outcome, Result
 from tensorproof.conformance.user_files import UserFileCase
-from tensorproof.generators.cases import GGUF, SAFETENSORS, FileCase, LoaderCase, PropertyCase
+from tensorproof.generators.cases import GGUF, SAFETENSORS, SHARDS, FileCase, LoaderCase, PropertyCase
 from tensorproof.generators.catalogue import basic_case_id
 from tensorproof.reference.dtypes import DTYPES
 
@@ -36,7 +36,9 @@ class LoaderExaminer(Examiner[LoaderCase]):
 
     def unchecked(self) -> Iterator[str]:
         for hook, loader in self.context.loaders.items():
-            if loader.gave_tensors and not loader.gave_metadata:
+            if loader.is_blind:
+                yield f"what {hook} reads: without {{out}}, only accepting and refusing are judged"
+            elif loader.gave_tensors and not loader.gave_metadata and loader.format is not SHARDS:
                 yield f"metadata, since {hook} returns no Checkpoint"
             if loader.can_cap is False:
                 yield f"memory that {hook} reserves but never touches, since it cannot run under a cap"

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal
 
+from tensorproof.generators.tree import Tree
+
 Execution = Literal["compiled", "emulated", "device"]
 
 
@@ -52,7 +54,7 @@ class Finding:
     outcome: Outcome
     headline: str = ""
     evidence: dict[str, str] = field(default_factory=dict)
-    input: bytes | None = None
+    input: bytes | Tree | None = None
     loaded: bool = False
     decoded: bool = False
     measurements: dict[str, float] = field(default_factory=dict)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import shlex
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.cases import Case, PropertyCase
 from tensorproof.generators.catalogue import CATALOGUE, area_of
+from tensorproof.generators.tree import Tree
 from tensorproof.reference.atomic import write_atomically
 from tensorproof.reference.text import suggestion
 
@@ -181,6 +183,9 @@ class Suite:
         path = state_folder(self.options.impl) / f"{case.id}.{case.extension}"
         # A read-only folder costs the saved input, not the verdict.
         with suppress(OSError):
+            if isinstance(finding.input, Tree):
+                shutil.rmtree(path := path.with_suffix(".files"), ignore_errors=True)
+                return str(finding.input.write(path))
             if finding.input is not None:
                 write_atomically(path, finding.input)
                 return str(path)

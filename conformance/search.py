@@ -70,6 +70,6 @@ def search(strategy: SearchStrategy[T], judge: Callable[[T], Finding], depth: De
     with suppress(_Found, _OutOfBudget, Flaky):
         trial()
     if failures:
-        return min(reversed(failures), key=lambda it: len(it.input or b""))
+        return min(reversed(failures), key=lambda it: len(it.input) if isinstance(it.input, bytes) else 0)
     passes = sum(not it.outcome.is_unchecked for it in others)
     return Finding(Outcome.PASS, f"{passes:,} generated inputs") if passes else others[0]

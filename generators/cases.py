@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any, ClassVar, TypeVar
 
 from tensorproof.generators.image import NOTHING_SETTLED, Expected, Image
+from tensorproof.generators.tree import Tree
 
 
 class Verdict(StrEnum):
@@ -43,15 +44,19 @@ _VALUE_DEMANDS = {
 
 @dataclass(frozen=True)
 class Format:
-    """A container format: its name is also its file extension and its pytest marker."""
+    """A container format: its name is also its file extension and its pytest marker.
+
+    A set of such files has a `suffix` to its hook.
+    """
 
     name: str
     prefix: str
     dtype_group: str
+    suffix: str = ""
 
     @property
     def hook(self) -> str:
-        return f"load_{self.name}"
+        return f"load_{self.name}{self.suffix}"
 
     @property
     def basic(self) -> str:
@@ -60,19 +65,21 @@ class Format:
 
 SAFETENSORS = Format("safetensors", "st", "st.dtype")
 GGUF = Format("gguf", "gguf", "gguf.type")
-FORMATS = {container.prefix: container for container in (SAFETENSORS, GGUF)}
+SHARDS = Format("safetensors", "shard", "st.dtype", "_dir")
+SPLITS = Format("gguf", "split", "gguf.type", "_split")
+FORMATS = {container.prefix: container for container in (SAFETENSORS, GGUF, SHARDS, SPLITS)}
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One input file. The label tells apart the files of a sweep."""
+    """One input: a file, or a set of them. The label tells apart the inputs of a sweep."""
 
-    data: bytes
+    data: bytes | Tree
     label: str = ""
 
     @property
     def expected(self) -> Expected:
-        return self.data.expected if isinstance(self.data, Image) else NOTHING_SETTLED
+        return self.data.expected if isinstance(self.data, Image | Tree) else NOTHING_SETTLED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,7 +135,7 @@ class LoaderCase(Case):
         return self.format.name
 
 
-Make = Callable[[], bytes] | Callable[[], Iterable[tuple[str, bytes]]]
+Make = Callable[[], bytes | Tree] | Callable[[], Iterable[tuple[str, bytes | Tree]]]
 M = TypeVar("M", bound=Make)
 
 
@@ -150,7 +157,7 @@ class FileCase(LoaderCase):
 
     def samples(self) -> Iterator[Sample]:
         made = self.make()
-        if isinstance(made, bytes):
+        if isinstance(made, bytes | Tree):
             yield Sample(made)
         else:
             yield from (Sample(data, label) for label, data in made)

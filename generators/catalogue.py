@@ -11,12 +11,13 @@ CORPUS_VERSION = 1
 _MODULES = {
     "safetensors.": ("lengths", "syntax", "names", "metadata", "dtypes", "shapes", "offsets", "sweeps"),
     "gguf.": ("header", "cuts", "values", "keys", "placement", "descriptions", "types", "sweeps"),
+    "multi.": ("shards", "splits"),
     "decode.": ("cases",),
     "device.": ("cases",),
     "packed.": ("cases",),
     "codecs.": ("cases",),
     "bench.": ("cases",),
-    "": ("properties",),
+    "": ("properties", "large", "slices"),
 }
 
 # An area holds the ids that start with one of its prefixes.
@@ -34,7 +35,12 @@ AREAS = {
     "GGUF names, extents": ("gguf.name.", "gguf.dims.", "gguf.block."),
     "GGUF types": ("gguf.type.",),
     "GGUF sweeps, reloads": ("gguf.sweep.", "gguf.lifetime."),
+    "safetensors shards": ("shard.",),
+    "split GGUF": ("split.",),
     "generated files": ("st.property.", "gguf.property."),
+    "slices": ("slice.",),
+    "writing safetensors": ("writer.st.",),
+    "writing GGUF": ("writer.gguf.",),
     "decoding plain types": tuple(f"decode.{it.slug}" for it in DTYPES.values() if not it.is_block),
     "decoding block types": ("decode.",),
     "quantizing": ("quantize.",),

@@ -9,11 +9,16 @@ from tensorproof.reference.tensors import Tensor
 
 @dataclass(frozen=True)
 class Expected:
-    """A file's contents. If `partial`, the file holds more, whose reading is not settled."""
+    """A file's contents. If `partial`, the file holds more, whose reading is not settled.
+
+    `more_metadata` says that of the metadata alone. `alternatives` are other readings that are as good.
+    """
 
     tensors: Mapping[str, Tensor] = field(default_factory=dict)
     metadata: Mapping[str, Any] = field(default_factory=dict)
     partial: bool = False
+    more_metadata: bool = False
+    alternatives: tuple["Expected", ...] = ()
 
     @property
     def dtypes(self) -> set[str]:

@@ -9,6 +9,7 @@ from tensorproof.generators.cases import Verdict
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.image import Image
+from tensorproof.generators.tree import Tree
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.plain import plain_values
 
@@ -18,7 +19,11 @@ PINNED = Path(__file__).with_name("data") / "cases"
 def fingerprint(case):
     digest = hashlib.sha256(case.verdict.encode())
     for sample in case.samples() if case in FILE_CASES else ():
-        digest.update(sample.data)
+        digest.update(
+            sample.data
+            if isinstance(sample.data, bytes)
+            else repr((sample.data.entry, sample.data.files)).encode()
+        )
     return digest.hexdigest()[:12]
 
 
@@ -42,7 +47,7 @@ def test_every_case_that_may_be_refused_has_a_valid_twin_of_its_format():
 def test_every_case_that_may_load_says_what_it_holds():
     for case in FILE_CASES:
         if not case.verdict.is_invalid:
-            assert all(isinstance(sample.data, Image) for sample in case.samples()), case.id
+            assert all(isinstance(sample.data, Image | Tree) for sample in case.samples()), case.id
         if case.verdict is Verdict.ACCEPT:
             assert not bytes_of(case.id).expected.partial, case.id
 

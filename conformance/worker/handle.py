@@ -28,7 +28,7 @@ class Worker:
         self._import_limits = replace(IMPORT_LIMITS, seconds=max(IMPORT_LIMITS.seconds, import_seconds))
         self._process: WorkerProcess | None = None
         self._serial = count()
-        self._scratch = Path(tempfile.mkdtemp(prefix="tensorproof-"))
+        self.scratch = Path(tempfile.mkdtemp(prefix="tensorproof-"))
         try:
             self.profile = self._start()
         except BaseException:
@@ -46,19 +46,29 @@ class Worker:
             self.discard()
         if isinstance(reply, Fault | Refusal):
             # Scratch paths differ from run to run, and reports should not.
-            return replace(reply, message=reply.message.replace(str(self._scratch), "."))
+            return replace(reply, message=reply.message.replace(str(self.scratch), "."))
         return reply
 
     @contextmanager
     def file(self, data: bytes, extension: str) -> Iterator[Path]:
         """A file under a path never used before, so that no cache can carry one case into another."""
-        path = self._scratch / f"{next(self._serial)}.{extension}"
+        path = self.scratch / f"{next(self._serial)}.{extension}"
         path.write_bytes(data)
         try:
             yield path
         finally:
             with suppress(OSError):
                 path.unlink()
+
+    @contextmanager
+    def folder(self) -> Iterator[Path]:
+        """An empty folder, likewise."""
+        path = self.scratch / str(next(self._serial))
+        path.mkdir()
+        try:
+            yield path
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
 
     def discard(self, gently: bool = False) -> None:
         """End the process. The next call starts a fresh one."""
@@ -69,7 +79,7 @@ class Worker:
 
     def close(self, gently: bool = False) -> None:
         self.discard(gently)
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _start(self) -> Profile:
         self._process = WorkerProcess(self._search_path)

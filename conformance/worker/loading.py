@@ -5,6 +5,8 @@ from pathlib import Path
 
 from tensorproof.conformance.worker.snapshot import Snapshot, split_result, take_snapshot
 from tensorproof.conformance.worker.subject import Subject
+from tensorproof.reference.slices import Index
+from tensorproof.reference.tensors import Tensor
 
 
 def load(subject: Subject, hook: str, path: Path) -> Snapshot:
@@ -12,6 +14,10 @@ def load(subject: Subject, hook: str, path: Path) -> Snapshot:
     tensors, metadata = split_result(result)
     # Every tensor is fetched before any is read, which shows a buffer that is used again.
     return take_snapshot(dict(tensors), metadata)
+
+
+def cut(subject: Subject, path: Path, name: str, index: Index) -> Tensor:
+    return take_snapshot({name: subject.hooks["slice_safetensors"](path, name, index)}, None).tensors[name]
 
 
 def load_and_drop(subject: Subject, hook: str, path: Path) -> None:

@@ -1,0 +1,89 @@
+"""The examiner of loaders on huge files."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from tensorproof.conformance.containers import CHANGED_INPUT, ContainerJudge
+from tensorproof.conformance.examiner import Examiner
+from tensorproof.conformance.loader import FIRST_CALL_MEMORY, limits_for_size
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.stamps import stamps
+from tensorproof.conformance.worker.marks import load_marked
+from tensorproof.conformance.worker.protocol import Fault, Refusal
+from tensorproof.generators.cases import Verdict
+from tensorproof.generators.large import LargeCase, Tensors
+from tensorproof.generators.tree import Sparse, Tree
+
+_PROBE_BYTES = 2**24
+# A loader may read the file whole, copy the tensors out of it, and widen them.
+_GROWTH = 6
+# Holes are read as fast as memory is.
+_SLOWEST_RATE = 2**25
+
+
+class LargeExaminer(Examiner[LargeCase]):
+    def judge(self, case: LargeCase) -> Finding:
+        judge = ContainerJudge(self.context.loader(case.format), self.context.finding_of)
+        if not self.context.finding_of(case.format.basic).loaded:
+            return Finding(Outcome.BLOCKED, f"even {case.format.basic} did not load")
+        if judge.lacking([case.dtype]):
+            return Finding(Outcome.UNSUPPORTED, f"no {case.dtype}")
+        tree, tensors = case.make()
+        with self.context.worker.folder() as root:
+            try:
+                _check_holes(root)
+                path = tree.write(root)
+            except OSError as error:
+                return Finding(
+                    Outcome.SKIPPED, f"cannot write a huge sparse file; TMPDIR says where: {error}"
+                )
+            try:
+                return self._load(case, tree, path, tensors, stamps(root))
+            finally:
+                # Gigabytes must not count against the next case's memory.
+                self.context.worker.discard()
+
+    def _load(
+        self, case: LargeCase, tree: Tree, path: Path, tensors: Tensors, before: dict[Path, object]
+    ) -> Finding:
+        loader = self.context.loader(case.format)
+        size = sum(it.size for it in tree.files.values() if isinstance(it, Sparse))
+        limits = limits_for_size(self.context.seconds, size // _SLOWEST_RATE, _GROWTH * size)
+        reply = loader.worker.call(limits, load_marked, case.format.hook, path, tensors, loader.declares)
+        if isinstance(reply, Fault):
+            if reply.outcome is Outcome.MEMORY and limits.memory < FIRST_CALL_MEMORY + _GROWTH * size:
+                return Finding(Outcome.SKIPPED, f"this machine has too little free memory: {reply.message}")
+            return reply.finding
+        if stamps(*before) != before:
+            return CHANGED_INPUT
+        if isinstance(reply, Refusal):
+            finding = _judge_refusal(case, reply)
+            return _blame_32_bits(finding) if size > 2**31 else finding
+        if case.verdict is Verdict.STRICT:
+            return Finding(Outcome.LENIENT, "loaded a file that the format forbids")
+        if loader.is_blind or reply.outcome is Outcome.PASS:
+            return replace(PASSED, loaded=True)
+        return _blame_32_bits(reply) if size > 2**31 else reply
+
+
+def _judge_refusal(case: LargeCase, refusal: Refusal) -> Finding:
+    if case.verdict.is_valid:
+        return Finding(Outcome.REFUSED_VALID, refusal.message)
+    return Finding(Outcome.UNSUPPORTED, refusal.message) if refusal.outright else PASSED
+
+
+def _blame_32_bits(finding: Finding) -> Finding:
+    """Small files load, so the size is what went wrong."""
+    note = "small files load, so an offset, size or single read may be limited to 32 bits"
+    return finding.adding(note=note) if finding.outcome.fails() else finding
+
+
+def _check_holes(folder: Path) -> None:
+    probe = Tree({"probe": Sparse(_PROBE_BYTES, {_PROBE_BYTES - 1: b"x"})}, "probe").write(folder)
+    used = 512 * getattr(probe.stat(), "st_blocks", _PROBE_BYTES)
+    probe.unlink()
+    if used >= _PROBE_BYTES:
+        raise OSError("this file system does not show that it keeps holes")
+
+
+EXAMINER = LargeExaminer
