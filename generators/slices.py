@@ -70,24 +70,56 @@ def _steps(extent: int, steps: Iterable[int]) -> list[slice]:
 
 _KINDS: dict[str, tuple[str, Callable[[], Requests]]] = {
     "range": ("Every range that is not empty, on each axis.", _on_each_axis(_ranges)),
-    "range/every-axis": ("Ranges on all axes at once.", _on_all_axes(lambda n: (slice(0, 1), slice(1, n - 1), slice(2, n), ALL))),
+    "range/every-axis": (
+        "Ranges on all axes at once.",
+        _on_all_axes(lambda n: (slice(0, 1), slice(1, n - 1), slice(2, n), ALL)),
+    ),
     "integer": ("Every integer on each axis, which drops that axis.", _on_each_axis(range)),
-    "integer/every-axis": ("Integers and ranges on all axes at once.", _on_all_axes(lambda n: (0, n - 1, slice(1, n), ALL))),
+    "integer/every-axis": (
+        "Integers and ranges on all axes at once.",
+        _on_all_axes(lambda n: (0, n - 1, slice(1, n), ALL)),
+    ),
     "negative": ("Ranges whose ends count from the end.", _on_each_axis(_from_the_end)),
     "negative/integer": ("Integers that count from the end.", _on_each_axis(lambda n: range(-n, 0))),
-    "empty": ("Ranges that stop where they start.", _on_each_axis(lambda n: [slice(it, it) for it in range(n)])),
-    "empty/at-end": ("An empty range that starts at the extent.", _on_each_axis(lambda n: [slice(n, n), slice(n, None)])),
-    "empty/tensor": ("A tensor with no elements.", lambda: (("nothing", it) for it in ((ALL,), (ALL, slice(1, 3)), (ALL, 1)))),
+    "empty": (
+        "Ranges that stop where they start.",
+        _on_each_axis(lambda n: [slice(it, it) for it in range(n)]),
+    ),
+    "empty/at-end": (
+        "An empty range that starts at the extent.",
+        _on_each_axis(lambda n: [slice(n, n), slice(n, None)]),
+    ),
+    "empty/tensor": (
+        "A tensor with no elements.",
+        lambda: (("nothing", it) for it in ((ALL,), (ALL, slice(1, 3)), (ALL, 1))),
+    ),
     "reversed": ("Ranges with a negative step.", _on_each_axis(lambda n: _steps(n, (-1, -2)))),
-    "reversed/ends": ("Ranges that stop before they start, and so are empty.", _on_each_axis(lambda n: [slice(a, b) for a in range(n) for b in range(a)])),
-    "stepped": ("Ranges with steps from 1 to past the extent.", _on_each_axis(lambda n: _steps(n, (1, 2, 3, n + 1)))),
-    "stepped/every-axis": ("Steps on all axes at once.", _on_all_axes(lambda n: (slice(0, n, 2), slice(1, n, 2), 1, ALL))),
-    "past-end": ("Ranges that reach past an end, and are cut there.", _on_each_axis(lambda n: [slice(1, n + 1), slice(0, 2**32 + 1), slice(-n - 1, 2), slice(n + 1, n + 2)])),
+    "reversed/ends": (
+        "Ranges that stop before they start, and so are empty.",
+        _on_each_axis(lambda n: [slice(a, b) for a in range(n) for b in range(a)]),
+    ),
+    "stepped": (
+        "Ranges with steps from 1 to past the extent.",
+        _on_each_axis(lambda n: _steps(n, (1, 2, 3, n + 1))),
+    ),
+    "stepped/every-axis": (
+        "Steps on all axes at once.",
+        _on_all_axes(lambda n: (slice(0, n, 2), slice(1, n, 2), 1, ALL)),
+    ),
+    "past-end": (
+        "Ranges that reach past an end, and are cut there.",
+        _on_each_axis(
+            lambda n: [slice(1, n + 1), slice(0, 2**32 + 1), slice(-n - 1, 2), slice(n + 1, n + 2)]
+        ),
+    ),
     "whole": ("The empty index, on a scalar too.", lambda: ((name, ()) for name in (*SHAPES, "scalar"))),
 }
 _INVALID: dict[str, tuple[str, Callable[[], Requests]]] = {
     "out-of-range": ("Integers outside the extent.", _on_each_axis(lambda n: (n, n + 1, -n - 1, 2**32))),
-    "too-many": ("More indices than axes.", lambda: ((name, (0,) * (len(it) + 1)) for name, it in SHAPES.items())),
+    "too-many": (
+        "More indices than axes.",
+        lambda: ((name, (0,) * (len(it) + 1)) for name, it in SHAPES.items()),
+    ),
 }
 
 

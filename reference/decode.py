@@ -65,13 +65,18 @@ def _as_bytes(dtype: DType, data: Any) -> NDArray[np.uint8]:
         stored = data if isinstance(data, np.ndarray) else np.asarray(memoryview(data))
     except TypeError:
         raise TypeError(f"data must be a uint8 array or bytes-like, not a {type(data).__name__}") from None
+    check_rows(dtype, stored)
+    return stored
+
+
+def check_rows(dtype: DType, stored: Array) -> None:
+    """The bytes must be in rows of whole blocks."""
     if stored.dtype != np.uint8 or stored.ndim == 0:
         raise TypeError(f"data must be uint8 with at least one axis; got {stored.dtype} {stored.shape}")
     size, elements = smallest_unit(dtype)
     if stored.shape[-1] % size:
         unit = f"{counted(size, 'byte')} for {counted(elements, 'element')}"
         raise ValueError(f"a row of {stored.shape[-1]:,} bytes is not {dtype.name}, which takes {unit}")
-    return stored
 
 
 def decoded_shape(dtype: DType, stored: Array) -> tuple[int, ...]:

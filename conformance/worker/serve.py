@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from tensorproof.conformance.contract import Unsupported
+from tensorproof.conformance.device.runtime import device_fault
 from tensorproof.conformance.outcomes import Outcome
 from tensorproof.conformance.worker.memory import cap, forbid_core_dumps, peak_resident
 from tensorproof.conformance.worker.protocol import (
@@ -41,7 +42,8 @@ def main() -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             task, arguments, limits = receive(requests)
-            send(replies, _run(task, subject, arguments, limits))
+            reply = _run(task, subject, arguments, limits)
+            send(replies, device_fault() or reply)
 
 
 def _claim_streams() -> tuple[IO[bytes], IO[bytes]]:
