@@ -70,6 +70,9 @@ class Metadata(Mapping[str, Any]):
     def __getitem__(self, key: str) -> Any:
         return plain(self.cursor, self.stored[key])
 
+    def __contains__(self, key: object) -> bool:
+        return key in self.stored
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.stored)
 

@@ -2,23 +2,23 @@
 
 from pathlib import Path
 
+from tensorproof.reference.faults import STRICT, Faults
 from tensorproof.reference.gguf_reader import MAGIC
 from tensorproof.reference.mapped import StrPath, map_file
-from tensorproof.reference.parts import Model, read_part
+from tensorproof.reference.parts import Model, read_part, whole_model
 from tensorproof.reference.safetensors_reader import read_safetensors
 from tensorproof.reference.shards import INDEX_SUFFIX, read_folder, read_index
 from tensorproof.reference.splits import read_split
 
 
-def read_model(path: StrPath) -> Model:
+def read_model(path: StrPath, faults: Faults = STRICT) -> Model:
     """A file's format is told by content. Its extension only decides whose error a bad file gets."""
     path = Path(path)
     if path.is_dir():
-        return read_folder(path)
+        return read_folder(path, faults)
     if path.name.endswith(INDEX_SUFFIX):
-        return read_index(path)
+        return read_index(path, faults)
     start = bytes(map_file(path)[:9])
     if start[:4] == MAGIC or (path.suffix.lower() == ".gguf" and start[8:] != b"{"):
-        return read_split(path)
-    part = read_part(path, read_safetensors, {})
-    return Model("safetensors", (part,), part.reading.checkpoint, part.reading.disputed)
+        return read_split(path, faults)
+    return whole_model("safetensors", read_part(path, read_safetensors, {}, faults))

@@ -4,12 +4,14 @@ import errno
 import json
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from tensorproof.reference.errors import InvalidFile
+from tensorproof.reference.faults import STRICT, Faults
 from tensorproof.reference.mapped import StrPath, map_file
-from tensorproof.reference.parts import Model, Part, disputes_of, read_part
+from tensorproof.reference.parts import Model, Part, disputes_of, read_part, whole_model
 from tensorproof.reference.safetensors_reader import read_safetensors
 from tensorproof.reference.tensors import Checkpoint, Tensor
 from tensorproof.reference.text import brief, counted
@@ -19,7 +21,7 @@ INDEX_SUFFIX = ".safetensors.index.json"
 INDEX = f"model{INDEX_SUFFIX}"
 MAX_INDEX_BYTES = 2**28
 _HUB_INDEX_BYTES = 10 * 2**20
-_NUMBERED = re.compile(r".*-\d+-of-\d+\.safetensors")
+_NUMBERED = re.compile(r"(.*)-([0-9]{1,6})-of-(0*[0-9]{1,5})\.safetensors")
 _RENAMED = {"st.file.empty": "shard.empty-shard-file", "st.file.cut": "shard.truncated-shard"}
 
 
@@ -28,48 +30,87 @@ def load_safetensors_dir(path: StrPath) -> Checkpoint:
     return read_folder(Path(path)).checkpoint
 
 
-def read_folder(folder: Path) -> Model:
+def read_folder(folder: Path, faults: Faults = STRICT) -> Model:
     """The usual names come first. Failing those, one index or one file of any name will do."""
-    names = sorted(os.listdir(folder))
+    # Hidden files include the `._` twins that macOS leaves on other file systems.
+    names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
     indices = [name for name in names if name.endswith(INDEX_SUFFIX)]
     files = [name for name in names if name.endswith(".safetensors")]
     if INDEX in indices or (len(indices) == 1 and SINGLE not in files):
-        return read_index(folder / (INDEX if INDEX in indices else indices[0]))
+        return read_index(folder / (INDEX if INDEX in indices else indices[0]), faults)
     if SINGLE in files or (len(files) == 1 and not _NUMBERED.fullmatch(files[0])):
-        part = read_part(folder / (SINGLE if SINGLE in files else files[0]), read_safetensors, {})
-        return Model("safetensors", (part,), part.reading.checkpoint, part.reading.disputed)
-    if files:
+        path = folder / (SINGLE if SINGLE in files else files[0])
+        return whole_model("safetensors", read_part(path, read_safetensors, {}, faults))
+    if not files:
+        raise InvalidFile("shard.empty-directory", 0, f"there is neither {INDEX} nor {SINGLE}", folder)
+    if not faults.tolerant:
         reason = f"there is no {INDEX} to say which of {brief(files)} belong to the model"
         raise InvalidFile("shard.no-index", 0, reason, folder)
-    raise InvalidFile("shard.empty-directory", 0, f"there is neither {INDEX} nor {SINGLE}", folder)
+    parts = list(_read_shards(folder, _with_siblings(files), faults).values())
+    return Model("safetensors", tuple(parts), _joined(parts), disputes_of(parts) | {"shard.no-index": 0})
 
 
-def read_index(path: Path) -> Model:
+def _with_siblings(names: list[str]) -> list[str]:
+    """Without an index, only the numbers in the names show that a shard is missing."""
+    sets = {(it[1], len(it[2]), it[3]) for it in map(_NUMBERED.fullmatch, names) if it}
+    siblings = {
+        f"{stem}-{number:0{width}}-of-{count}.safetensors"
+        for stem, width, count in sets
+        # A set that counts from 0 may end one short of its count.
+        for number in range(1, int(count) + (f"{stem}-{0:0{width}}-of-{count}.safetensors" not in names))
+    }
+    return sorted({*names, *siblings})
+
+
+def read_index(path: Path, faults: Faults = STRICT) -> Model:
     file = map_file(path)
     index = _parse(path, file)
     homes: dict[str, str] = index["weight_map"]
-    parts = {name: _read_shard(path, name) for name in sorted(set(homes.values()))}
-    held = {name: part.reading.checkpoint.tensors for name, part in parts.items()}
-    tensors: dict[str, Tensor] = {name: it for shard in held.values() for name, it in shard.items()}
-    if absent := [name for name in homes if name not in tensors]:
+    parts = _read_shards(path, sorted(set(homes.values())), faults)
+    held = {name: part.reading.tensors for name, part in parts.items()}
+    tensors = _joined(parts.values())
+    tensors |= {name: held[home][name] for name, home in homes.items() if name in held.get(home, ())}
+    disputed = disputes_of(list(parts.values()))
+    if faults.found:
+        # A damaged set would disagree with its index in every way.
+        return Model("safetensors", tuple(parts.values()), tensors, disputed, path)
+    absent = [name for name in homes if name not in tensors]
+    if absent and not faults.tolerant:
         reason = f"no shard holds {counted(len(absent), 'listed tensor')}: {brief(absent)}"
-        raise InvalidFile("shard.listed-tensor-absent", 0, reason, path)
-    tensors |= {name: held[home][name] for name, home in homes.items() if name in held[home]}
+        raise InvalidFile("shard.listed-tensor-absent", _locate(path, absent[0]), reason, path)
+    if not homes and not faults.tolerant:
+        raise InvalidFile("shard.empty-map", _locate(path, "weight_map"), "the weight_map is empty", path)
     summary = index.get("metadata")
     total = summary.get("total_size") if isinstance(summary, dict) else None
-    touched = {
-        "shard.index-huge": len(file) > _HUB_INDEX_BYTES,
-        "shard.no-metadata": summary is None,
-        "shard.total-size-wrong": total not in (None, sum(len(it.data) for it in tensors.values())),
-        "shard.subdirectory": any(len(Path(name).parts) > 1 for name in parts),
-        "shard.index-and-single": SINGLE not in parts and path.with_name(SINGLE).exists(),
-        "shard.unlisted-tensor": len(tensors) > len(homes),
-        "shard.wrong-shard": any(name not in held[home] for name, home in homes.items()),
-        "shard.dup-across-shards": sum(map(len, held.values())) > len(tensors),
+    size = sum(len(it.data) for it in tensors.values())
+    # The strings of the index that break each rule.
+    culprits = {
+        "shard.index-huge": ["weight_map"] * (len(file) > _HUB_INDEX_BYTES),
+        "shard.empty-map": ["weight_map"] * (not homes),
+        "shard.no-metadata": ["metadata"] * (summary is None),
+        "shard.total-size-wrong": ["total_size"] * (total not in (None, size)),
+        "shard.subdirectory": [name for name in parts if len(Path(name).parts) > 1],
+        "shard.index-and-single": [SINGLE] * (SINGLE not in parts and path.with_name(SINGLE).exists()),
+        "shard.listed-tensor-absent": absent,
+        "shard.unlisted-tensor": [name for name in tensors if name not in homes],
+        "shard.wrong-shard": [
+            name for name, home in homes.items() if name in tensors and name not in held[home]
+        ],
+        "shard.dup-across-shards": [
+            name for shard in held.values() for name, it in shard.items() if it is not tensors[name]
+        ],
     }
-    disputed = disputes_of(list(parts.values())) | {rule: 0 for rule, it in touched.items() if it}
-    metadata = next(iter(parts.values())).reading.checkpoint.metadata
-    return Model("safetensors", tuple(parts.values()), Checkpoint(tensors, metadata), disputed, path)
+    disputed |= {rule: _locate(path, names[0]) for rule, names in culprits.items() if names}
+    return Model("safetensors", tuple(parts.values()), tensors, disputed, path)
+
+
+def _joined(parts: Iterable[Part]) -> dict[str, Tensor]:
+    return {name: tensor for part in parts for name, tensor in part.reading.tensors.items()}
+
+
+def _locate(index: Path, text: str) -> int:
+    """Where the index first has this string, or 0."""
+    return max(index.read_bytes().find(json.dumps(text).encode()), 0) if index.is_file() else 0
 
 
 def _parse(path: Path, file: memoryview) -> dict[str, Any]:
@@ -85,24 +126,36 @@ def _parse(path: Path, file: memoryview) -> dict[str, Any]:
         raise InvalidFile("shard.index-not-object", 0, "the index is no JSON object", path)
     if not isinstance(index.get("weight_map"), dict):
         raise InvalidFile("shard.no-weight-map", 0, "the index has no weight_map object", path)
-    if not index["weight_map"]:
-        raise InvalidFile("shard.empty-map", 0, "the weight_map is empty", path)
     for name, home in index["weight_map"].items():
         if not isinstance(home, str) or not home.isprintable():
             reason = f"{brief(name)} maps to {brief(home)}, which is no file name"
-            raise InvalidFile("shard.map-value-number", 0, reason, path)
+            raise InvalidFile("shard.map-value-number", _locate(path, name), reason, path)
     return index
 
 
-def _read_shard(index: Path, name: str) -> Part:
+def _read_shards(source: Path, names: list[str], faults: Faults) -> dict[str, Part]:
+    """`source` is the index, or a folder that has none."""
+    parts = {}
+    for name in names:
+        with faults.passing():
+            parts[name] = _read_shard(source, name, faults)
+    return parts
+
+
+def _read_shard(source: Path, name: str, faults: Faults) -> Part:
     """The name must stay in the folder. A link may leave it, as all do in the Hub's cache."""
     written = PureWindowsPath(name)
     if written.anchor or ".." in written.parts:
         rule = "shard.absolute-path" if written.anchor else "shard.parent-path"
-        raise InvalidFile(rule, 0, f"the shard {brief(name)} lies outside the folder", index)
+        raise InvalidFile(
+            rule, _locate(source, name), f"the shard {brief(name)} lies outside the folder", source
+        )
     try:
-        return read_part(index.parent / name, read_safetensors, _RENAMED)
+        return read_part(
+            (source if source.is_dir() else source.parent) / name, read_safetensors, _RENAMED, faults
+        )
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG):
             raise
-        raise InvalidFile("shard.missing-shard", 0, f"the shard {brief(name)} is missing", index) from None
+        reason = f"the shard {brief(name)} is missing"
+        raise InvalidFile("shard.missing-shard", _locate(source, name), reason, source) from None

@@ -1,20 +1,20 @@
 """Split GGUF: numbered parts, each a whole file, with the model's metadata in the first."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from tensorproof.reference.errors import InvalidFile
+from tensorproof.reference.faults import STRICT, Faults
 from tensorproof.reference.gguf_reader import ALIGNMENT_KEY, QUANTIZATION_KEY, read_gguf
+from tensorproof.reference.gguf_values import Metadata, Value
 from tensorproof.reference.mapped import StrPath
-from tensorproof.reference.parts import Model, Part, disputes_of, read_part
+from tensorproof.reference.parts import Model, Part, disputes_of, read_part, whole_model
 from tensorproof.reference.tensors import Checkpoint, Tensor
 from tensorproof.reference.text import brief
 
 NUMBER_KEY, COUNT_KEY, TOTAL_KEY = "split.no", "split.count", "split.tensors.count"
-_OWN_KEYS = (NUMBER_KEY, COUNT_KEY, TOTAL_KEY, ALIGNMENT_KEY)
-_NAME = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})\.gguf", re.DOTALL)
+_KEY_TYPES = {NUMBER_KEY: "u16", COUNT_KEY: "u16", TOTAL_KEY: "i32"}
+PART_NAME = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})\.gguf", re.DOTALL)
 
 
 def part_name(prefix: str, number: int, count: int) -> str:
@@ -27,69 +27,94 @@ def load_gguf_split(path: StrPath) -> Checkpoint:
     return read_split(Path(path)).checkpoint
 
 
-def read_split(path: Path) -> Model:
-    opened = read_part(path, read_gguf, {})
-    count = _number(opened, COUNT_KEY) or 1
-    if count <= 1:
-        return Model("gguf", (opened,), opened.reading.checkpoint, opened.reading.disputed)
-    parts = [opened if it == path else _read_sibling(it, count) for it in _paths(path, count)]
-    for number, part in enumerate(parts):
-        if (stored := _number(part, NUMBER_KEY)) not in (number, None):
-            raise InvalidFile("split.wrong-number", 0, f"{NUMBER_KEY} is {stored}, not {number}", part.path)
-    tensors, first, later = _join(parts), _metadata(parts[0]), [_metadata(part) for part in parts[1:]]
-    if (total := _number(parts[0], TOTAL_KEY)) not in (len(tensors), None):
-        reason = f"{TOTAL_KEY} is {total:,}, but the parts hold {len(tensors):,}"
-        raise InvalidFile("split.total-mismatch", 0, reason, parts[0].path)
+def read_split(path: Path, faults: Faults = STRICT) -> Model:
+    opened = read_part(path, read_gguf, {}, faults)
+    with faults.passing():
+        if (count := _number(opened, COUNT_KEY) or 1) > 1:
+            return _read_set(opened, _paths(opened, count), faults)
+    return whole_model("gguf", opened)
+
+
+def _read_set(opened: Part, paths: list[Path], faults: Faults) -> Model:
+    parts = []
+    for number, path in enumerate(paths):
+        with faults.passing():
+            parts.append(opened if path == opened.path else _read_sibling(path, len(paths), faults))
+            if (stored := _number(parts[-1], NUMBER_KEY)) not in (number, None):
+                raise _at_key(parts[-1], NUMBER_KEY, "split.wrong-number", f"is {stored}, not {number}")
+    tensors, disputed = _join(parts, faults), disputes_of(parts)
+    if not faults.found:
+        if (total := _number(parts[0], TOTAL_KEY)) not in (len(tensors), None):
+            reason = f"is {total:,}, but the parts hold {len(tensors):,}"
+            faults.add(_at_key(parts[0], TOTAL_KEY, "split.total-mismatch", reason))
+        disputed |= dict.fromkeys(_disputes(opened, parts), 0)
+    if parts[0].path != paths[0] or QUANTIZATION_KEY in parts[0].reading.metadata:
+        disputed.pop("gguf.block.no-quant-version", None)
+    return Model("gguf", tuple(parts), tensors, disputed)
+
+
+def _disputes(opened: Part, parts: list[Part]) -> list[str]:
+    first, *later = (part.reading.metadata for part in parts)
     touched = {
         "split.open-second": parts[0] is not opened,
-        "split.no-total": total is None,
+        "split.no-total": TOTAL_KEY not in first,
+        "split.wide-key-types": _has_other_widths(parts[0]),
+        "split.wide-key-types-later": any(map(_has_other_widths, parts[1:])),
         "split.later-no-number": any(NUMBER_KEY not in it for it in later),
-        "split.later-count-differs": any(it.get(COUNT_KEY, count) != count for it in later),
+        "split.later-count-differs": any(it.get(COUNT_KEY, len(parts)) != len(parts) for it in later),
         "split.later-metadata": any(
-            key not in _OWN_KEYS and value != first.get(key, value)
+            key not in (*_KEY_TYPES, ALIGNMENT_KEY) and key in first and it[key] != first[key]
             for it in later
-            for key, value in it.items()
+            for key in it
         ),
     }
-    disputed = disputes_of(parts) | {rule: 0 for rule, it in touched.items() if it}
-    if QUANTIZATION_KEY in first:
-        disputed.pop("gguf.block.no-quant-version", None)
-    return Model("gguf", tuple(parts), Checkpoint(tensors, first), disputed)
+    return [rule for rule, applies in touched.items() if applies]
 
 
-def _metadata(part: Part) -> Mapping[str, Any]:
-    return part.reading.checkpoint.metadata or {}
+def _stored(part: Part) -> dict[str, Value]:
+    assert isinstance(part.reading.metadata, Metadata)
+    return part.reading.metadata.stored
+
+
+def _has_other_widths(part: Part) -> bool:
+    return any(value.type != _KEY_TYPES.get(key, value.type) for key, value in _stored(part).items())
+
+
+def _at_key(part: Part, key: str, rule: str, reason: str) -> InvalidFile:
+    return InvalidFile(rule, _stored(part)[key].start, f"{key} {reason}", part.path)
 
 
 def _number(part: Part, key: str) -> int | None:
-    value = _metadata(part).get(key)
+    value = part.reading.metadata.get(key)
     if value is not None and (type(value) is not int or value < 0):
-        raise InvalidFile("split.wide-key-types", 0, f"{key} is {brief(value)}, which is no count", part.path)
+        raise _at_key(part, key, "split.wide-key-types", f"is {brief(value)}, which is no count")
     return value
 
 
-def _paths(path: Path, count: int) -> list[Path]:
-    name = _NAME.fullmatch(path.name)
+def _paths(opened: Part, count: int) -> list[Path]:
+    name = PART_NAME.fullmatch(opened.path.name)
     if name is None or not 1 <= int(name[2]) <= int(name[3]):
-        reason = f"it is one of {count:,} parts, so its name must end like {part_name('', 0, count)}"
-        raise InvalidFile("split.renamed", 0, reason, path)
+        reason = f"says {count:,} parts, so the file's name must end like {part_name('', 0, count)}"
+        raise _at_key(opened, COUNT_KEY, "split.renamed", reason)
     if int(name[3]) != count:
-        reason = f"its name says {int(name[3]):,} parts, but {COUNT_KEY} says {count:,}"
-        raise InvalidFile("split.count-vs-name", 0, reason, path)
-    return [path.with_name(part_name(name[1], number, count)) for number in range(count)]
+        reason = f"says {count:,} parts, but the file's name says {int(name[3]):,}"
+        raise _at_key(opened, COUNT_KEY, "split.count-vs-name", reason)
+    return [opened.path.with_name(part_name(name[1], number, count)) for number in range(count)]
 
 
-def _read_sibling(path: Path, count: int) -> Part:
+def _read_sibling(path: Path, count: int, faults: Faults) -> Part:
     if not path.is_file():
-        raise InvalidFile("split.missing-part", 0, f"this one of the {count:,} parts is missing", path)
-    return read_part(path, read_gguf, {"gguf.cut": "split.truncated-part"})
+        raise InvalidFile("split.missing-part", 0, f"this shard, one of {count:,} parts, is missing", path)
+    return read_part(path, read_gguf, {"gguf.cut": "split.truncated-part"}, faults)
 
 
-def _join(parts: list[Part]) -> dict[str, Tensor]:
+def _join(parts: list[Part], faults: Faults) -> dict[str, Tensor]:
     tensors: dict[str, Tensor] = {}
     for part in parts:
-        for name, tensor in part.reading.checkpoint.tensors.items():
+        for name, tensor in part.reading.tensors.items():
             if tensors.setdefault(name, tensor) is not tensor:
                 reason = f"an earlier part also holds {brief(name)}"
-                raise InvalidFile("split.duplicate-tensor", 0, reason, part.path)
+                faults.add(
+                    InvalidFile("split.duplicate-tensor", part.reading.offsets[name], reason, part.path)
+                )
     return tensors
