@@ -19,6 +19,7 @@ C = TypeVar("C", bound=Case)
 # The module whose EXAMINER judges each family. It is imported only by a run that has such cases.
 _MODULES = {
     "loader": "loaders",
+    "file": "models",
     "large": "large",
     "slice": "slices",
     "writer": "writers.examiner",

@@ -1,6 +1,6 @@
 """Calling a loader hook under the right limits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from tensorproof.conformance.worker import loading
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import Fault, Limits
 from tensorproof.conformance.worker.snapshot import Snapshot
-from tensorproof.generators.cases import FileCase, Format
+from tensorproof.generators.cases import SHARDS, FileCase, Format
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.tree import Tree
 
@@ -76,6 +76,15 @@ class Loader:
                 path.write_bytes(new)
                 reply = self.worker.call(limits, loading.load, self.format.hook, path)
         return Attempt(reply, changed=None)
+
+    def unchecked(self) -> Iterator[str]:
+        hook = self.format.hook
+        if self.is_blind:
+            yield f"what {hook} reads: without {{out}}, only accepting and refusing are judged"
+        elif self.gave_tensors and not self.gave_metadata and self.format is not SHARDS:
+            yield f"metadata, since {hook} returns no Checkpoint"
+        if self.can_cap is False:
+            yield f"memory that {hook} reserves but never touches, since it cannot run under a cap"
 
     def recover(self) -> None:
         """Replace a worker in which the basic file no longer loads."""

@@ -1,4 +1,4 @@
-"""The examiner of loaders: generated files, searches through them, and the user's own models."""
+"""The examiner of loaders on generated files, and on searches through them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from tensorproof.conformance.containers import ContainerJudge
 from tensorproof.conformance.examiner import Context, Examiner
 from tensorproof.conformance.outcomes import Finding, Outcome, Result
-from tensorproof.conformance.user_files import UserFileCase
-from tensorproof.generators.cases import GGUF, SAFETENSORS, SHARDS, FileCase, LoaderCase, PropertyCase
+from tensorproof.generators.cases import GGUF, SAFETENSORS, FileCase, LoaderCase, PropertyCase
 from tensorproof.generators.catalogue import basic_case_id
 from tensorproof.reference.dtypes import DTYPES
 
@@ -34,14 +33,8 @@ class LoaderExaminer(Examiner[LoaderCase]):
             return Finding(Outcome.BLOCKED, f"not tried, since even {case.format.basic} ends in {basic}")
         return None
 
-    def unchecked(self) -> Iterator[str]:
-        for hook, loader in self.context.loaders.items():
-            if loader.is_blind:
-                yield f"what {hook} reads: without {{out}}, only accepting and refusing are judged"
-            elif loader.gave_tensors and not loader.gave_metadata and loader.format is not SHARDS:
-                yield f"metadata, since {hook} returns no Checkpoint"
-            if loader.can_cap is False:
-                yield f"memory that {hook} reserves but never touches, since it cannot run under a cap"
+    def unchecked(self) -> list[str]:
+        return [note for loader in self.context.loaders.values() for note in loader.unchecked()]
 
     def notes(self, results: Sequence[Result]) -> Iterator[str]:
         unsupported = {it.id for it in results if it.outcome is Outcome.UNSUPPORTED}
@@ -53,15 +46,11 @@ class LoaderExaminer(Examiner[LoaderCase]):
         if self.context.tainted:
             # Otherwise an earlier case's damage would pass for this case's refusal.
             judge.loader.recover()
-        # Hypothesis and rich are imported only by the runs that need them.
+        # Hypothesis is imported only by the runs that need it.
         if isinstance(case, PropertyCase):
             from tensorproof.conformance.properties import judge_property
 
             return judge_property(case, judge, self.context.finding_of, self.context.depth())
-        if isinstance(case, UserFileCase):
-            from tensorproof.conformance.models import judge_model
-
-            return judge_model(case, judge)
         assert isinstance(case, FileCase)
         return judge.judge(case)
 

@@ -1,20 +1,21 @@
-"""Judging a loader on the user's own model."""
+"""The examiner of loaders and decoders on the user's own model."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import psutil
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
-
 from tensorproof.conformance.containers import CHANGED_INPUT, ContainerJudge
-from tensorproof.conformance.loader import FIRST_CALL_MEMORY
-from tensorproof.conformance.outcomes import Finding, Outcome, worst
-from tensorproof.conformance.user_files import UserFileCase, read_model
+from tensorproof.conformance.decoding.models import judge_decoding
+from tensorproof.conformance.examiner import Examiner
+from tensorproof.conformance.loader import Loader, limits_for_size
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.progress import progress_bar
+from tensorproof.conformance.stamps import stamps
+from tensorproof.conformance.user_files import UserFileCase
 from tensorproof.conformance.worker import models
-from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal
-from tensorproof.reference.mapped import Reading
+from tensorproof.conformance.worker.protocol import Fault, Refusal
+from tensorproof.reference.models import read_model
+from tensorproof.reference.parts import Model
 from tensorproof.reference.text import counted
 
 # A slow disk or an interpreted decoder manages this many bytes a second.
@@ -23,41 +24,45 @@ _SLOWEST_RATE = 2**20
 _LARGEST_GROWTH = 64
 
 
-def judge_model(case: UserFileCase, judge: ContainerJudge) -> Finding:
-    _, reading = read_model(case.path)
-    before = _stamp(case.path)
-    try:
-        reply = _compare(case, judge, reading)
-    finally:
-        # A whole model must not count against the next case's memory.
-        judge.loader.worker.discard()
-    if _stamp(case.path) != before:
-        return CHANGED_INPUT
-    if isinstance(reply, Refusal):
-        return _judge_refusal(reply, reading, judge)
-    return reply.finding if isinstance(reply, Fault) else reply
+class ModelExaminer(Examiner[UserFileCase]):
+    def judge(self, case: UserFileCase) -> Finding:
+        model, worker = read_model(case.path), self.context.worker
+        if not case.loadable:
+            return judge_decoding(case.id, model, self.context)
+        container, path = next(it for it in case.loadable if it[0].hook in worker.profile.hooks)
+        loader, before = self.context.loader(container), stamps(*(part.path for part in model.parts))
+        try:
+            reply = _compare(case.id, path, loader, model)
+        finally:
+            # A whole model must not count against the next case's memory.
+            worker.discard()
+        if stamps(*before) != before:
+            return CHANGED_INPUT
+        if isinstance(reply, Refusal):
+            return _judge_refusal(reply, model, ContainerJudge(loader, self.context.finding_of))
+        return reply.finding if isinstance(reply, Fault) else reply
+
+    def unchecked(self) -> list[str]:
+        return [note for loader in self.context.loaders.values() for note in loader.unchecked()]
 
 
-def _compare(case: UserFileCase, judge: ContainerJudge, reading: Reading) -> Finding | Refusal | Fault:
-    loader, size = judge.loader, case.path.stat().st_size
-    memory = min(FIRST_CALL_MEMORY + _LARGEST_GROWTH * size, psutil.virtual_memory().available)
-    limits = Limits(round(6 * loader.seconds + size / _SLOWEST_RATE), memory, maps_files=True)
-    findings = []
-    with _progress_bar() as progress:
-        bar = progress.add_task(case.id, total=None)
-        opened = loader.worker.call(limits, models.open_model, case.format.hook, case.path.absolute())
+def _compare(label: str, path: Path, loader: Loader, model: Model) -> Finding | Refusal | Fault:
+    size = sum(len(part.file) for part in model.parts)
+    limits, findings = limits_for_size(loader.seconds, size // _SLOWEST_RATE, _LARGEST_GROWTH * size), []
+    with progress_bar(label, size) as advance:
+        opened = loader.worker.call(limits, models.open_model, loader.format, path.absolute())
         if isinstance(opened, Refusal | Fault):
             return opened
+        if loader.is_blind:
+            return replace(PASSED, headline="accepted")
         header, names, gave_metadata = opened
         loader.gave_tensors, loader.gave_metadata = True, loader.gave_metadata or gave_metadata
-        sizes = {name: len(reading.checkpoint.tensors[name].data) for name in names}
-        progress.update(bar, total=sum(sizes.values()))
         for name in names:
             reply = loader.worker.call(limits, models.compare_one, name, loader.declares)
             if isinstance(reply, Refusal | Fault):
                 return reply
             findings.append(reply)
-            progress.advance(bar, sizes[name])
+            advance(len(model.checkpoint.tensors[name].data))
     return _sum_up(header, findings)
 
 
@@ -69,30 +74,14 @@ def _sum_up(header: Finding, tensors: Sequence[Finding]) -> Finding:
     return finding.adding(tensors=f"{right:,} of the {len(tensors):,} compared are right")
 
 
-def _judge_refusal(refusal: Refusal, reading: Reading, judge: ContainerJudge) -> Finding:
-    lacking = judge.lacking({tensor.dtype for tensor in reading.checkpoint.tensors.values()})
+def _judge_refusal(refusal: Refusal, model: Model, judge: ContainerJudge) -> Finding:
+    lacking = judge.lacking({tensor.dtype for tensor in model.checkpoint.tensors.values()})
     if lacking:
         return Finding(Outcome.UNSUPPORTED, f"no {', '.join(lacking)}: {refusal.message}")
-    if reading.disputed:
-        note = f"a loader may refuse this file under {', '.join(reading.disputed)}"
+    if model.disputed:
+        note = f"a loader may refuse this file under {', '.join(model.disputed)}"
         return Finding(Outcome.UNSUPPORTED, refusal.message, {"note": note})
     return Finding(Outcome.REFUSED_VALID, refusal.message)
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    try:
-        status = path.stat()
-    except OSError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _progress_bar() -> Progress:
-    console = Console(stderr=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        DownloadColumn(),
-        TimeRemainingColumn(),
-    )
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+EXAMINER = ModelExaminer

@@ -14,7 +14,7 @@ from tensorproof.conformance.judge import Judge
 from tensorproof.conformance.known import KnownFailures, read_known_failures
 from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.outcomes import Finding, Outcome, Result
-from tensorproof.conformance.user_files import UserFileCase, file_cases
+from tensorproof.conformance.user_files import FILE_RULE, file_cases
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.cases import Case, PropertyCase
@@ -38,6 +38,7 @@ class Options:
     impl: str
     command: str
     search_path: Sequence[str]
+    hooks: Sequence[str] = ()
     cases: Sequence[str] = ()
     files: Sequence[Path] = ()
     pedantic: bool = False
@@ -57,6 +58,10 @@ def state_folder(impl: str) -> Path:
     return Path(".tensorproof", name)
 
 
+def _user_path(case: Case) -> Path | None:
+    return getattr(case, "path", None) if case.rule == FILE_RULE else None
+
+
 class Suite:
     """Raises `SetupError` for anything that the user must put right before a case can run."""
 
@@ -72,7 +77,7 @@ class Suite:
         if options.files and options.cases:
             raise SetupError("--file takes the place of the generated cases, so it cannot go with --case")
         files = file_cases(options.files)
-        self.worker = Worker(options.impl, options.search_path, options.seconds)
+        self.worker = Worker(options.impl, options.search_path, options.seconds, options.hooks)
         self.judge = Judge(self.worker, options.seconds, self._depth, self._is_news)
         try:
             if options.require_device:
@@ -116,8 +121,8 @@ class Suite:
     def again(self, case: Case, outcome: Outcome) -> str:
         """The command that runs this case alone."""
         options = self.options
-        words = [f"--impl={options.impl}"]
-        words += [f"--file={case.path}"] if isinstance(case, UserFileCase) else ["--case", case.id]
+        words = [f"--impl={options.impl}", *(f"--hook={hook}" for hook in options.hooks)]
+        words += [f"--file={path}"] if (path := _user_path(case)) else ["--case", case.id]
         words += ["--pedantic"] if outcome is Outcome.LENIENT else []
         words += [f"--case-timeout={options.seconds:g}"] if options.seconds != DEFAULT_SECONDS else []
         if isinstance(case, PropertyCase):
@@ -143,20 +148,20 @@ class Suite:
             name for name in _ON_REQUEST if name in present and name not in re.findall(r"\w+", expression)
         ]
 
-    def _select(self, files: Sequence[Case]) -> list[Case]:
-        hooks = self.worker.profile.hooks
-        cases = self.judge.expand([case for case in CATALOGUE.values() if hooks.keys() & case.hooks])
-        asked = [*files, *map(self._named, self.options.cases)]
-        if lacking := next((case for case in asked if hooks.keys().isdisjoint(case.hooks)), None):
-            raise SetupError(
-                f"{lacking.id} needs the hook {lacking.hooks[0]}, which {self.options.impl} lacks"
-            )
-        expanded = [
-            it
-            for case in asked
-            for it in (self.judge.expand([case]) if case in files or case.id in CATALOGUE else [case])
-        ]
-        return list({case.id: case for case in expanded}.values()) if asked else cases
+    def _select(self, files: Sequence[Sequence[Case]]) -> list[Case]:
+        """Each file, and each case that is named, must have something for the subject's hooks."""
+        hooks = self.worker.profile.hooks.keys()
+        cases = self.judge.expand([case for case in CATALOGUE.values() if hooks & case.hooks])
+        asked: dict[str, Case] = {}
+        for group in [*files, *([self._named(case_id)] for case_id in self.options.cases)]:
+            usable = [case for case in group if hooks & case.hooks]
+            if not usable:
+                lack = f"the hook {group[0].hooks[0]}, which {self.options.impl} lacks"
+                raise SetupError(f"{group[0].id} needs {lack}")
+            for case in usable:
+                is_expanded = case.id not in CATALOGUE and case.rule != FILE_RULE
+                asked |= {it.id: it for it in ([case] if is_expanded else self.judge.expand([case]))}
+        return list(asked.values()) or cases
 
     def _named(self, case_id: str) -> Case:
         if case_id not in self.judge.cases:
@@ -178,8 +183,8 @@ class Suite:
         return Depth(examples, self.options.seed or "0")
 
     def _save(self, case: Case, finding: Finding) -> str | None:
-        if isinstance(case, UserFileCase):
-            return str(case.path)
+        if own := _user_path(case):
+            return str(own)
         path = state_folder(self.options.impl) / f"{case.id}.{case.extension}"
         # A read-only folder costs the saved input, not the verdict.
         with suppress(OSError):

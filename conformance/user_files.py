@@ -1,58 +1,66 @@
-"""`--file`: the user's own model as a case, with the reference as the authority."""
+"""`--file`: the user's own model as cases, with the reference as the authority."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from tensorproof.conformance.worker.protocol import SetupError
-from tensorproof.generators.cases import GGUF, SAFETENSORS, Format, LoaderCase, Verdict
+from tensorproof.generators.cases import GGUF, SAFETENSORS, SHARDS, SPLITS, Case, Format, Verdict
 from tensorproof.reference.errors import InvalidFile
-from tensorproof.reference.gguf_reader import MAGIC, read_gguf
-from tensorproof.reference.mapped import Reading, map_file
-from tensorproof.reference.safetensors_reader import read_safetensors
+from tensorproof.reference.models import read_model
 
 FILE_RULE = "file"
+_AUTHORITY = "tensorproof's reference"
 
 
 @dataclass(frozen=True, kw_only=True)
-class UserFileCase(LoaderCase):
+class UserFileCase(Case):
+    """`path` is what the user named. `loadable` has, for each format of hook, the path that it is given."""
+
+    family: ClassVar[str] = "file"
     path: Path
-    container: Format
+    loadable: tuple[tuple[Format, Path], ...] = ()
+
+    marker = "file"
+    extension = ""
 
     @property
-    def format(self) -> Format:
-        return self.container
+    def hooks(self) -> tuple[str, ...]:
+        return tuple(container.hook for container, _ in self.loadable) or ("dequantize", "dequantize_into")
 
 
-def read_model(path: Path) -> tuple[Format, Reading]:
-    """Read either format, told by content. The extension only decides whose error a bad file gets."""
-    file = map_file(path)
-    if bytes(file[:4]) == MAGIC or (path.suffix.lower() == ".gguf" and bytes(file[8:9]) != b"{"):
-        return GGUF, read_gguf(file)
-    return SAFETENSORS, read_safetensors(file)
-
-
-def file_cases(paths: Sequence[Path]) -> list[UserFileCase]:
-    cases: dict[str, UserFileCase] = {}
+def file_cases(paths: Sequence[Path]) -> list[list[Case]]:
+    """For each path, the cases that some hook could run."""
+    cases: dict[str, list[Case]] = {}
     for path in dict.fromkeys(paths):
-        try:
-            container, _ = read_model(path)
-        except OSError as error:
-            raise SetupError(f"--file {path}: {error.strerror}") from None
-        except InvalidFile as error:
-            raise SetupError(f"--file {path} is no valid file, so it has no right reading: {error}") from None
-        case_id = stem = f"{FILE_RULE}/{re.sub(r'[^A-Za-z0-9._-]', '-', path.name)}"
+        case_id = stem = f"{FILE_RULE}/{re.sub(r'[^A-Za-z0-9._-]', '-', path.name or path.resolve().name)}"
         repeat = 1
         while case_id in cases:
             repeat += 1
             case_id = f"{stem}-{repeat}"
-        cases[case_id] = UserFileCase(
-            id=case_id,
-            verdict=Verdict.OPTIONAL,
-            authority="tensorproof's reference reader",
-            summary="Your own file must load as the reference loads it.",
-            path=path,
-            container=container,
-        )
+        try:
+            cases[case_id] = list(_cases_of(case_id, path))
+        except OSError as error:
+            raise SetupError(f"--file {path}: {error.strerror}") from None
+        except InvalidFile as error:
+            raise SetupError(f"--file {path} is no valid file, so it has no right reading: {error}") from None
     return list(cases.values())
+
+
+def _cases_of(case_id: str, path: Path) -> Iterator[Case]:
+    model = read_model(path)
+    first, is_single = model.parts[0].path, len(model.parts) == 1
+    if model.format == "gguf":
+        loadable = [(GGUF, first)] if is_single else [(SPLITS, first)]
+    else:
+        folder = [(SHARDS, (model.index or first).parent)] if model.index or path.is_dir() else []
+        loadable = folder + [(SAFETENSORS, first)] * is_single
+    for name, ways, summary in (
+        (case_id, tuple(loadable), "Your own model must load as the reference loads it."),
+        (f"{case_id}/decode", (), "Your own model's tensors must decode as the reference decodes them."),
+    ):
+        yield UserFileCase(
+            id=name, verdict=Verdict.OPTIONAL, authority=_AUTHORITY, summary=summary, path=path, loadable=ways
+        )

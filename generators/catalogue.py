@@ -12,6 +12,7 @@ _MODULES = {
     "safetensors.": ("lengths", "syntax", "names", "metadata", "dtypes", "shapes", "offsets", "sweeps"),
     "gguf.": ("header", "cuts", "values", "keys", "placement", "descriptions", "types", "sweeps"),
     "multi.": ("shards", "splits"),
+    "writers.": ("cases", "metadata"),
     "decode.": ("cases",),
     "device.": ("cases",),
     "packed.": ("cases",),

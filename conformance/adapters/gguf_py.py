@@ -6,11 +6,15 @@ from typing import Any
 import gguf
 
 from tensorproof import Checkpoint, Declares
-from tensorproof.conformance.adapters.official import read_gguf_reader
+from tensorproof.conformance.adapters.official import read_gguf_reader, write_gguf_writer
 
 
 def load_gguf(path: Path) -> Checkpoint:
     return read_gguf_reader(gguf.GGUFReader(path))
+
+
+def save_gguf(path: Path, tensors: Any, metadata: Any) -> None:
+    write_gguf_writer(gguf, path, tensors, metadata)
 
 
 def dequantize(dtype: str, data: Any) -> Any:

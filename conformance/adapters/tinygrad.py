@@ -31,6 +31,9 @@ def load_gguf(path: Path) -> Checkpoint:
     return Checkpoint({name: _stored(tensor) for name, tensor in tensors.items()}, metadata)
 
 
+load_gguf_split = load_gguf
+
+
 def dequantize(dtype: str, data: Any) -> Tensor:
     record, stored = DTYPES[dtype], tinygrad.Tensor(data.tobytes())
     if record.is_block:

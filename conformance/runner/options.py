@@ -19,8 +19,9 @@ def add_options(add: Callable[..., object]) -> None:
     add(
         "--impl",
         metavar="NAME",
-        help="the implementation: a built-in name, module, module:attribute or file.py",
+        help="a built-in name, module, module:attribute, file.py, file.toml or exec:COMMAND",
     )
+    add("--hook", metavar="NAME", action="append", default=[], help="the hook that exec:COMMAND stands for")
     add(
         "--case",
         metavar="ID",
@@ -71,6 +72,7 @@ def read_options(config: pytest.Config) -> Options:
         command=option.started_as,
         # xdist's workers do not inherit what the project's own settings added to the path.
         search_path=getattr(config, "workerinput", {}).get("search_path", list(map(str, sys.path))),
+        hooks=option.hook,
         cases=option.case,
         files=option.file,
         pedantic=option.pedantic,

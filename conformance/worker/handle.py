@@ -11,7 +11,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from tensorproof.conformance.worker.process import WorkerProcess
 from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal, SetupError
-from tensorproof.conformance.worker.subject import Profile, Subject
+from tensorproof.conformance.worker.subject import Profile, Request, Subject
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,7 +20,9 @@ IMPORT_LIMITS = Limits(seconds=120, memory=4 * 2**30)
 
 
 class Worker:
-    def __init__(self, impl: str, search_path: Sequence[str], import_seconds: float = 0) -> None:
+    def __init__(
+        self, impl: str, search_path: Sequence[str], import_seconds: float = 0, hooks: Sequence[str] = ()
+    ) -> None:
         self.impl = impl
         # The hooks that the present process has already run once.
         self.warm: set[str] = set()
@@ -29,6 +31,7 @@ class Worker:
         self._process: WorkerProcess | None = None
         self._serial = count()
         self.scratch = Path(tempfile.mkdtemp(prefix="tensorproof-"))
+        self._request = Request(impl, tuple(hooks), self.scratch, is_first=True)
         try:
             self.profile = self._start()
         except BaseException:
@@ -83,7 +86,8 @@ class Worker:
 
     def _start(self) -> Profile:
         self._process = WorkerProcess(self._search_path)
-        reply = self._process.call(Subject.load, (self.impl,), self._import_limits)
+        reply = self._process.call(Subject.load, (self._request,), self._import_limits)
+        self._request = replace(self._request, is_first=False)
         if isinstance(reply, Profile):
             return reply
         self.discard()

@@ -6,22 +6,33 @@ from typing import Any
 from tensorproof.conformance.compare_checkpoints import UNSETTLED, compare_metadata, compare_names
 from tensorproof.conformance.compare_tensors import compare_tensor
 from tensorproof.conformance.outcomes import PASSED, Finding, worst
-from tensorproof.conformance.user_files import read_model
 from tensorproof.conformance.worker.snapshot import copy_metadata, plain_name, split_result, view_tensor
 from tensorproof.conformance.worker.subject import Subject
-from tensorproof.generators.cases import GGUF
+from tensorproof.generators.cases import SHARDS, Format
 from tensorproof.reference.declares import Declares
+from tensorproof.reference.gguf_reader import ALIGNMENT_KEY
+from tensorproof.reference.models import read_model
+from tensorproof.reference.splits import COUNT_KEY, NUMBER_KEY, TOTAL_KEY
 
 
-def open_model(subject: Subject, hook: str, path: Path) -> tuple[Finding, list[str], bool]:
+def open_model(subject: Subject, container: Format, path: Path) -> tuple[Finding, list[str], bool]:
     """Compare names and metadata. Also gives the tensors to compare, and whether metadata came."""
-    container, reading = read_model(path)
-    wanted, wanted_metadata = dict(reading.checkpoint.tensors), dict(reading.checkpoint.metadata or {})
+    checkpoint = read_model(path).checkpoint
+    wanted, wanted_metadata = dict(checkpoint.tensors), dict(checkpoint.metadata or {})
     names, keys = len(wanted), len(wanted_metadata)
-    if container is GGUF:
+    if container.name == "gguf":
         wanted = {name: tensor for name, tensor in wanted.items() if _is_settled(name)}
         wanted_metadata = {key: _settle(value) for key, value in wanted_metadata.items() if _is_settled(key)}
-    result = subject.hooks[hook](path)
+    if container.suffix:
+        # What describes one file of a set is the loader's own affair.
+        keys += 1
+        own = (
+            tuple(wanted_metadata)
+            if container is SHARDS
+            else (NUMBER_KEY, COUNT_KEY, TOTAL_KEY, ALIGNMENT_KEY)
+        )
+        wanted_metadata = {key: value for key, value in wanted_metadata.items() if key not in own}
+    result = subject.hooks[container.hook](path)
     tensors, metadata = split_result(result)
     found = {plain_name(name): name for name in tensors.keys()}  # noqa: SIM118
     subject.held = (wanted, tensors, found, result)

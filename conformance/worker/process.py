@@ -3,7 +3,6 @@
 import json
 import os
 import queue
-import re
 import signal
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from typing import IO, Any
 import psutil
 
 from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.worker.deaths import OUTPUT_BYTES, death_of, last_lines
 from tensorproof.conformance.worker.protocol import GREETING, Fault, Limits, receive, send
 
 _START = (
@@ -24,15 +24,7 @@ _START = (
 )
 _PIPE_BYTES = 2**20
 _POLL_SECONDS = 0.02
-_OUTPUT_BYTES = 16384
-_OUTPUT_LINES = 6
 _ENDED = object()
-# Blank lines and the frames of a native backtrace.
-_NOISE = re.compile(r"\s*$|\s*#?\d+:?\s+(0x|\S+::)|\S+\(\S*\)\s*\[0x")
-# What C, C++, Rust and Go programs print before they abort for want of memory.
-_OUT_OF_MEMORY = re.compile(
-    r"bad_alloc|failed to allocate|memory allocation of|(out of|insufficient) memory|cannot allocate", re.I
-)
 
 
 class WorkerProcess:
@@ -97,29 +89,18 @@ class WorkerProcess:
         if used > limits.memory:
             return Fault(Outcome.MEMORY, f"stopped on passing the limit of {limits.memory >> 20:,} MiB")
         if time.monotonic() > deadline:
-            return Fault(Outcome.TIMEOUT, f"no answer within {limits.seconds:g} s", self._last_lines())
+            return Fault(Outcome.TIMEOUT, f"no answer within {limits.seconds:g} s", last_lines(self._output))
         return None
 
     def _death(self) -> Fault:
         try:
             code = self._process.wait(2)
         except subprocess.TimeoutExpired:
-            return Fault(Outcome.CRASH, "the worker's pipe was closed or written to", self._last_lines())
+            return Fault(
+                Outcome.CRASH, "the worker's pipe was closed or written to", last_lines(self._output)
+            )
         self._logger.join(0.5)
-        names = {-number: number.name for number in signal.Signals}
-        message = (
-            f"the process was killed by {names[code]}" if code in names else f"the process exited with {code}"
-        )
-        if _OUT_OF_MEMORY.search(self._output.decode(errors="replace")):
-            return Fault(Outcome.MEMORY, f"{message} after an allocation failed", self._last_lines())
-        return Fault(Outcome.CRASH, message, self._last_lines())
-
-    def _last_lines(self) -> str:
-        """The subject's last words, then its innermost Python frame if it died of a signal."""
-        before, _, stack = self._output.decode(errors="replace").partition("Fatal Python error:")
-        lines = [line for line in before.splitlines() if not _NOISE.match(line)][-_OUTPUT_LINES:]
-        lines += re.findall(r"File .*", stack)[:1]
-        return "\n".join(line[:200] for line in lines)
+        return death_of("the process", code, self._output)
 
     def _children(self) -> list[psutil.Process]:
         try:
@@ -139,7 +120,7 @@ class WorkerProcess:
     def _read_output(self, stream: IO[bytes]) -> None:
         with stream:
             while chunk := os.read(stream.fileno(), 65536):
-                self._output = (self._output + chunk)[-_OUTPUT_BYTES:]
+                self._output = (self._output + chunk)[-OUTPUT_BYTES:]
 
 
 def _private_bytes(process: psutil.Process) -> int:

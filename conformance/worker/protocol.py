@@ -49,6 +49,10 @@ class ContractError(Exception):
     """A hook returned something that the contract does not allow."""
 
 
+class FaultError(Exception):
+    """Ends a task with the `Fault` that is its argument."""
+
+
 class SetupError(Exception):
     """The run cannot start. The message is for the user."""
 

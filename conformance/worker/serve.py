@@ -18,6 +18,7 @@ from tensorproof.conformance.worker.protocol import (
     GREETING,
     ContractError,
     Fault,
+    FaultError,
     Limits,
     Refusal,
     receive,
@@ -61,6 +62,8 @@ def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...],
             reply = task(subject, *arguments)
     except ContractError as error:
         reply = Fault(Outcome.ADAPTER_ERROR, str(error))
+    except FaultError as error:
+        return error.args[0]
     except MemoryError as error:
         error.__traceback__ = None
         return Fault(Outcome.MEMORY, f"an allocation far beyond the input's size failed: {_describe(error)}")

@@ -4,10 +4,12 @@ import gc
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from tensorproof.conformance.contract import HOOKS
-from tensorproof.conformance.worker.lookalike import adapt
+from tensorproof.conformance.programs.settings import is_program, read_program
+from tensorproof.conformance.worker.lookalike import adapt, declarations_of
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.conformance.worker.resolve import resolve
 from tensorproof.reference.declares import Declares
@@ -25,14 +27,29 @@ class Profile:
     blind: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class Request:
+    """What a new worker is to load. `hooks` are those that a lone command stands for."""
+
+    impl: str
+    hooks: tuple[str, ...]
+    scratch: Path
+    is_first: bool
+
+
 class Subject:
     def __init__(self) -> None:
         self.hooks: dict[str, Any] = {}
         # What a task keeps for the tasks after it.
         self.held: Any = None
 
-    def load(self, impl: str) -> Profile | SetupError:
+    def load(self, request: Request) -> Profile | SetupError:
+        impl = request.impl
         try:
+            if is_program(impl):
+                return self._load_program(request)
+            if request.hooks:
+                raise SetupError("--hook goes with --impl='exec:COMMAND'")
             adapter, version = resolve(impl)
             self.hooks = adapt(adapter, _hooks_of(adapter))
             warnings = _misspellings(adapter, self.hooks)
@@ -45,6 +62,13 @@ class Subject:
             return Profile(_declarations(adapter, list(self.hooks)), version, warnings)
         except SetupError as error:
             return SetupError(str(error))
+
+    def _load_program(self, request: Request) -> Profile:
+        program = read_program(request.impl, request.hooks)
+        if request.is_first:
+            program.probe(request.scratch)
+        self.hooks = program.hooks(request.scratch)
+        return Profile(dict(program.declares), program.version, (), is_program=True, blind=program.blind)
 
 
 def _hooks_of(adapter: object) -> dict[str, Any]:
@@ -68,7 +92,7 @@ def _misspellings(adapter: object, hooks: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _declarations(adapter: object, hooks: list[str]) -> dict[str, Declares]:
-    declared = getattr(adapter, "DECLARES", None) or {}
+    declared = getattr(adapter, "DECLARES", None) or declarations_of(adapter)
     if isinstance(declared, Declares):
         return dict.fromkeys(hooks, declared)
     if not isinstance(declared, Mapping) or not all(isinstance(it, Declares) for it in declared.values()):

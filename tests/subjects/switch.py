@@ -15,4 +15,4 @@ def become(subject, module, table, name):
     entries = getattr(import_module(module), table)
     entry = getattr(entries, name) if isinstance(entries, SimpleNamespace) else entries[name][0]
     subjects.resolve = lambda _: (entry, None)
-    return subject.load(name)
+    return subject.load(subjects.Request(name, (), None, is_first=False))

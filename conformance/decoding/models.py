@@ -1,0 +1,78 @@
+"""Judging decoders on the tensors of the user's own model, some rows at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tensorproof.conformance.decoding.examiner import DecodeExaminer
+from tensorproof.conformance.examiner import Context
+from tensorproof.conformance.outcomes import Finding, Outcome, worst
+from tensorproof.conformance.progress import progress_bar
+from tensorproof.generators.cases import Verdict
+from tensorproof.generators.decode.samples import DecodeCase, Rows
+from tensorproof.reference.byteorder import swap_bytes
+from tensorproof.reference.decode import smallest_unit
+from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
+from tensorproof.reference.parts import Model
+from tensorproof.reference.records import DType
+from tensorproof.reference.tensors import Tensor
+from tensorproof.reference.text import brief, counted
+
+_CHUNK_ELEMENTS = 2**22
+
+
+def judge_decoding(label: str, model: Model, context: Context) -> Finding:
+    """Only block types and small floats have anything to decode."""
+    examiner, findings, unchecked = DecodeExaminer(context), [], Counter[str]()
+    tensors = {
+        name: it
+        for name, it in model.checkpoint.tensors.items()
+        if len(it.data) and (DTYPES[it.dtype].is_block or DTYPES[it.dtype] in SMALL_FLOATS)
+    }
+    with progress_bar(label, sum(len(it.data) for it in tensors.values())) as advance:
+        for name, tensor in tensors.items():
+            finding = examiner.judge(_as_case(name, tensor))
+            if finding.outcome.is_unchecked:
+                unchecked[tensor.dtype] += 1
+            else:
+                findings.append(replace(finding, input=None))
+            if finding.outcome.is_loss:
+                break
+            advance(len(tensor.data))
+    left = ", ".join(f"{count:,} of {dtype}" for dtype, count in unchecked.items())
+    if not findings:
+        return Finding(Outcome.UNSUPPORTED, f"no tensor was decoded{': ' + left if left else ''}")
+    finding, right = worst(findings), sum(not it.outcome.fails() for it in findings)
+    if finding.outcome is Outcome.PASS:
+        return Finding(Outcome.PASS, f"{counted(right, 'tensor')} decoded").adding(lacking=left)
+    return finding.adding(tensors=f"{right:,} of the {len(findings):,} decoded are right", lacking=left)
+
+
+def _as_case(name: str, tensor: Tensor) -> DecodeCase:
+    dtype = DTYPES[tensor.dtype]
+    return DecodeCase(
+        id=name,
+        verdict=Verdict.OPTIONAL,
+        authority="",
+        summary="",
+        twin=f"decode.{dtype.slug}",
+        dtype=dtype,
+        make=partial(_chunks, name, tensor),
+        only=("dequantize", "dequantize_into"),
+    )
+
+
+def _chunks(name: str, tensor: Tensor, dtype: DType) -> Iterator[Rows]:
+    size, unit = smallest_unit(dtype)
+    columns = tensor.shape[-1] if tensor.shape and tensor.shape[-1] % unit == 0 else unit
+    rows = np.frombuffer(tensor.data, np.uint8).reshape(-1, columns // unit * size)
+    height, width = max(1, _CHUNK_ELEMENTS // columns), _CHUNK_ELEMENTS // unit * size
+    for top in range(0, len(rows), height):
+        for left in range(0, rows.shape[1], width):
+            part = rows[top : top + height, left : left + width]
+            if tensor.byteorder == "big":
+                part = np.frombuffer(swap_bytes(dtype, part.tobytes()), np.uint8).reshape(part.shape)
+            yield Rows(f"tensor {brief(name)}, from row {top:,}" + f", byte {left:,}" * bool(left), part)

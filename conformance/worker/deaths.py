@@ -1,0 +1,32 @@
+"""What the end of a process means, and what it last said."""
+
+import re
+import signal
+
+from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.worker.protocol import Fault
+
+OUTPUT_BYTES = 16384
+_OUTPUT_LINES = 6
+# Blank lines and the frames of a native backtrace.
+_NOISE = re.compile(r"\s*$|\s*#?\d+:?\s+(0x|\S+::)|\S+\(\S*\)\s*\[0x|note: run with `RUST_BACKTRACE")
+# What C, C++, Rust and Go programs print before they abort for want of memory.
+_OUT_OF_MEMORY = re.compile(
+    r"bad_alloc|failed to allocate|memory allocation of|(out of|insufficient) memory|cannot allocate", re.I
+)
+
+
+def death_of(who: str, code: int, output: bytes) -> Fault:
+    names = {-number: number.name for number in signal.Signals}
+    message = f"{who} was killed by {names[code]}" if code in names else f"{who} exited with {code}"
+    if _OUT_OF_MEMORY.search(output.decode(errors="replace")):
+        return Fault(Outcome.MEMORY, f"{message} after an allocation failed", last_lines(output))
+    return Fault(Outcome.CRASH, message, last_lines(output))
+
+
+def last_lines(output: bytes) -> str:
+    """The subject's last words, then its innermost Python frame if it died of a signal."""
+    before, _, stack = output.decode(errors="replace").partition("Fatal Python error:")
+    lines = [line for line in before.splitlines() if not _NOISE.match(line)][-_OUTPUT_LINES:]
+    lines += re.findall(r"File .*", stack)[:1]
+    return "\n".join(line[:200] for line in lines)

@@ -1,0 +1,145 @@
+"""The examiner of `save_safetensors` and `save_gguf`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tensorproof.conformance.compare_checkpoints import compare_checkpoint
+from tensorproof.conformance.device.presence import presence
+from tensorproof.conformance.examiner import Examiner
+from tensorproof.conformance.loader import FIRST_CALL_MEMORY, holds
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, Result, worst
+from tensorproof.conformance.worker import saving
+from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal
+from tensorproof.conformance.writers.written import judge_written
+from tensorproof.generators.cases import GGUF, SAFETENSORS, Verdict
+from tensorproof.generators.gguf.builder import ARCHITECTURE, GgufFile
+from tensorproof.generators.image import Expected
+from tensorproof.generators.safetensors.builder import SafetensorsFile
+from tensorproof.generators.writers.jobs import Job, WriterCase, ordinary
+from tensorproof.generators.writers.views import STEPS
+from tensorproof.reference.declares import Declares
+from tensorproof.reference.dtypes import DTYPES
+
+_LARGEST_FILE = 2**28
+_IN_PLACE = "the file is rewritten in place while it is mapped; write another file and rename it"
+
+
+class WriterExaminer(Examiner[WriterCase]):
+    def applies(self, case: WriterCase) -> bool:
+        """Not if the subject's array library has no such view, or the subject no loader of its own."""
+        if case.situation == "over-loaded":
+            return case.container.hook in self.context.worker.profile.hooks
+        if ".view." not in case.id:
+            return True
+        steps = [STEPS[it.view] for job in case.jobs() for it in job.tensors.values()]
+        return all(it.torch if self._declares(case).arrays == "torch" else it.numpy for it in steps)
+
+    def judge(self, case: WriterCase) -> Finding:
+        if skip := presence(self.context.worker, self._declares(case)).skip:
+            return skip
+        if not self.applies(case):
+            return Finding(
+                Outcome.UNSUPPORTED, "the subject lacks the loader or the kind of array that this needs"
+            )
+        if case.twin and not (twin := self.context.finding_of(case.twin)).loaded:
+            outcome = Outcome.UNSUPPORTED if twin.outcome is Outcome.UNSUPPORTED else Outcome.BLOCKED
+            return Finding(outcome, f"{case.twin} was not written")
+        findings: list[Finding] = []
+        for job in case.jobs():
+            if case.container is GGUF:
+                job = replace(job, metadata=dict([ARCHITECTURE]) | dict(job.metadata or {}))
+            with self.context.worker.folder() as folder:
+                findings.append(
+                    self._judge_job(case, job, folder / f"model.{case.extension}").adding(given=job.label)
+                )
+            if findings[-1].outcome.fails() or not findings[0].loaded:
+                break
+        return replace(worst(findings), loaded=findings[0].loaded)
+
+    def notes(self, results: Sequence[Result]) -> Iterator[str]:
+        refused = {it.id for it in results if it.outcome is Outcome.UNSUPPORTED}
+        for container in (SAFETENSORS, GGUF):
+            rule = f"writer.{container.prefix}.dtype"
+            if dtypes := [name for name, dtype in DTYPES.items() if f"{rule}.{dtype.slug}" in refused]:
+                yield f"unsupported by save_{container.name}: {' '.join(dtypes)}"
+
+    def _declares(self, case: WriterCase) -> Declares:
+        return self.context.worker.profile.hooks[case.hooks[0]]
+
+    def _save(self, case: WriterCase, job: Job, path: Path) -> saving.Saved | Refusal | Fault:
+        origin = {"over-mapped": "mapped", "over-loaded": "loaded"}.get(case.situation, "")
+        limits = Limits(2 * self.context.seconds, FIRST_CALL_MEMORY)
+        return self.context.worker.call(
+            limits, saving.save, case.hooks[0], path, job, self._declares(case), origin
+        )
+
+    def _judge_job(self, case: WriterCase, job: Job, path: Path) -> Finding:
+        if old := _old_file(case, job):
+            path.write_bytes(old)
+        reply = self._save(case, job, path)
+        if isinstance(reply, Refusal):
+            if old and not holds(path, old):
+                outcome = Outcome.WRONG_VALUE if _is_mapped(case) else Outcome.ADVISORY
+                lost = Finding(outcome, "the save failed, and the old file is lost", {"error": reply.message})
+                return lost.adding(cause=_IN_PLACE * _is_mapped(case))
+            return self._judge_refusal(case, reply)
+        if isinstance(reply, Fault):
+            finding = reply.finding
+        elif not path.is_file() or path.stat().st_size > _LARGEST_FILE:
+            return Finding(
+                Outcome.WRONG_VALUE, "saving succeeded, but no file of a fitting size is at the path"
+            )
+        else:
+            finding = self._judge_saved(case, job, path, reply)
+        return finding.adding(cause=_IN_PLACE) if _is_mapped(case) and finding.outcome.fails() else finding
+
+    def _judge_saved(self, case: WriterCase, job: Job, path: Path, reply: saving.Saved) -> Finding:
+        data = path.read_bytes()
+        findings = [
+            judge_written(data, case.container, job, self._declares(case)),
+            _judge_inputs(case, job, reply),
+        ]
+        if case.situation == "twice":
+            path.unlink()
+            if isinstance(self._save(case, job, path), saving.Saved) and not holds(path, data):
+                findings.append(Finding(Outcome.ADVISORY, "saving the same input twice gave different bytes"))
+        finding = worst(findings)
+        return replace(finding, loaded=True, input=None if job.filler else data)
+
+    def _judge_refusal(self, case: WriterCase, refusal: Refusal) -> Finding:
+        if case.verdict is Verdict.REJECT or case.situation == "over-refused":
+            return PASSED
+        if case.dtype:
+            required = case.dtype in (self._declares(case).dtypes or ())
+        else:
+            required = case.verdict is Verdict.OPTIONAL and not refusal.outright
+        return Finding(Outcome.REFUSED_VALID if required else Outcome.UNSUPPORTED, refusal.message)
+
+
+def _is_mapped(case: WriterCase) -> bool:
+    return case.situation in ("over-mapped", "over-loaded")
+
+
+def _old_file(case: WriterCase, job: Job) -> bytes:
+    if not case.situation.startswith("over-"):
+        return b""
+    sources = (
+        list(job.tensors.items())[1:] if _is_mapped(case) else [("old", ordinary("old", shape=(64, 64)))]
+    )
+    tensors = {name: source.base for name, source in sources}
+    return (GgufFile(list(tensors.items())) if case.container is GGUF else SafetensorsFile(tensors)).build()
+
+
+def _judge_inputs(case: WriterCase, job: Job, reply: saving.Saved) -> Finding:
+    want = Expected({name: source.values for name, source in job.tensors.items()})
+    # A loader's own habits are not the writer's fault.
+    finding = compare_checkpoint(want, reply.afterwards, Declares(pads_rank=True, widens=["F32"]), b"")
+    if not finding.outcome.fails():
+        return PASSED
+    # The caller who maps a file on their own has asked for that, and the new file is right.
+    outcome = Outcome.ADVISORY if case.situation == "over-mapped" else Outcome.WRONG_VALUE
+    return replace(finding, outcome=outcome, headline=f"the save changed the caller's {finding.headline}")
+
+
+EXAMINER = WriterExaminer
