@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from tensorproof.conformance.decoding.decoders import Filling, Loading, Returning
 from tensorproof.conformance.decoding.encoders import Encoding
 from tensorproof.conformance.decoding.routes import Route, judge_by_all
+from tensorproof.conformance.device.presence import execution_notes
 from tensorproof.conformance.examiner import Context, Examiner
 from tensorproof.conformance.outcomes import Finding, Outcome, Result
 from tensorproof.generators.cases import GGUF
@@ -36,6 +37,7 @@ class DecodeExaminer(Examiner[DTypeCase]):
         return bool(others) or not isinstance(first, Loading) or first.excuse(case.dtype) is None
 
     def notes(self, results: Sequence[Result]) -> Iterator[str]:
+        yield from execution_notes("decoding", results)
         unsupported = {it.id for it in results if it.outcome is Outcome.UNSUPPORTED}
         for kind in ("decode", "quantize"):
             if dtypes := [name for name, dtype in DTYPES.items() if f"{kind}.{dtype.slug}" in unsupported]:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 
+from tensorproof.conformance.device.presence import presence
+from tensorproof.conformance.device.runtime import wants_device
 from tensorproof.conformance.loader import FIRST_CALL_MEMORY
 from tensorproof.conformance.outcomes import Finding, Outcome, worst
 from tensorproof.conformance.worker.handle import Worker
@@ -26,8 +28,8 @@ class Route(ABC):
     def __init__(self, worker: Worker, seconds: float) -> None:
         self.worker = worker
         self.declares = worker.profile.hooks[self.hook]
-        # Any call may be the first for its dtype or shape, and start a compiler.
-        self.limits = Limits(2 * seconds, FIRST_CALL_MEMORY)
+        # Any call may be the first for its dtype or shape, and start a compiler, or CUDA itself.
+        self.limits = Limits((6 if wants_device(self.declares) else 2) * seconds, FIRST_CALL_MEMORY)
         self._basics: dict[str, Finding] = {}
 
     @abstractmethod
@@ -44,9 +46,7 @@ class Route(ABC):
         """Why the hook is not called at all. A kernel need not survive a dtype that it never declared."""
         if self.declares.dtypes is not None and not self.is_required(dtype):
             return Finding(Outcome.UNSUPPORTED, f"{dtype.name} is not declared for {self.hook}")
-        if self.declares.device != "cpu" or self.declares.arrays == "cupy":
-            return Finding(Outcome.SKIPPED, "this release has no checks on a device")
-        return None
+        return presence(self.worker, self.declares).skip
 
     def judge(self, case: DTypeCase) -> Finding:
         if excuse := self.excuse(case.dtype):
@@ -54,14 +54,17 @@ class Route(ABC):
         if case.twin is None:
             self._basics[case.id] = self._given_up() or self._run(case)
             return self._basics[case.id]
-        twin = CATALOGUE[case.twin]
-        assert isinstance(twin, DTypeCase)
-        basic = self._basics.get(twin.id) or self.judge(twin)
+        basic = self._basic_of(case)
         if basic.outcome.is_unchecked:
             return basic
         if basic.outcome.fails() and basic.outcome is not Outcome.WRONG_VALUE:
-            return Finding(Outcome.BLOCKED, f"{twin.id} ends in {basic.outcome}")
+            return Finding(Outcome.BLOCKED, f"{case.twin} ends in {basic.outcome}")
         return self._run(case)
+
+    def _basic_of(self, case: DTypeCase) -> Finding:
+        twin = CATALOGUE[case.twin or case.id]
+        assert isinstance(twin, DTypeCase)
+        return self._basics.get(twin.id) or self.judge(twin)
 
     def _given_up(self) -> Finding | None:
         outcomes = [it.outcome for it in self._basics.values() if it.outcome is not Outcome.BLOCKED]
@@ -83,7 +86,10 @@ class Route(ABC):
             )
             if finding.outcome.fails():
                 break
-        return worst(findings) if findings else Finding(Outcome.UNSUPPORTED, "strided=False is declared")
+        finding = worst(findings) if findings else Finding(Outcome.UNSUPPORTED, "strided=False is declared")
+        if finding.outcome.is_unchecked:
+            return finding
+        return replace(finding, execution=presence(self.worker, self.declares).execution)
 
     def _judge_refusal(self, case: DTypeCase, refusal: Refusal) -> Finding:
         excused = (case.twin is None or refusal.outright) and not self.is_required(case.dtype)

@@ -1,5 +1,7 @@
 """Whether this machine has the GPU that a hook needs. Only the worker ever touches CUDA."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -11,11 +13,12 @@ from tensorproof.conformance.device.runtime import (
     runtime_for,
     wants_device,
 )
-from tensorproof.conformance.outcomes import Execution, Finding, Outcome
+from tensorproof.conformance.outcomes import Execution, Finding, Outcome, Result
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS, Worker
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.reference.declares import Declares
+from tensorproof.reference.text import counted
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Presence:
         return Finding(Outcome.SKIPPED, self.missing) if self.missing else None
 
 
+_EXECUTIONS = {
+    "compiled": "compiled, and not run",
+    "emulated": "emulated on the CPU, not run on a GPU",
+    "device": "run on a device",
+}
 _FOUND: WeakKeyDictionary[Worker, dict[tuple[str, str], Presence]] = WeakKeyDictionary()
 
 
@@ -54,6 +62,15 @@ def require_device(worker: Worker) -> None:
         found = presence(worker, declares)
         if found.execution != "device":
             raise SetupError(f"--require-device: {found.missing or 'the kernels would only be emulated'}")
+
+
+def execution_notes(subject: str, results: Sequence[Result]) -> Iterator[str]:
+    """Lines for the summary: how GPU code was run, and why any was not."""
+    for execution, count in Counter(it.execution for it in results if it.execution).items():
+        yield f"{subject}: {counted(count, 'case')} {_EXECUTIONS[execution]}"
+    reasons = Counter(it.detail.partition("\n")[0] for it in results if it.outcome is Outcome.SKIPPED)
+    for reason, count in reasons.items():
+        yield f"{subject}: {counted(count, 'case')} skipped: {reason}"
 
 
 def _probe(subject: Subject, declares: Declares) -> Presence:

@@ -53,6 +53,12 @@ class Runtime(ABC):
         self.write(memory, np.ascontiguousarray(array).reshape(-1).view(np.uint8))
         return self.view(memory, dtype, array.shape)
 
+    def allocate_at(self, size: int, remainder: int, boundary: int) -> Any:
+        """Memory whose address leaves this remainder."""
+        memory = self.allocate(size + boundary)
+        start = (remainder - self.address(memory)) % boundary
+        return memory[start : start + size]
+
     @abstractmethod
     def allocate(self, size: int) -> Any: ...
 

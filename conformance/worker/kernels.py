@@ -1,11 +1,14 @@
 """The worker's side of the decode and quantize cases."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from math import lcm
 from typing import Any
 
 import numpy as np
 
-from tensorproof.conformance.worker.buffers import DIRT, Guarded, hand_over
+from tensorproof.conformance.device.runtime import runtime_for
+from tensorproof.conformance.worker.buffers import DIRT, Guarded
 from tensorproof.conformance.worker.protocol import ContractError
 from tensorproof.conformance.worker.snapshot import view_tensor
 from tensorproof.conformance.worker.subject import Subject
@@ -25,54 +28,84 @@ class Produced:
     trespass: str = ""
 
 
+class Call:
+    """A hook with its guarded arrays, on the host or on a device. With an `output` it is given `out`."""
+
+    def __init__(
+        self, subject: Subject, hook: str, dtype: str, rows: Rows, declares: Declares, output: str = ""
+    ) -> None:
+        self._runtime, self._output = runtime_for(declares), output
+        view, alignment = rows.view, declares.alignment
+        self.given = Guarded(
+            rows.array.shape, rows.array.itemsize, view.data, view.offset * alignment, alignment
+        )
+        self._out = None
+        if output:
+            shape, item = decoded_shape(DTYPES[dtype], rows.array), DTYPES[output].bits // 8
+            self._out = Guarded(shape, item, view.out, view.offset * lcm(alignment, item), alignment)
+        self.load(rows.array)
+        arrays = [self.given.lend("F32" if hook == "quantize" else "U8", declares)]
+        arrays += [self._out.lend(output, declares)] if self._out else []
+        self._hook = partial(subject.hooks[hook], dtype, *arrays)
+        self.result: Any = None
+
+    def load(self, array: Array) -> None:
+        """Put in another input of the same shape, and dirty `out`."""
+        self.given.array[...] = _codes(array)
+        self.given.send()
+        if self._out:
+            self._out.array[...] = int.from_bytes(bytes([DIRT]) * self._out.array.itemsize)
+            self._out.send()
+
+    def start(self) -> None:
+        self.result = self._hook()
+
+    def run(self) -> None:
+        """Call the hook, and wait for its work on whatever stream."""
+        self.start()
+        if self._runtime:
+            self._runtime.synchronize()
+
+    def produced(self, array: Array) -> Produced:
+        """What a consumer on the current stream sees. The input should still be `array`."""
+        if self._out is None:
+            if self._runtime:
+                self._runtime.finish_stream()
+            return Produced(copy_of(self.result), self._check_input(array))
+        self._out.fetch()
+        tensor = Tensor(self._output, self._out.array.shape, self._out.array.tobytes())
+        return Produced(tensor, self._out.trespass("out") or self._check_input(array))
+
+    def _check_input(self, array: Array) -> str:
+        self.given.fetch()
+        if changed := np.count_nonzero(self.given.array != _codes(array)):
+            return f"the hook changed its input, in {changed:,} of {array.size:,} places"
+        return self.given.trespass("the input")
+
+
 def call_returning(subject: Subject, hook: str, dtype: str, rows: Rows, declares: Declares) -> Produced:
     """For `dequantize` and `quantize`."""
-    given = _place(rows, declares)
-    result = subject.hooks[hook](
-        dtype, hand_over(given.array, "F32" if hook == "quantize" else "U8", declares.arrays)
-    )
-    copied = _copy(result)
+    call = Call(subject, hook, dtype, rows, declares)
+    call.run()
     if rows.view.twice:
-        other = _place(replace(rows, array=rows.array[::-1]), declares)
-        subject.hooks[hook](dtype, hand_over(other.array, "U8", declares.arrays))
-        if _copy(result).data != copied.data:
+        copied = copy_of(call.result)
+        Call(subject, hook, dtype, replace(rows, array=rows.array[::-1]), declares).run()
+        if copy_of(call.result).data != copied.data:
             return Produced(copied, "the result changed when the hook was called again")
-    return Produced(copied, _check_input(given, rows))
+    return call.produced(rows.array)
 
 
 def call_into(subject: Subject, dtype: str, rows: Rows, declares: Declares, output: str) -> Produced:
-    given, item = _place(rows, declares), DTYPES[output].bits // 8
-    shape, offset = (
-        decoded_shape(DTYPES[dtype], rows.array),
-        rows.view.offset * int(np.lcm(declares.alignment, item)),
-    )
-    out = Guarded(shape, item, rows.view.out, offset, declares.alignment)
-    out.array[...] = int.from_bytes(bytes([DIRT]) * item)
-    data = hand_over(given.array, "U8", declares.arrays)
-    subject.hooks["dequantize_into"](dtype, data, hand_over(out.array, output, declares.arrays))
-    return Produced(
-        Tensor(output, shape, out.array.tobytes()), out.trespass("out") or _check_input(given, rows)
-    )
+    call = Call(subject, "dequantize_into", dtype, rows, declares, output)
+    call.run()
+    return call.produced(rows.array)
 
 
-def _codes(rows: Rows) -> Array:
-    return rows.array.view(f"u{rows.array.itemsize}")
+def _codes(array: Array) -> Array:
+    return array.view(f"u{array.itemsize}")
 
 
-def _place(rows: Rows, declares: Declares) -> Guarded:
-    offset = rows.view.offset * declares.alignment
-    given = Guarded(rows.array.shape, rows.array.itemsize, rows.view.data, offset, declares.alignment)
-    given.array[...] = _codes(rows)
-    return given
-
-
-def _check_input(given: Guarded, rows: Rows) -> str:
-    if changed := np.count_nonzero(given.array != _codes(rows)):
-        return f"the hook changed its input, in {changed:,} of {rows.array.size:,} places"
-    return given.trespass("the input")
-
-
-def _copy(result: Any) -> Tensor:
+def copy_of(result: Any) -> Tensor:
     tensor = view_tensor("result", result)
     if tensor.data is None:
         raise ContractError("the result has no data")
