@@ -1,4 +1,4 @@
-"""`mlx.core.load`, and its conversions of small floats."""
+"""`mlx.core.load`, its conversions of small floats, and its quantized layers."""
 
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ DECLARES = {
         compute=dict.fromkeys(_EXPANDED, "F16"), zero_point_form={"Q4_0": True, "Q8_0": True}
     ),
     "quantize": Declares(overflow={"F8_E4M3": "saturate", "F16": "inf", "BF16": "inf"}),
+    "dequantize_packed": Declares(schemes=["mlx"]),
 }
 
 
@@ -51,3 +52,19 @@ def dequantize(dtype: str, data: Any) -> Any:
 
 def quantize(dtype: str, values: Any) -> Any:
     return mx.to_fp8(mx.array(values)) if dtype == "F8_E4M3" else mx.array(values).astype(_HALVES[dtype])
+
+
+def dequantize_packed(tensors: dict[str, Any], config: dict[str, Any]) -> Any:
+    arrays = [_array(tensors[name]) for name in ("weight", "scales", "biases") if name in tensors]
+    return mx.dequantize(
+        *arrays, **{key: config[key] for key in ("group_size", "bits", "mode") if key in config}
+    )
+
+
+def _array(array: Any) -> Any:
+    """mlx does not know the bfloat16 of ml_dtypes."""
+    return (
+        mx.view(mx.array(array.view("u2")), mx.bfloat16)
+        if array.dtype.name == "bfloat16"
+        else mx.array(array)
+    )

@@ -1,1 +1,132 @@
-"""The packed cases."""
+"""The `packed.*` cases of each scheme."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tensorproof.generators.cases import Case, Verdict, register
+from tensorproof.generators.packed import samples
+from tensorproof.generators.packed.layers import PackedLayer
+from tensorproof.generators.packed.recipes import Recipe, recipe_for
+from tensorproof.reference.packed import SCHEMES
+
+Make = Callable[[Recipe], Iterable[PackedLayer]]
+
+# By a word of the scheme's name.
+_AUTHORITIES = {
+    "ct": "compressed-tensors 0.21.0, which defines the format",
+    "modelopt": "the checkpoints of NVIDIA's ModelOpt 0.49.0, and the OCP float formats",
+    "mlx": "mlx.core.dequantize in mlx 0.32.5, and the OCP float formats",
+    "bnb": "the quantizer of bitsandbytes 0.50.2, whose blocks run over the flat weight",
+    "gptq": "the GPTQ layers of auto-gptq 0.7.1 and auto-round 0.16.1",
+    "awq": "the GEMM layout of autoawq 0.2.9",
+    "gptoss": "gpt-oss checkpoints as transformers 5.27.1 reads them, and the OCP MX formats",
+    "transformers": "MXFP8 checkpoints as transformers 5.27.1 reads them",
+    "fp8": "DeepSeek's FP8 checkpoints, whose config gives the block size",
+}
+# At most one implementation bears these conventions out.
+_UNCONFIRMED = ("fp8-tensor", "fp8-block-modelopt", "mxfp8-transformers", "ct-unpacked-int8")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackedHookCase(Case):
+    family: ClassVar[str] = "packed"
+
+    @property
+    def hooks(self) -> tuple[str, ...]:
+        return ("dequantize_packed",)
+
+    @property
+    def marker(self) -> str:
+        return "packed"
+
+    @property
+    def extension(self) -> str:
+        return "safetensors"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackedCase(PackedHookCase):
+    """Layers of one scheme. The bare rule is its basic case, which shows whether the subject has it.
+
+    `is_feature`: only a subject that declares the scheme must take these layers.
+    `is_unconfirmed`: only such a subject fails on a difference. `is_disputed`: none does.
+    `is_sliced`: the subject also gets legal cuts of each layer.
+    """
+
+    scheme: str
+    make: Make
+    is_feature: bool = False
+    is_unconfirmed: bool = False
+    is_disputed: bool = False
+    is_sliced: bool = False
+
+    def layers(self) -> Iterator[PackedLayer]:
+        """The inputs as plain data: each has `.tensors`, `.config`, `.expected()` and `.as_file()`."""
+        return iter(self.make(recipe_for(self.scheme)))
+
+
+def _variants(recipe: Recipe) -> Iterator[tuple[str, str, Make, str]]:
+    """Each with its name, its kind, its layers and its summary."""
+    has_e8m0, is_integer = recipe.scale_type == "F8_E8M0", recipe.table is None
+    yield "", "required", samples.basic, "one layer with unequal sides and unequal neighbouring scales."
+    yield "shapes", "required", samples.shapes, "square, tall, wide and smallest layers."
+    yield "large", "required", samples.large, "a layer of over a million weights."
+    yield "ragged", "required", samples.ragged, "odd sides, and partial blocks where the scheme has them."
+    yield "codes", "required", samples.every_code, "every finite code, at every place in a word."
+    yield "scales", "required", samples.every_scale, "every 8-bit scale, or wider ones from 0 to large."
+    yield "slices", "sliced", samples.to_be_sliced, "the decode of a slice is the slice of the decode."
+    if recipe.code_type == "F8_E4M3":
+        yield "nan-codes", "required", samples.nan_codes, "the codes 0x7F and 0xFF are NaN."
+    if has_e8m0:
+        yield "scale-255", "disputed", samples.nan_scale, "scale byte 255, read as NaN, infinity or 2**128."
+    if is_integer and not recipe.is_a("mlx"):
+        kind = "feature" if recipe.is_a("ct") else "required"
+        yield "zero-points", kind, samples.every_zero_point, "every zero point, at every place in a word."
+    if recipe.is_a("gptq"):
+        yield "symmetric", "required", samples.symmetric, "every zero point in the middle of the range."
+        yield "act-order", "feature", samples.act_order, "activation order: g_idx is shuffled."
+    if recipe.is_a("gptq-v1"):
+        yield "zero-wrap", "disputed", samples.wrapping_zero_point, "a stored zero point of all ones."
+    if recipe.is_a("ct-int"):
+        yield "channels", "feature", samples.channels, "one scale a row, and rows that end inside a word."
+    if (is_integer or recipe.is_a("fp8-block", "bnb")) and recipe.scheme != "fp8-block-modelopt":
+        yield "block-sizes", "feature", samples.block_sizes, "other sizes of block or group."
+    if recipe.is_a("fp8-block-ue8m0") or not (
+        recipe.scale_type.startswith("F8") or "modelopt" in recipe.scheme
+    ):
+        yield "scale-types", "feature", samples.scale_types, "the other dtypes that scales come in."
+    if recipe.is_a("bnb"):
+        yield "double-quant", "feature", samples.double_quant, "scales that are themselves quantized."
+        yield "storage", "feature", samples.code_storage, "the same bytes under the label of a float dtype."
+    if recipe.is_a("fp8-tensor", "nvfp4"):
+        yield "input-scale", "feature", samples.input_scale, "an activation scale, which plays no part."
+    if recipe.scheme == "mxfp4-gptoss":
+        yield "experts", "required", samples.experts, "stacks of one, three and five experts."
+        yield "names", "feature", samples.other_names, "down_proj_blocks, and the original naming."
+    elif recipe.is_a("mlx", "ct-int") or recipe.scheme in ("fp8-block", "fp8-block-ue8m0"):
+        yield "experts", "either", samples.experts, "stacks of experts, which a subject may refuse."
+
+
+def _register(scheme: str) -> None:
+    rule = f"packed.{scheme}"
+    authority = next(text for word, text in _AUTHORITIES.items() if word in scheme.split("-"))
+    for variant, kind, make, summary in _variants(recipe_for(scheme)):
+        case = PackedCase(
+            id=f"{rule}/{variant}" if variant else rule,
+            verdict=Verdict.EITHER if kind in ("either", "disputed") else Verdict.OPTIONAL,
+            authority=f"sound readers disagree; {authority}" if kind == "disputed" else authority,
+            summary=f"{scheme}: {summary}",
+            twin=rule if variant else None,
+            scheme=scheme,
+            make=make,
+            is_feature=kind == "feature",
+            is_unconfirmed=scheme in _UNCONFIRMED,
+            is_disputed=kind == "disputed",
+            is_sliced=kind == "sliced",
+        )
+        register(case)
+
+
+for _scheme in SCHEMES:
+    _register(_scheme)

@@ -1,5 +1,8 @@
-"""Packed quantized checkpoints."""
+"""Packed quantized checkpoints: layers whose codes and scales lie in neighbouring tensors."""
 
-from typing import Any
+from tensorproof.reference.packed.detect import dequantize_packed, read_layer
+from tensorproof.reference.packed.given import InvalidLayer
+from tensorproof.reference.packed.layer import Layer
+from tensorproof.reference.packed.schemes import SCHEMES
 
-dequantize_packed: Any = None
+__all__ = ["SCHEMES", "InvalidLayer", "Layer", "dequantize_packed", "read_layer"]

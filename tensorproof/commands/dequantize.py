@@ -1,5 +1,79 @@
 """`tensorproof dequantize`."""
 
+import re
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated
 
-def dequantize() -> None:
-    raise NotImplementedError
+import typer
+
+from tensorproof.commands.errors import fail
+
+_DTYPES = {
+    **dict.fromkeys(("f32", "fp32", "float32"), "F32"),
+    **dict.fromkeys(("f16", "fp16", "float16"), "F16"),
+    **dict.fromkeys(("bf16", "bfloat16"), "BF16"),
+}
+_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) ?(?:([KMGT])(I?)(B?)|B?)")
+
+
+def dequantize(
+    source: Annotated[
+        Path, typer.Argument(metavar="IN", help="A GGUF file, or a checkpoint folder with its config.json.")
+    ],
+    out: Annotated[Path, typer.Argument(metavar="OUT", help="The safetensors file to write.")],
+    dtype: Annotated[str, typer.Option(help="F32, F16 or BF16.")] = "F32",
+    max_memory: Annotated[
+        str, typer.Option(metavar="SIZE", help="The most memory for tensor data, such as 64M or 2GB.")
+    ] = "256M",
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="GLOB", help="Only the tensors with such names. Repeatable.")
+    ] = None,
+) -> None:
+    """Decode a quantized model to plain floats: the expected values for a real model."""
+    from tensorproof.conformance.progress import progress_bar
+    from tensorproof.reference.chunking import CantChunk
+    from tensorproof.reference.packed.convert import Conversion, WrongRequest
+    from tensorproof.reference.text import counted, printable
+
+    name, budget = _dtype(dtype), _size(max_memory)
+    if out.is_dir():
+        fail(f"{out} is a folder; name the file to write")
+    _unwind_on_signals()
+    try:
+        conversion = Conversion(source, name, budget, only or ())
+        with progress_bar(printable(out.name), conversion.size) as advance:
+            conversion.write(out, advance)
+    except OSError as error:
+        is_scratch = error.filename is None or str(error.filename).endswith(".tmp")
+        fail(f"{out if is_scratch else error.filename}: {error.strerror}")
+    except CantChunk as error:
+        fail(f"--max-memory {max_memory}: {error}")
+    except WrongRequest as error:
+        fail(str(error))
+    except ValueError as error:
+        fail(f"{source}: {error}", 1)
+    if conversion.overflows:
+        print(f"{counted(conversion.overflows, 'value')} overflowed {name} to infinity.", file=sys.stderr)
+    summary = f"Wrote {counted(len(conversion), 'tensor')} ({counted(conversion.size, 'byte')}) to {out}."
+    print(printable(summary), file=sys.stderr)
+
+
+def _dtype(text: str) -> str:
+    return _DTYPES.get(text.lower()) or fail(f"--dtype is F32, F16 or BF16, not {text!r}")
+
+
+def _size(text: str) -> int:
+    """MB is a million bytes; M and MiB are 2**20."""
+    if not (match := _SIZE.fullmatch(text.strip().upper())):
+        fail(f"--max-memory is a size such as 64M, 500MB or 2GiB, not {text!r}")
+    number, prefix, binary, suffix = match.groups()
+    return int(float(number) * (1000 if suffix and not binary else 1024) ** " KMGT".index(prefix or " "))
+
+
+def _unwind_on_signals() -> None:
+    """End as on Ctrl-C, so that the unfinished file is removed."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

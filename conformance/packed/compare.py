@@ -1,0 +1,100 @@
+"""Comparing a subject's weight with the reference's."""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+
+from tensorproof.conformance.compare_tensors import values_in
+from tensorproof.conformance.decoding.compare import show
+from tensorproof.conformance.decoding.policy import equal
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.packed.causes import cause_of, shape_cause
+from tensorproof.conformance.packed.rules import Rule, disputed, rules_for
+from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.declares import Declares
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.packed.arrays import rounded
+from tensorproof.reference.packed.layer import Layer
+from tensorproof.reference.tensors import Tensor
+from tensorproof.reference.text import brief
+
+INEXACT = "inexact_share"
+
+
+@dataclass(frozen=True)
+class Compared:
+    """`values` are the subject's, if they have the right shape. `first` is the first wrong element."""
+
+    finding: Finding
+    values: Array | None = None
+    first: tuple[int, ...] | None = None
+
+
+@dataclass
+class _Tally:
+    """`first` is an expert, an output and an input."""
+
+    count: int = 0
+    first: tuple[int, int, int] = (0, 0, 0)
+
+    def add(self, where: Array, expert: int, rows: range) -> None:
+        if not self.count and where.any():
+            row, column = divmod(int(where.argmax()), where.shape[1])
+            self.first = (expert, rows.start + row, column)
+        self.count += int(np.count_nonzero(where))
+
+
+def compare(layer: Layer, result: Tensor, declares: Declares, origin: tuple[int, ...] = ()) -> Compared:
+    """`origin` is where the layer starts in the whole that it was cut from."""
+    if misfit := _misfit(layer, result):
+        return Compared(misfit)
+    got = rounded(values_in(result), "F32").reshape(-1, *layer.shape[-2:])
+    tried = []
+    for rule in rules_for(layer, result.dtype, declares):
+        tried.append((rule, *_count(layer, got, rule)))
+        if not tried[-1][1].count:
+            break
+    rule, wrong, contested, inexact = min(tried, key=lambda it: it[1].count)
+    values, size = got.reshape(layer.shape), prod(layer.shape)
+    if not (tally := wrong if wrong.count else contested).count:
+        note = f"{inexact.count:,} of {size:,} elements are within the rule, but not exact"
+        inexactly = Finding(Outcome.PASS, note, measurements={INEXACT: inexact.count / size})
+        return Compared(inexactly if inexact.count else PASSED, values)
+    expert, row, column = tally.first
+    want = rule.round(layer.factors(expert, range(row, row + 1)).values())[0, column]
+    first = tally.first[-len(layer.shape) :]
+    place = np.add(first, origin or 0).tolist()
+    finding = Finding(
+        Outcome.WRONG_VALUE if wrong.count else Outcome.ADVISORY,
+        f"{tally.count:,} of {size:,} elements differ"
+        + ("" if wrong.count else " where sound readers disagree"),
+        {"first": f"element {place}: want {show(want)}, got {show(got[tally.first])}"},
+    )
+    return Compared(finding.adding(cause=cause_of(layer, got[expert], expert, row, rule)), values, first)
+
+
+def _count(layer: Layer, got: Array, rule: Rule) -> tuple[_Tally, _Tally, _Tally]:
+    wrong, contested, inexact = _Tally(), _Tally(), _Tally()
+    for expert, rows in layer.strips():
+        factors, values = layer.factors(expert, rows), got[expert, rows.start : rows.stop]
+        if (differs := ~equal(rule.round(factors.values()), values)).any():
+            outside, is_open = ~rule.accepts(factors, values), disputed(layer, factors)
+            wrong.add(outside & ~is_open, expert, rows)
+            contested.add(outside & is_open, expert, rows)
+            inexact.add(differs & ~outside, expert, rows)
+    return wrong, contested, inexact
+
+
+def _misfit(layer: Layer, result: Tensor) -> Finding | None:
+    dtype, shape = DTYPES.get(result.dtype), tuple(result.shape)
+    if dtype is None or dtype.kind != "float" or dtype.bits < 16:
+        return Finding(Outcome.WRONG_VALUE, f"the result is {brief(result.dtype)}, not decoded floats")
+    if shape != layer.shape:
+        headline = f"the result has shape {brief(list(shape))}, not {list(layer.shape)}"
+        return Finding(Outcome.WRONG_VALUE, headline).adding(cause=shape_cause(layer.shape, shape))
+    if len(result.data) != dtype.stored_bytes(shape):
+        return Finding(
+            Outcome.WRONG_VALUE, f"the result has {len(result.data):,} bytes, which do not fit its shape"
+        )
+    return None

@@ -1,0 +1,108 @@
+"""`--file` on a packed checkpoint: the subject decodes each layer, and a large one chunk by chunk."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tensorproof.conformance.examiner import Context
+from tensorproof.conformance.outcomes import Finding, Outcome, worst
+from tensorproof.conformance.packed.hook import Hook
+from tensorproof.conformance.progress import progress_bar
+from tensorproof.conformance.worker.protocol import Refusal, SetupError
+from tensorproof.generators.cases import Verdict
+from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.packed import PackedLayer
+from tensorproof.generators.packed.cases import PackedCase, PackedHookCase
+from tensorproof.reference.chunking import CantChunk, Plan, plan
+from tensorproof.reference.packed import InvalidLayer, Layer
+from tensorproof.reference.packed.checkpoint import read_checkpoint
+from tensorproof.reference.packed.fetching import Fetcher
+from tensorproof.reference.text import brief, counted
+
+# This holds a layer of 4096 x 4096 whole.
+CHUNK_BUDGET = 96 * 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackedFileCase(PackedHookCase):
+    path: Path
+
+
+def packed_file_case(path: Path) -> PackedFileCase | None:
+    """None if the path holds no packed layer with a config. Raises `SetupError` if a layer is invalid."""
+    try:
+        checkpoint = read_checkpoint(path)
+        layers, fetch = [it for it in checkpoint.layers if it.config is not None], Fetcher(checkpoint.model)
+        for layer in layers:
+            layer.read(fetch)
+    except InvalidLayer as error:
+        raise SetupError(f"--file {path} has no right decoding: {error}") from None
+    except OSError as error:
+        raise SetupError(f"--file {error.filename or path}: {error.strerror}") from None
+    if not layers:
+        return None
+    return PackedFileCase(
+        id=f"file/{re.sub(r'[^A-Za-z0-9._-]', '-', path.absolute().name)}/packed",
+        verdict=Verdict.OPTIONAL,
+        authority="tensorproof's reference decoder",
+        summary="Each packed layer of your own checkpoint must decode as the reference decodes it.",
+        path=path,
+    )
+
+
+def judge_checkpoint(case: PackedFileCase, hook: Hook, context: Context) -> Finding:
+    checkpoint, findings = read_checkpoint(case.path), []
+    fetch = Fetcher(checkpoint.model)
+    sizes = [sum(len(it.data) for it in stored.tensors.values()) for stored in checkpoint.layers]
+    with progress_bar(case.id, sum(sizes)) as advance:
+        for stored, size in zip(checkpoint.layers, sizes, strict=True):
+            layer = stored.read(fetch)
+            finding = hook.excuse(layer.scheme) or worst(list(_chunks(layer, fetch, hook, context)))
+            findings.append(
+                replace(finding, headline=f"{brief(stored.name)} ({layer.scheme}): {finding.headline}")
+            )
+            advance(size)
+            if finding.outcome.is_loss:
+                break
+    # Large layers must not count against the next case's memory.
+    context.worker.discard()
+    return _sum_up(findings)
+
+
+def _plan(layer: Layer) -> Plan:
+    with suppress(CantChunk):
+        return plan(layer, CHUNK_BUDGET)
+    return plan(layer, layer.footprint().peak)
+
+
+def _chunks(layer: Layer, fetch: Fetcher, hook: Hook, context: Context) -> Iterator[Finding]:
+    for origin, chunk in _plan(layer).chunks(layer):
+        reply = hook.attempt(PackedLayer.of(chunk.fetched(fetch)), origin)
+        finding = _judge_refusal(reply, layer, hook, context) if isinstance(reply, Refusal) else reply.finding
+        yield finding.adding(
+            given="" if chunk is layer else f"the chunk of {list(chunk.shape)} from {list(origin)}"
+        )
+        if finding.outcome.fails() or finding.outcome.is_unchecked:
+            return
+
+
+def _judge_refusal(refusal: Refusal, layer: Layer, hook: Hook, context: Context) -> Finding:
+    """A subject that refuses some optional feature of the scheme may lack what this layer uses."""
+    rule = f"packed.{layer.scheme}"
+    optional = [it.id for it in CATALOGUE.values() if isinstance(it, PackedCase) and it.rule == rule]
+    is_excused = layer.scheme not in hook.declared and (
+        refusal.outright or any(context.finding_of(it).outcome is Outcome.UNSUPPORTED for it in optional)
+    )
+    return Finding(Outcome.UNSUPPORTED if is_excused else Outcome.REFUSED_VALID, refusal.message)
+
+
+def _sum_up(findings: list[Finding]) -> Finding:
+    checked = [it for it in findings if not it.outcome.is_unchecked]
+    finding, left = worst(checked or findings), len(findings) - len(checked)
+    if finding.outcome is Outcome.PASS:
+        headline = f"{counted(len(checked), 'layer')} compared" + (f", {left:,} unsupported" if left else "")
+        return replace(finding, headline=headline, evidence={})
+    right = sum(it.outcome is Outcome.PASS for it in checked)
+    return finding.adding(layers=f"{right:,} of the {len(checked):,} compared are right" if checked else "")

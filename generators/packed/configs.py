@@ -1,0 +1,82 @@
+"""The `quantization_config` that each scheme's own tools write."""
+
+from typing import Any
+
+from tensorproof.generators.packed.recipes import Recipe
+from tensorproof.reference.dtypes import DTYPES
+
+_MODELOPT = {
+    "fp8-tensor-modelopt": "FP8",
+    "fp8-channel-modelopt": "FP8_PER_CHANNEL_PER_TOKEN",
+    "fp8-block-modelopt": "FP8_PB_WO",
+    "nvfp4-modelopt": "NVFP4",
+    "mxfp8-modelopt": "MXFP8",
+}
+_CT_FORMATS = {
+    "fp8": "float-quantized",
+    "nvfp4": "nvfp4-pack-quantized",
+    "mxfp4": "mxfp4-pack-quantized",
+    "mxfp8": "mxfp8-quantized",
+    "ct-unpacked": "int-quantized",
+    "ct-int": "pack-quantized",
+}
+
+
+def config_of(recipe: Recipe) -> dict[str, Any]:
+    words, group = recipe.scheme.split("-"), recipe.block[1] or -1
+    if "ct" in words:
+        return _compressed_tensors(recipe)
+    if "modelopt" in words:
+        return {"quant_method": "modelopt", "quant_algo": _MODELOPT[recipe.scheme]}
+    if recipe.is_a("mlx"):
+        return {"group_size": group, "bits": recipe.bits, "mode": words[1]}
+    if recipe.is_a("gptq"):
+        return {
+            "quant_method": "gptq",
+            "bits": recipe.bits,
+            "group_size": group,
+            "sym": not recipe.asymmetric,
+            "desc_act": recipe.act_order,
+            "checkpoint_format": "gptq_v2" if "v2" in words else "gptq",
+        }
+    if recipe.is_a("awq"):
+        return {"quant_method": "awq", "version": "gemm", "bits": 4, "group_size": group, "zero_point": True}
+    if recipe.is_a("bnb"):
+        return {
+            "quant_method": "bitsandbytes",
+            "load_in_4bit": True,
+            "bnb_4bit_quant_type": words[1],
+            "bnb_4bit_use_double_quant": recipe.double_quant,
+            "bnb_4bit_quant_storage": DTYPES[recipe.code_storage or "U8"].array,
+        }
+    if recipe.is_a("mxfp4"):
+        return {"quant_method": "mxfp4"}
+    config: dict[str, Any] = {"quant_method": words[0], "fmt": "e4m3", "activation_scheme": "dynamic"}
+    config |= {"weight_block_size": list(recipe.block)} if all(recipe.block) else {}
+    return config | ({"scale_fmt": "ue8m0"} if recipe.scale_type == "F8_E8M0" else {})
+
+
+def _compressed_tensors(recipe: Recipe) -> dict[str, Any]:
+    height, width = recipe.block
+    weights: dict[str, Any] = {
+        "type": "float" if recipe.code_type else "int",
+        "num_bits": recipe.bits,
+        "symmetric": not recipe.asymmetric,
+    }
+    if recipe.is_a("fp8-block"):
+        weights |= {"strategy": "block", "block_structure": [height, width]}
+    elif width:
+        weights |= {"strategy": "tensor_group" if recipe.is_a("nvfp4") else "group", "group_size": width}
+    else:
+        weights["strategy"] = "channel" if height else "tensor"
+    if recipe.is_a("mx"):
+        weights["scale_dtype"] = "torch.uint8"
+    if recipe.act_order:
+        weights["actorder"] = "group"
+    return {
+        "quant_method": "compressed-tensors",
+        "format": next(label for start, label in _CT_FORMATS.items() if recipe.is_a(start)),
+        "quantization_status": "compressed",
+        "ignore": ["lm_head"],
+        "config_groups": {"group_0": {"targets": ["Linear"], "weights": weights}},
+    }

@@ -1,0 +1,191 @@
+"""The layers of each kind of case. Each function takes a scheme's usual recipe."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorproof.generators.packed.layers import PackedLayer, assemble
+from tensorproof.generators.packed.patterns import (
+    diagonals,
+    finite_codes,
+    random_numbers,
+    spread_floats,
+    zero_points,
+)
+from tensorproof.generators.packed.recipes import Recipe
+from tensorproof.reference.packed.arrays import rounded, table_of
+
+Layers = Iterator[PackedLayer]
+Shape = tuple[int, ...]
+
+
+def usual_shape(recipe: Recipe) -> Shape:
+    """Unequal sides that every block and word divides."""
+    return (256, 384) if recipe.is_a("fp8-block") else (64, 384)
+
+
+def layer(recipe: Recipe, shape: Shape | None = None, note: str = "", **numbers: Any) -> PackedLayer:
+    """Random contents, but for the given fields of `Numbers`."""
+    shape = shape or usual_shape(recipe)
+    shape = (2, *shape) if recipe.scheme == "mxfp4-gptoss" and len(shape) == 2 else shape
+    contents = random_numbers(recipe, shape, note)
+    # A pattern is repeated or cut to the size that the layer needs.
+    changes: dict[str, Any] = {
+        name: np.resize(it, old.shape).astype(old.dtype) if np.ndim(old := getattr(contents, name)) else it
+        for name, it in numbers.items()
+    }
+    return assemble(recipe, replace(contents, **changes), f"{list(shape)}{note and ', '}{note}")
+
+
+def basic(recipe: Recipe) -> Layers:
+    yield layer(recipe)
+
+
+def shapes(recipe: Recipe) -> Layers:
+    height, width = max(recipe.block[0], 32), recipe.block[1] or 32
+    for shape in ((256, 256), (12 * height, 2 * width), (height, 9 * width), (height, width)):
+        yield layer(recipe, shape)
+    yield layer(recipe, (height, width), "the same shape again")
+
+
+def large(recipe: Recipe) -> Layers:
+    yield layer(recipe, (256 if recipe.is_a("mxfp4-gptoss") else 512, 2176))
+
+
+def ragged(recipe: Recipe) -> Layers:
+    width = recipe.block[1]
+    if recipe.is_a("fp8-block"):
+        sides = [(192, 128), (128, 192), (130, 136), (576, 128), (257, 383), (5, 7)]
+    elif recipe.is_a("bnb"):
+        sides = [(2, 96), (5, 80), (3, 100), (7, 33), (1, 65), (3, 3)]
+    elif recipe.is_a("gptq"):
+        sides = [(32, 160), (96, 288), (32, 96)]
+    elif recipe.is_a("awq"):
+        sides = [(8, 128), (24, 384), (72, 128)]
+    elif recipe.is_a("mlx-nvfp4"):
+        # mlx itself writes no layer with an odd number of these blocks.
+        sides = [(6, 48), (1, 32), (33, 96)]
+    else:
+        sides = [(7, 3 * width or 45), (1, width or 33), (33, 5 * width or 101)]
+    return (layer(recipe, shape) for shape in sides)
+
+
+def channels(recipe: Recipe) -> Layers:
+    """Rows that end inside a word, and zero points that do."""
+    for asymmetric in (False, True):
+        for shape in ((64, 128), (7, 45), (33, 101)):
+            note = "asymmetric" if asymmetric else ""
+            yield layer(replace(recipe, block=(1, 0), asymmetric=asymmetric), shape, note)
+
+
+def every_code(recipe: Recipe) -> Layers:
+    shape, codes = usual_shape(recipe), finite_codes(recipe)
+    yield layer(recipe, note="every code", fields=diagonals(codes, shape))
+    for code in (codes[0], codes[-1]):
+        yield layer(recipe, note=f"code {code} throughout", fields=np.full(shape, code))
+
+
+def nan_codes(recipe: Recipe) -> Layers:
+    yield layer(recipe, fields=diagonals(np.array([0x7F, 0x7E, 0xFF, 0xFE, 0x38]), usual_shape(recipe)))
+
+
+def every_scale(recipe: Recipe) -> Layers:
+    dtype = "F32" if recipe.is_a("bnb") else recipe.scale_type
+    if dtype.startswith("F8"):
+        scales = table_of(dtype)[: 255 if dtype == "F8_E8M0" else 127]
+    else:
+        # From the subnormals of F16 to where a product still fits it.
+        scales = rounded(spread_floats("scales", (255,), -24, dtype, binades=31), dtype)
+        scales[5::17] = 0
+        scales[::3] *= -1 if recipe.is_a("gptq", "mlx") else 1
+    if recipe.block == (0, 0):
+        yield from (layer(recipe, (32, 64), f"scale {it!s}", scales=it) for it in scales[:8])
+    else:
+        shape = (2048, 2048) if recipe.is_a("fp8-block-ue8m0") else (512, 384)
+        yield layer(recipe, shape, scales=scales)
+    for exponent in (-30, -6, 0, 5, 20) if recipe.is_a("nvfp4") else ():
+        wide = spread_floats("global", (1,), exponent, "F32", binades=2).item()
+        yield layer(recipe, note=f"global scale {wide:g}", global_scale=wide)
+
+
+def nan_scale(recipe: Recipe) -> Layers:
+    storage = recipe if recipe.is_a("mx", "mlx") else replace(recipe, scale_storage="U8")
+    yield layer(storage, scales=np.array([1, np.nan, 0.25, 2, np.nan], np.float32))
+
+
+def every_zero_point(recipe: Recipe) -> Layers:
+    recipe, shape = replace(recipe, asymmetric=True), (288, 512) if recipe.bits > 4 else (64, 2048)
+    yield layer(recipe, shape, zeros=diagonals(zero_points(recipe), recipe.grid(shape)))
+    yield layer(recipe, note="random zero points")
+
+
+def wrapping_zero_point(recipe: Recipe) -> Layers:
+    yield layer(recipe, zeros=np.array([2**recipe.bits, 1, 2, 2**recipe.bits - 1, 1]))
+
+
+def block_sizes(recipe: Recipe) -> Layers:
+    if recipe.is_a("fp8"):
+        blocks = [(32, 32), (64, 128), (128, 32), (1, 128)]
+    elif recipe.is_a("bnb"):
+        blocks = [(1, width) for width in (32, 128, 256, 512, 1024, 2048, 4096)]
+    else:
+        blocks = [(1, width) for width in (32, 64, 128, *[0] * recipe.is_a("gptq"))]
+    for height, width in blocks:
+        shape = (3, 8192) if recipe.is_a("bnb") else None
+        note = f"blocks of {height} x {width}" if width else "one group"
+        yield layer(replace(recipe, block=(height, width)), shape, note)
+
+
+def scale_types(recipe: Recipe) -> Layers:
+    if recipe.scale_type == "F8_E8M0":
+        return (layer(replace(recipe, scale_storage=it), note=f"{it} scales") for it in ("F8_E8M0", "U8"))
+    others = [it for it in ("F32", "F16", "BF16") if it != recipe.scale_type]
+    return (layer(replace(recipe, scale_type=it), note=f"a model in {it}") for it in others)
+
+
+def act_order(recipe: Recipe) -> Layers:
+    yield layer(replace(recipe, act_order=True))
+    yield layer(replace(recipe, act_order=True, block=(1, 32)), (96, 256), "groups of 32")
+
+
+def symmetric(recipe: Recipe) -> Layers:
+    yield layer(replace(recipe, asymmetric=False))
+
+
+def double_quant(recipe: Recipe) -> Layers:
+    for shape, dtype in (((128, 384), "F32"), ((67, 320), "F32"), ((7, 33), "F32"), ((96, 256), "BF16")):
+        yield layer(replace(recipe, double_quant=True, scale_type=dtype), shape, f"a model in {dtype}")
+
+
+def code_storage(recipe: Recipe) -> Layers:
+    return (layer(replace(recipe, code_storage=it), note=f"codes stored as {it}") for it in ("BF16", "F32"))
+
+
+def input_scale(recipe: Recipe) -> Layers:
+    yield layer(replace(recipe, input_scale=True))
+
+
+def other_names(recipe: Recipe) -> Layers:
+    return (
+        layer(replace(recipe, stem=stem), note=f"{stem}blocks") for stem in ("down_proj_", "mlp1_weight.")
+    )
+
+
+def experts(recipe: Recipe) -> Layers:
+    outputs, inputs = usual_shape(recipe)
+    yield layer(recipe, (3, outputs, inputs))
+    yield layer(recipe, (1, outputs, 128))
+    if not recipe.is_a("fp8"):
+        yield layer(recipe, (5, 5, 128))
+
+
+def to_be_sliced(recipe: Recipe) -> Layers:
+    yield layer(recipe, (384, 512) if recipe.is_a("fp8-block") else (96, 512))
+    if recipe.is_a("bnb"):
+        yield layer(replace(recipe, double_quant=True), (128, 512), "double quantization")
+    elif recipe.is_a("gptq"):
+        yield layer(replace(recipe, act_order=True), (96, 256), "activation order")
+    elif recipe.is_a("ct"):
+        yield layer(replace(recipe, asymmetric=True), (96, 256), "asymmetric")

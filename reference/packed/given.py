@@ -1,0 +1,101 @@
+"""A layer's tensors and config as they were handed in, checked as they are read."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.packed.arrays import as_array, dtype_of
+from tensorproof.reference.text import brief
+
+FLOATS = ("F32", "F16", "BF16")
+# Bytes that hold an exponent.
+EXPONENTS = ("U8", "F8_E8M0")
+
+
+class InvalidLayer(ValueError):
+    """The config names no known scheme, or the tensors do not fit it."""
+
+
+class Settings:
+    """One object of a config. A null counts as absent."""
+
+    def __init__(self, values: Any, where: str = "the config") -> None:
+        if not isinstance(values, Mapping):
+            raise InvalidLayer(f"{where} is {brief(values)}, not an object")
+        self.values, self.where = values, where
+
+    def get(self, key: str, default: Any = None) -> Any:
+        value = self.values.get(key)
+        return default if value is None else value
+
+    def refuse(self, key: str, wanted: str) -> InvalidLayer:
+        found = f"has {key} {brief(self.values[key])}" if key in self.values else f"lacks {key}"
+        return InvalidLayer(f"{self.where} {found}; it must be {wanted}")
+
+    def choice(self, key: str, choices: Collection[Any], default: Any = None) -> Any:
+        """Words are matched in any case."""
+        value = self.get(key, default)
+        for choice in choices:
+            if isinstance(value, str) and value.lower() == str(choice).lower() and isinstance(choice, str):
+                return choice
+            if type(value) is type(choice) and value == choice:
+                return choice
+        raise self.refuse(key, f"one of {', '.join(map(str, choices))}")
+
+    def flag(self, key: str, default: bool) -> bool:
+        return bool(self.choice(key, (True, False), default))
+
+    def size(self, key: str, default: int | None = None) -> int:
+        if not _is_size(value := self.get(key, default)):
+            raise self.refuse(key, "a positive integer")
+        return int(value)
+
+    def sizes(self, key: str, counts: Collection[int], default: Any = None) -> tuple[int, ...]:
+        value = self.get(key, default)
+        if not isinstance(value, list | tuple) or len(value) not in counts or not all(map(_is_size, value)):
+            raise self.refuse(key, f"a list of {' or '.join(map(str, counts))} positive integers")
+        return tuple(value)
+
+    def group_size(self) -> int:
+        """0 stands for one group a row, which a config writes as -1."""
+        return 0 if self.get("group_size") == -1 else self.size("group_size")
+
+
+def _is_size(value: Any) -> bool:
+    return type(value) is int and 0 < value < 2**63
+
+
+class Given:
+    def __init__(self, tensors: Mapping[str, Any], config: Mapping[str, Any]) -> None:
+        self.config = Settings(config)
+        if not isinstance(tensors, Mapping):
+            raise InvalidLayer(f"tensors must map names to arrays; it is a {type(tensors).__name__}")
+        self.arrays: dict[str, Array] = {}
+        for name, value in tensors.items():
+            try:
+                self.arrays[name] = as_array(value)
+            except (TypeError, ValueError) as error:
+                raise InvalidLayer(f"tensor {brief(name)} cannot be read as an array: {error}") from None
+
+    def either(self, *names: str) -> str:
+        """The first of these names that the layer has, or else the first."""
+        return next((name for name in names if name in self.arrays), names[0])
+
+    def array(self, name: str, dtypes: Sequence[str] = (), ranks: Collection[int] = ()) -> Array:
+        if name not in self.arrays:
+            raise InvalidLayer(f"tensor {brief(name)} is missing; the layer has {brief(list(self.arrays))}")
+        array = self.arrays[name]
+        if dtypes and dtype_of(array) not in dtypes:
+            raise InvalidLayer(f"tensor {brief(name)} is {dtype_of(array)}, not {' or '.join(dtypes)}")
+        if ranks and (array.ndim not in ranks or not array.size):
+            wanted = f"{' or '.join(map(str, ranks))} axes, none of them empty"
+            raise InvalidLayer(f"tensor {brief(name)} has shape {list(array.shape)}; it must have {wanted}")
+        return array
+
+    def shaped(self, name: str, dtypes: Sequence[str], shapes: Sequence[Sequence[int]], why: str) -> Array:
+        """The tensor, which must have one of these shapes. An error names the first."""
+        array = self.array(name, dtypes)
+        if array.shape not in map(tuple, shapes):
+            found = f"tensor {brief(name)} has shape {list(array.shape)}"
+            raise InvalidLayer(f"{found}, but {why} needs {list(shapes[0])}")
+        return array
