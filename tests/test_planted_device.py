@@ -1,8 +1,9 @@
-"""The device checks against the stand-in CuPy. Nothing here runs on a GPU."""
+"""The device checks against the stand-in CuPy, and against the real one too where there is a GPU."""
 
 import sys
 from dataclasses import replace
 from importlib import import_module
+from importlib.util import find_spec
 from unittest import mock
 
 import pytest
@@ -11,6 +12,7 @@ from emulation import cupy as stand_in
 from emulation.fixtures import emulation  # noqa: F401
 from helpers import SUBJECTS
 
+from tensorproof.conformance.device.runtime import driver_has_device
 from tensorproof.conformance.judge import Judge
 from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.outcomes import Outcome
@@ -26,9 +28,16 @@ CASES = CATALOGUE | {"device.elements/u8": replace(CATALOGUE["device.elements/u8
 DEVICE_CASES = [f"device.{rule}/u8" for rule in ("stream", "graph", "rows", "elements")]
 
 
+@pytest.fixture(
+    scope="module", params=["emulated", *["device"] * bool(driver_has_device() and find_spec("cupy"))]
+)
+def execution(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def worker(emulation):  # noqa: F811
-    worker = Worker("switch", [emulation, str(SUBJECTS), *sys.path])
+def worker(emulation, execution):  # noqa: F811
+    worker = Worker("switch", [*[emulation] * (execution == "emulated"), str(SUBJECTS), *sys.path])
     yield worker
     worker.close()
 
@@ -40,11 +49,14 @@ def judge(worker, table, name, cases):
 
 
 @pytest.mark.parametrize("name", planted.FAULTS)
-def test_a_planted_fault_is_caught_and_diagnosed(worker, name):
+def test_a_planted_fault_is_caught_and_diagnosed(worker, execution, name):
+    if execution == "device" and name == "own stream, no join":
+        pytest.skip("on a device this is a race, which the fault may win")
     _, case_id, outcome, diagnosis = planted.FAULTS[name]
     (finding,) = judge(worker, "FAULTS", name, [case_id])
-    assert (finding.outcome, finding.execution) == (outcome, "emulated")
-    assert diagnosis in detail_of(finding)
+    assert (finding.outcome, finding.execution) == (outcome, execution)
+    # The words of a real driver differ.
+    assert diagnosis in detail_of(finding) or (execution == "device" and outcome != "wrong-value")
 
 
 @pytest.mark.parametrize("name", vars(planted.SOUND))
@@ -65,7 +77,7 @@ def test_what_shows_nothing_about_size_is_left_unchecked(worker, name, outcome):
 
 
 def test_a_device_that_is_too_small_is_a_skip(worker):
-    (finding,) = judge(worker, "SOUND", "filling", [CATALOGUE["device.elements/u8"]])
+    (finding,) = judge(worker, "SOUND", "filling", [replace(CASES["device.elements/u8"], tiles=2**24)])
     assert (finding.outcome, finding.headline) == (Outcome.SKIPPED, "the device has too little free memory")
 
 

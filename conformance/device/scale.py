@@ -113,7 +113,7 @@ def _samples(runtime: Runtime, values: Any, rows: int, suspect: str) -> Iterator
         seen = (
             f"in the {rows} rows from row {start:,} of {total:,}, which begin at element {start * columns:,}"
         )
-        yield Observation(Produced(copy_of(values[start : start + rows])), seen, suspect if index else "")
+        yield Observation(Produced(copy_of(values[start : start + rows])), seen, suspect if unlike else "")
 
 
 def _unlike_the_first(runtime: Runtime, memory: Any, size: int) -> list[int]:

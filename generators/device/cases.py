@@ -20,7 +20,7 @@ TILE_ROWS = 7
 
 @dataclass(frozen=True, kw_only=True)
 class DeviceCase(DTypeCase):
-    """A large case repeats its rows `tiles` times. `suspect` explains a fault that begins past the first."""
+    """A large case repeats its rows `tiles` times. `suspect` explains tiles that come out unlike."""
 
     family: ClassVar[str] = "device"
     tiles: int = 1
