@@ -17,7 +17,8 @@ template <u32 BITS, u32 EXPONENT, u32 FRACTION, u32 BIAS, Specials SPECIALS> str
             return __uint_as_float(code == 0 ? 0x00400000 : code == 255 ? nan : code << 23);
         } else {
             // In a float32's own fields the value is off by a power of two, even if it is subnormal.
-            const u32 magnitude = code & sign_bit - 1, bits = (code & sign_bit) << 32 - BITS | magnitude << 23 - FRACTION;
+            const u32 magnitude = code & sign_bit - 1;
+            const u32 bits = (code & sign_bit) << 32 - BITS | magnitude << 23 - FRACTION;
             const bool is_nan = SPECIALS == FN ? magnitude == sign_bit - 1 : SPECIALS == FNUZ && code == sign_bit;
             return multiply(__uint_as_float(is_nan ? nan : bits), __uint_as_float(254 - BIAS << 23));
         }
