@@ -27,10 +27,14 @@ class Edge:
 
 def edges(block: int | None = USUAL_BLOCK, groups: tuple[str, ...] | None = None) -> Iterator[Edge]:
     """The inputs of these groups (by default, of all in `GROUPS`), the simplest of each group first."""
-    span = block if block and block > 1 else USUAL_BLOCK
     for group in GROUPS if groups is None else groups:
-        for label, values in GROUPS[group](span):
+        for label, values in GROUPS[group](span_of(block)):
             yield Edge(group, label, np.array(values, np.float32))
+
+
+def span_of(block: int | None) -> int:
+    """The unit in which inputs are laid out, also for a codec that has no blocks."""
+    return block if block and block > 1 else USUAL_BLOCK
 
 
 def ordinary(count: int, label: str = "") -> Values:
@@ -146,7 +150,7 @@ def _largest(block: int) -> Labelled:
     yield "the largest float", [LARGEST, 1]
     yield "the largest floats of both signs", [-LARGEST, LARGEST, 1, 0]
     yield "a block of the largest float", np.full(block, LARGEST)
-    for power in (16, 20, 24, 32, 48, 64, 65, 96, 120, 127):
+    for power in (8, 12, 16, 20, 24, 32, 48, 64, 65, 96, 120, 127):
         yield f"values up to 2^{power}", _under([2.0**power, 1], block)
 
 

@@ -1,0 +1,120 @@
+"""A subject's codec inside the worker, seen through NumPy arrays."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tensorproof.conformance.codecs.claims import codecs_of
+from tensorproof.conformance.contract import Unsupported
+from tensorproof.conformance.device.runtime import first_line, runtime_for
+from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.conformance.worker.buffers import hand_over
+from tensorproof.conformance.worker.protocol import ContractError
+from tensorproof.conformance.worker.snapshot import view_tensor
+from tensorproof.conformance.worker.subject import Subject
+from tensorproof.reference.codecs.codec import Codec
+from tensorproof.reference.codecs.states import Values
+from tensorproof.reference.declares import Declares
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.plain import plain_values
+from tensorproof.reference.text import counted
+
+_MAX_MESSAGE = 300
+LENGTH = "length"
+
+
+class Stop(Exception):
+    """A check cannot go on. `at` is the codec's function that raised, or `LENGTH`, or empty."""
+
+    def __init__(self, finding: Finding, at: str = "", outright: bool = False) -> None:
+        super().__init__(finding, at, outright)
+        self.finding = finding
+        self.at = at
+        self.outright = outright
+
+
+def unsupported(reason: str) -> Stop:
+    return Stop(Finding(Outcome.UNSUPPORTED, reason))
+
+
+class Hosted:
+    def __init__(self, codec: Codec, declares: Declares, deadline: float) -> None:
+        self.codec = codec
+        self._declares = declares
+        self._deadline = deadline
+
+    def call(self, what: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Run the subject's code, which is blamed for any exception."""
+        if time.monotonic() > self._deadline:
+            reason = "the codec is too slow for this many round trips; a larger --case-timeout allows more"
+            raise Stop(Finding(Outcome.SKIPPED, reason))
+        try:
+            return function(*arguments)
+        except (MemoryError, ContractError):
+            raise
+        except Exception as error:
+            message = f"{what} raised {type(error).__name__}: {first_line(error)[:_MAX_MESSAGE]}"
+            outright = isinstance(error, Unsupported | NotImplementedError)
+            raise Stop(Finding(Outcome.REFUSED_VALID, message), what, outright) from None
+
+    def array(self, values: Values) -> Any:
+        """A copy of the declared kind."""
+        if runtime := runtime_for(self._declares):
+            return runtime.upload(values, "F32")
+        return hand_over(np.array(values, np.float32).view(np.uint32), "F32", self._declares.arrays)
+
+    def encode(self, values: Values) -> Any:
+        return self.call("encode", self.codec.encode, self.array(values))
+
+    def decode(self, state: Any, length: int) -> Values:
+        values = as_values(self.call("decode", self.codec.decode, state))
+        if values.shape != (length,):
+            raise Stop(_wrong_shape(values, length), LENGTH)
+        return values
+
+    def trip(self, values: Values) -> Values:
+        return self.decode(self.encode(values), values.size)
+
+
+def run(
+    subject: Subject,
+    declares: Declares,
+    names: tuple[str, ...],
+    seconds: float,
+    task: Callable[..., Any],
+    *arguments: Any,
+) -> Any:
+    """The worker's entry: `task(*codecs, *arguments)`, which starts no call of a codec after `seconds`."""
+    codecs, deadline = codecs_of(subject), time.monotonic() + seconds
+    try:
+        return task(*(Hosted(codecs[name], declares, deadline) for name in names), *arguments)
+    except Stop as stop:
+        return stop
+
+
+def as_values(result: Any) -> Values:
+    """A float32 copy of any array of real numbers."""
+    if isinstance(result, list) and all(isinstance(it, int | float | np.number) for it in result):
+        result = np.array(result, np.float64)
+    if not isinstance(result, np.ndarray) or result.dtype.kind not in "fiu":
+        tensor = view_tensor("decoded", result)
+        dtype = DTYPES.get(tensor.dtype)
+        is_real = dtype is not None and not dtype.is_block and dtype.kind in ("float", "int", "uint")
+        if not dtype or not is_real or tensor.data is None or isinstance(result, bytes | bytearray):
+            raise ContractError(f"decode returned a {type(result).__name__} that is no array of real numbers")
+        result = plain_values(dtype, np.frombuffer(tensor.data, np.uint8)).reshape(tensor.shape)
+    with np.errstate(all="ignore"):
+        return np.array(result, np.float32)
+
+
+def _wrong_shape(values: Values, length: int) -> Finding:
+    if values.ndim != 1:
+        headline, cause = f"the shape [{length}] came back as {list(values.shape)}", ""
+    else:
+        headline = f"{counted(length, 'value')} came back as {values.size:,}"
+        cause = "the state holds no length, so " + (
+            "padding is decoded too" if values.size > length else "values dropped at the end are lost"
+        )
+    return Finding(Outcome.WRONG_VALUE, headline).adding(cause=cause)
