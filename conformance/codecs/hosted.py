@@ -1,7 +1,9 @@
 """A subject's codec inside the worker, seen through NumPy arrays."""
 
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,8 @@ from tensorproof.reference.plain import plain_values
 from tensorproof.reference.text import counted
 
 _MAX_MESSAGE = 300
+# Longer inputs keep every thread, so that a race can show.
+_THREADED = 2**16
 LENGTH = "length"
 
 
@@ -88,8 +92,10 @@ def run(
 ) -> Any:
     """The worker's entry: `task(*codecs, *arguments)`, which starts no call of a codec after `seconds`."""
     codecs, deadline = codecs_of(subject), time.monotonic() + seconds
+    is_long = any(isinstance(it, np.ndarray) and it.size > _THREADED for it in arguments)
     try:
-        return task(*(Hosted(codecs[name], declares, deadline) for name in names), *arguments)
+        with nullcontext() if is_long else _one_thread():
+            return task(*(Hosted(codecs[name], declares, deadline) for name in names), *arguments)
     except Stop as stop:
         return stop
 
@@ -107,6 +113,16 @@ def as_values(result: Any) -> Values:
         result = plain_values(dtype, np.frombuffer(tensor.data, np.uint8)).reshape(tensor.shape)
     with np.errstate(all="ignore"):
         return np.array(result, np.float32)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """On a busy machine, torch's threads spend ten times as long waiting for each other as working."""
+    with ExitStack() as stack:
+        if (torch := sys.modules.get("torch")) and hasattr(torch, "set_num_threads"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield
 
 
 def _wrong_shape(values: Values, length: int) -> Finding:
