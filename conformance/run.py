@@ -76,7 +76,6 @@ class Suite:
             raise SetupError("--update-known-failures needs --known-failures FILE")
         if options.files and options.cases:
             raise SetupError("--file takes the place of the generated cases, so it cannot go with --case")
-        files = file_cases(options.files)
         self.worker = Worker(options.impl, options.search_path, options.seconds, options.hooks)
         self.judge = Judge(self.worker, options.seconds, self._depth, self._is_news)
         try:
@@ -84,7 +83,7 @@ class Suite:
                 from tensorproof.conformance.device.presence import require_device
 
                 require_device(self.worker)
-            self.cases = self._select(files)
+            self.cases = self._select(file_cases(options.files, self.worker.profile.hooks))
         except BaseException:
             self.worker.close()
             raise

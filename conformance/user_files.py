@@ -1,8 +1,8 @@
 """`--file`: the user's own model as cases, with the reference as the authority."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -31,7 +31,7 @@ class UserFileCase(Case):
         return tuple(container.hook for container, _ in self.loadable) or ("dequantize", "dequantize_into")
 
 
-def file_cases(paths: Sequence[Path]) -> list[list[Case]]:
+def file_cases(paths: Sequence[Path], hooks: Collection[str]) -> list[list[Case]]:
     """For each path, the cases that some hook could run."""
     cases: dict[str, list[Case]] = {}
     for path in dict.fromkeys(paths):
@@ -42,11 +42,20 @@ def file_cases(paths: Sequence[Path]) -> list[list[Case]]:
             case_id = f"{stem}-{repeat}"
         try:
             cases[case_id] = list(_cases_of(case_id, path))
+            if "dequantize_packed" in hooks:
+                cases[case_id] += _packed_cases(case_id, path)
         except OSError as error:
             raise SetupError(f"--file {path}: {error.strerror}") from None
         except InvalidFile as error:
             raise SetupError(f"--file {path} is no valid file, so it has no right reading: {error}") from None
     return list(cases.values())
+
+
+def _packed_cases(case_id: str, path: Path) -> list[Case]:
+    from tensorproof.conformance.packed.models import packed_file_case
+
+    case = packed_file_case(path)
+    return [replace(case, id=f"{case_id}/packed")] if case else []
 
 
 def _cases_of(case_id: str, path: Path) -> Iterator[Case]:

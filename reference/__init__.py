@@ -8,7 +8,7 @@ from tensorproof.reference.dtypes import SMALL_FLOATS
 from tensorproof.reference.encode import quantize
 from tensorproof.reference.gguf_reader import load_gguf
 from tensorproof.reference.gguf_writer import save_gguf
-from tensorproof.reference.packed import dequantize_packed
+from tensorproof.reference.packed import InvalidLayer, dequantize_packed
 from tensorproof.reference.safetensors_reader import load_safetensors
 from tensorproof.reference.safetensors_writer import save_safetensors
 from tensorproof.reference.shards import load_safetensors_dir
@@ -18,6 +18,7 @@ from tensorproof.reference.splits import load_gguf_split
 __all__ = [
     "CODECS",
     "CantChunk",
+    "InvalidLayer",
     "dequantize",
     "dequantize_into",
     "dequantize_packed",

@@ -40,6 +40,9 @@ class Declares:
             if isinstance(value, Mapping):
                 value = {_choice(field, dtype, DTYPES): check(item) for dtype, item in value.items()}
             object.__setattr__(self, field, value if isinstance(value, dict) else check(value))
+        for field in ("strided", "graphs", "header_only", "pads_rank"):
+            if getattr(self, field) not in (True, False):
+                raise ValueError(f"Declares: {field} is true or false, not {getattr(self, field)!r}")
         _choice("arrays", self.arrays, ("numpy", "torch", "cupy"))
         _choice("device", self.device, ("cpu", "cuda"))
         if type(self.alignment) is not int or not 1 <= self.alignment <= 2**16:

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-
-import numpy as np
+from math import prod
 
 from tensorproof.conformance.decoding.examiner import DecodeExaminer
 from tensorproof.conformance.examiner import Context
@@ -13,15 +12,14 @@ from tensorproof.conformance.outcomes import Finding, Outcome, worst
 from tensorproof.conformance.progress import progress_bar
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.decode.samples import DecodeCase, Rows
-from tensorproof.reference.byteorder import swap_bytes
-from tensorproof.reference.decode import smallest_unit
+from tensorproof.reference.chunking import StoredTensor, plan
 from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
 from tensorproof.reference.parts import Model
 from tensorproof.reference.records import DType
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief, counted
 
-_CHUNK_ELEMENTS = 2**22
+_CHUNK_BUDGET = 48 * 2**20
 
 
 def judge_decoding(label: str, model: Model, context: Context) -> Finding:
@@ -66,13 +64,12 @@ def _as_case(name: str, tensor: Tensor) -> DecodeCase:
 
 
 def _chunks(name: str, tensor: Tensor, dtype: DType) -> Iterator[Rows]:
-    size, unit = smallest_unit(dtype)
-    columns = tensor.shape[-1] if tensor.shape and tensor.shape[-1] % unit == 0 else unit
-    rows = np.frombuffer(tensor.data, np.uint8).reshape(-1, columns // unit * size)
-    height, width = max(1, _CHUNK_ELEMENTS // columns), _CHUNK_ELEMENTS // unit * size
-    for top in range(0, len(rows), height):
-        for left in range(0, rows.shape[1], width):
-            part = rows[top : top + height, left : left + width]
-            if tensor.byteorder == "big":
-                part = np.frombuffer(swap_bytes(dtype, part.tobytes()), np.uint8).reshape(part.shape)
-            yield Rows(f"tensor {brief(name)}, from row {top:,}" + f", byte {left:,}" * bool(left), part)
+    """A row that ends inside a byte is no input for a decoder, so such a tensor is taken as one row."""
+    columns = (
+        tensor.shape[-1]
+        if tensor.shape and not dtype.stored_bits(tensor.shape[-1:]) % 8
+        else prod(tensor.shape)
+    )
+    stored = StoredTensor.of(replace(tensor, shape=(prod(tensor.shape) // columns, columns)))
+    for origin, chunk in plan(stored, _CHUNK_BUDGET).chunks(stored):
+        yield Rows(f"tensor {brief(name)}, from element {list(origin)}", chunk.little_endian())

@@ -27,8 +27,10 @@ const tensors = parts.flatMap((part) =>
   }),
 );
 
-// The library lists the header's own fields among the metadata, so those are left out.
-const { version, tensor_count, kv_count, ...metadata } = parts[0].metadata;
+// The library lists the header's own fields among the metadata, unless the file has keys of those names.
+const isHeaderField = ([key, value]) =>
+  (key === "version" && [1, 2, 3].includes(value)) || (/^(tensor|kv)_count$/.test(key) && typeof value === "bigint");
+const metadata = Object.fromEntries(Object.entries(parts[0].metadata).filter((it) => !isHeaderField(it)));
 
 function tagged(_, value) {
   if (typeof value === "bigint") return { $int: String(value) };

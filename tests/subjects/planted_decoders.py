@@ -120,6 +120,7 @@ def constant_zero_block(dtype, values):
     return blocks
 
 
+UNSIGNED_GROUP_SCALES = miscomputing(lambda it: {"group_scales": it.group_scales.view("u1")})
 FAULTS = {
     "nibbles_exchanged": (misreading(swap_nibbles), "decode.q4-0", "nibble order"),
     "nibbles_by_neighbours": (altering(lambda it: it.reshape(-1, 2, 16).transpose(0, 2, 1).reshape(it.shape)), "decode.q4-0", "k and k + 16, not k and k + 1"),
@@ -137,7 +138,7 @@ FAULTS = {
     "group_takes_previous_scale": (miscomputing(lambda it: {"group_scales": it.group_scales[:, np.arange(16) & ~1]}), "decode.q6-k", "every odd group matches the scale of the group before it"),
     "block_takes_next_scale": (miscomputing(lambda it: {"scale": np.roll(it.scale, -1, 0)}), "decode.q8-0", "a neighbour's scale"),
     "scale_sign_ignored": (miscomputing(lambda it: {"scale": np.abs(it.scale)}), "decode.q5-0", "sign is ignored"),
-    "group_scales_unsigned": (miscomputing(lambda it: {"group_scales": it.group_scales.view("u1")}), "decode.q6-k", "read as unsigned"),
+    "group_scales_unsigned": (UNSIGNED_GROUP_SCALES, "decode.q6-k", "read as unsigned"),
     "wrong_zero_point": (miscomputing(lambda it: {"codes": it.codes + 1}), "decode.q4-0", "wrong zero point"),
     "minimum_added": (miscomputing(lambda it: {"offset": -it.offset}), "decode.q4-k", "minimum has the wrong sign"),
     "mxfp4_scale_doubled": (miscomputing(lambda it: {"scale": 2 * it.scale}), "decode.mxfp4", "2 times"),
