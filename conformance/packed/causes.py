@@ -1,5 +1,6 @@
 """Saying why a weight is wrong."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -42,11 +43,16 @@ def cause_of(layer: Layer, got: Array, expert: int, row: int, rule: Rule) -> str
         )
 
 
+def _size(factors: Factors) -> Array:
+    """What a rounding error is a share of."""
+    return np.asarray(np.abs(factors.values()) + (0 if factors.bias is None else np.abs(factors.bias)))
+
+
 def _is_near(factors: Factors, got: Array, rule: Rule) -> bool:
     """Looser than any rule, since a subject under another convention rounds in its own way."""
     want = factors.values()
-    size = np.abs(want) if factors.bias is None else np.abs(want) + np.abs(factors.bias)
-    slack = 4 * np.maximum(ulp(size, rule.through), ulp(size, rule.returned))
+    types = {rule.through, rule.returned, "F32" if factors.bias is None else factors.bias_type}
+    slack = 4 * np.max([ulp(_size(factors), dtype) for dtype in types], axis=0)
     return bool((equal(rule.round(want), got) | (np.abs(got - want) <= slack)).all())
 
 
@@ -55,10 +61,10 @@ def _rounding_cause(factors: Factors, got: Array, rule: Rule) -> str:
     for dtype in [it for it in ("BF16", "F16") if it != rule.returned]:
         if equal(rounded(want, dtype), got).all():
             return f"the values were rounded to {dtype}; if that is meant, declare outputs=[{dtype!r}]"
-        if equal(rule.round(factors.codes() * rounded(factors.whole_scale(), dtype)), got).all():
+        coarse = replace(factors, scale=rounded(factors.whole_scale(), dtype), global_scale=None)
+        if equal(rule.round(coarse.values()), got).all():
             return f"the scales were rounded to {dtype}; if that is meant, declare compute={dtype!r}"
-    size = np.abs(want) + (0 if factors.bias is None else np.abs(factors.bias))
-    if not (equal(want, got) | (np.abs(got - want) <= 4 * ulp(size, "BF16"))).all():
+    if not (equal(want, got) | (np.abs(got - want) <= 4 * ulp(_size(factors), "BF16"))).all():
         return ""
     if not (np.abs(got) > np.abs(want)).any():
         return "the values were cut off towards zero, not rounded to nearest"

@@ -76,7 +76,7 @@ class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
 
     def _findings(self, case: PackedCase) -> Iterator[Finding]:
         for given in case.layers():
-            reply = self._hook.attempt(given)
+            reply = self._hook.attempt(given, twice=case.is_repeated)
             yield self._judge_reply(case, given, reply)
             if case.is_sliced and isinstance(reply, Compared) and reply.values is not None:
                 yield from self._slices(case, given, reply.values)

@@ -44,12 +44,14 @@ class Hook:
             return Finding(Outcome.UNSUPPORTED, f"{scheme} is not declared for {HOOK}")
         return presence(self._worker, self.declares).skip
 
-    def attempt(self, given: PackedLayer, origin: tuple[int, ...] = ()) -> Compared | Refusal:
+    def attempt(
+        self, given: PackedLayer, origin: tuple[int, ...] = (), twice: bool = False
+    ) -> Compared | Refusal:
         layer = read_layer(given.tensors, given.config)
         # Any call may start a compiler, and a hook that has answered before has earned the wait for one.
         seconds = (8 if self._has_answered else 2) * self._seconds + prod(layer.shape) // _SLOWEST_RATE
         limits = Limits(seconds, FIRST_CALL_MEMORY)
-        reply = self._worker.call(limits, call_packed, given.tensors, given.config, self.declares)
+        reply = self._worker.call(limits, call_packed, given.tensors, given.config, self.declares, twice)
         if isinstance(reply, Refusal):
             return reply
         if isinstance(reply, Fault):

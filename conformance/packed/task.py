@@ -1,16 +1,13 @@
 """The worker's side of the packed cases."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tensorproof.conformance.device.runtime import runtime_for
 from tensorproof.conformance.worker.buffers import hand_over
-from tensorproof.conformance.worker.kernels import Produced
-from tensorproof.conformance.worker.protocol import ContractError
-from tensorproof.conformance.worker.snapshot import view_tensor
+from tensorproof.conformance.worker.kernels import Produced, copy_of
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.packed.arrays import as_array
@@ -19,16 +16,29 @@ from tensorproof.reference.text import brief
 
 
 def call_packed(
-    subject: Subject, tensors: Mapping[str, Tensor], config: Mapping[str, Any], declares: Declares
+    subject: Subject,
+    tensors: Mapping[str, Tensor],
+    config: Mapping[str, Any],
+    declares: Declares,
+    twice: bool,
 ) -> Produced:
-    given = {name: _array(tensor, declares) for name, tensor in tensors.items()}
-    # The hook may take entries out of the mapping that it gets.
-    result = view_tensor("result", subject.hooks["dequantize_packed"](dict(given), config))
-    if result.data is None:
-        raise ContractError("the result has no data")
-    changed = [name for name, array in given.items() if _has_changed(array, tensors[name])]
-    trespass = f"the hook changed its input {brief(changed[0])}" if changed else ""
-    return Produced(replace(result, data=bytes(result.data)), trespass)
+    """With `twice`, the result must outlast a second call on other codes."""
+    hook, given = subject.hooks["dequantize_packed"], _arrays(tensors, declares)
+    # The hook may change the mappings that it gets.
+    result = hook(dict(given), deepcopy(config))
+    copied = copy_of(result)
+    if changed := [name for name, array in given.items() if copy_of(array).data != tensors[name].data]:
+        return Produced(copied, f"the hook changed its input {brief(changed[0])}")
+    if twice:
+        name, codes = max(tensors.items(), key=lambda item: len(item[1].data))
+        hook(_arrays({**tensors, name: replace(codes, data=codes.data[::-1])}, declares), config)
+        if copy_of(result).data != copied.data:
+            return Produced(copied, "the result changed when the hook was called again")
+    return Produced(copied)
+
+
+def _arrays(tensors: Mapping[str, Tensor], declares: Declares) -> dict[str, Any]:
+    return {name: _array(tensor, declares) for name, tensor in tensors.items()}
 
 
 def _array(tensor: Tensor, declares: Declares) -> Any:
@@ -38,8 +48,3 @@ def _array(tensor: Tensor, declares: Declares) -> Any:
     if declares.arrays == "numpy":
         return array
     return hand_over(array.view(f"u{array.itemsize}"), tensor.dtype, declares.arrays)
-
-
-def _has_changed(array: Any, tensor: Tensor) -> bool:
-    now = np.frombuffer(view_tensor("input", array).data, np.uint8)
-    return not np.array_equal(now, np.frombuffer(tensor.data, np.uint8))

@@ -51,7 +51,7 @@ class PackedCase(PackedHookCase):
 
     `is_feature`: only a subject that declares the scheme must take these layers.
     `is_unconfirmed`: only such a subject fails on a difference. `is_disputed`: none does.
-    `is_sliced`: the subject also gets legal cuts of each layer.
+    `is_sliced`: the subject also gets legal cuts of each layer. `is_repeated`: a second call follows each.
     """
 
     scheme: str
@@ -60,6 +60,7 @@ class PackedCase(PackedHookCase):
     is_unconfirmed: bool = False
     is_disputed: bool = False
     is_sliced: bool = False
+    is_repeated: bool = False
 
     def layers(self) -> Iterator[PackedLayer]:
         """The inputs as plain data: each has `.tensors`, `.config`, `.expected()` and `.as_file()`."""
@@ -76,6 +77,9 @@ def _variants(recipe: Recipe) -> Iterator[tuple[str, str, Make, str]]:
     yield "codes", "required", samples.every_code, "every finite code, at every place in a word."
     yield "scales", "required", samples.every_scale, "every 8-bit scale, or wider ones from 0 to large."
     yield "slices", "sliced", samples.to_be_sliced, "the decode of a slice is the slice of the decode."
+    yield "twice", "repeated", samples.basic, "a result stays as it is when the hook is called again."
+    if recipe.is_a("gptq", "awq", "bnb-fp4", "mlx-affine", "nvfp4-modelopt"):
+        yield "config", "feature", samples.other_configs, "the config's other spellings, and its defaults."
     if recipe.code_type == "F8_E4M3":
         yield "nan-codes", "required", samples.nan_codes, "the codes 0x7F and 0xFF are NaN."
     if has_e8m0:
@@ -124,6 +128,7 @@ def _register(scheme: str) -> None:
             is_unconfirmed=scheme in _UNCONFIRMED,
             is_disputed=kind == "disputed",
             is_sliced=kind == "sliced",
+            is_repeated=kind == "repeated",
         )
         register(case)
 

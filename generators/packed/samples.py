@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -116,8 +117,12 @@ def nan_scale(recipe: Recipe) -> Layers:
 
 
 def every_zero_point(recipe: Recipe) -> Layers:
-    recipe, shape = replace(recipe, asymmetric=True), (288, 512) if recipe.bits > 4 else (64, 2048)
-    yield layer(recipe, shape, zeros=diagonals(zero_points(recipe), recipe.grid(shape)))
+    recipe, choices = replace(recipe, asymmetric=True), zero_points(recipe)
+    # Zero points are packed along the outputs, and their places in words repeat with this period.
+    period, groups = 32 // gcd(32, recipe.bits), 16 if recipe.block[1] else 1
+    shape = (max(period * 2**recipe.bits // groups, 64), 16 * (recipe.block[1] or 4))
+    run, place = np.divmod(np.arange(shape[0])[:, None], period)
+    yield layer(recipe, shape, zeros=choices[(run * groups + place + np.arange(groups)) % len(choices)])
     yield layer(recipe, note="random zero points")
 
 
@@ -165,6 +170,19 @@ def code_storage(recipe: Recipe) -> Layers:
 
 def input_scale(recipe: Recipe) -> Layers:
     yield layer(replace(recipe, input_scale=True))
+
+
+def other_configs(recipe: Recipe) -> Layers:
+    usual = layer(recipe)
+    config, defaults = dict(usual.config), {"gptq", "gemm", "fp4", "affine"}
+    if recipe.is_a("nvfp4"):
+        yield replace(usual, config=config | {"quant_algo": "W4A16_NVFP4"}, label="quant_algo W4A16_NVFP4")
+    for key in sorted(config.keys() & {"checkpoint_format", "version", "bnb_4bit_quant_type", "mode"}):
+        rest = {name: value for name, value in config.items() if name != key}
+        if recipe.is_a("gptq", "awq"):
+            yield replace(usual, config=rest | {"format": config[key]}, label=f"format in place of {key}")
+        if config[key] in defaults:
+            yield replace(usual, config=rest, label=f"no {key}")
 
 
 def other_names(recipe: Recipe) -> Layers:

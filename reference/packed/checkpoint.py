@@ -103,18 +103,19 @@ def _membership(
     name: str, tensors: Mapping[str, Tensor], has_config: bool
 ) -> tuple[tuple[str, str], str, bool]:
     """The layer that the tensor would belong to, its name there, and whether it marks a packed layer."""
-    dtype = tensors[name].dtype
-    if (match := _EXPERTS.fullmatch(name)) and dtype in ("U8", "F8_E8M0"):
+    dtype, is_matrix = tensors[name].dtype, len(tensors[name].shape) > 1
+    if (match := _EXPERTS.fullmatch(name)) and dtype in ("U8", "F8_E8M0") and is_matrix:
         prefix, stem = match[1] or "", match[2]
         # MLX has byte scales too, beside a weight.
         if f"{prefix}{stem}.weight" not in tensors:
             return (prefix + stem, prefix[:-1]), name.removeprefix(prefix), True
     if match := _MEMBER.fullmatch(name):
         prefix, short = match[1] or "", match[2]
-        holds_codes = short == "weight" and has_config and dtype.startswith(("F8", "F4", "U", "I8"))
+        is_quantized = has_config or f"{prefix}scales" in tensors
+        holds_codes = short == "weight" and is_quantized and dtype.startswith(("F8", "F4", "U", "I8"))
         return (f"{prefix}weight", prefix[:-1]), short, bool(match["telling"]) or holds_codes
     # Fused experts are a parameter of any name, with that name and `_scale_inv` for their scales.
     stem = name.removesuffix("_scale_inv")
     if stem in tensors and f"{stem}_scale_inv" in tensors:
         return (stem, stem), "weight" + name.removeprefix(stem), True
-    return (name, ""), name, has_config and dtype == "F8_E4M3" and len(tensors[name].shape) > 1
+    return (name, name), "weight", has_config and dtype == "F8_E4M3" and is_matrix

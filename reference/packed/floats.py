@@ -39,7 +39,7 @@ def read_fp8(given: Given) -> GridLayer:
     """DeepSeek's convention. Without a block size there is one scale."""
     config, scale = given.config, given.either("weight_scale_inv", "weight_scale")
     if config.get("weight_block_size") is None:
-        if scale in given.arrays and given.arrays[scale].size > len(given.array("weight", ranks=(2, 3))):
+        if scale in given.arrays and (grid := given.arrays[scale]).ndim > 1 and max(grid.shape[-2:]) > 1:
             raise config.refuse("weight_block_size", f"given, since {brief(scale)} holds a grid of scales")
         return fp8(given, "fp8-tensor", given.either("weight_scale", "weight_scale_inv"), PER_TENSOR)
     height, width = config.sizes("weight_block_size", (2,))

@@ -1,0 +1,52 @@
+"""Running the packed cases in this process, which spares each subject a worker and its imports."""
+
+from types import SimpleNamespace
+
+from helpers import SUBJECTS
+
+from tensorproof import Declares, Unsupported
+from tensorproof.conformance.judge import Judge
+from tensorproof.conformance.worker.protocol import Refusal
+from tensorproof.generators.catalogue import CATALOGUE
+
+PACKED = [case for case in CATALOGUE.values() if case.family == "packed"]
+SOUND = (SUBJECTS / "sound_packed.py").read_text()
+
+
+class InlineWorker:
+    def __init__(self, hook, declares):
+        self.subject = SimpleNamespace(hooks={"dequantize_packed": hook})
+        self.profile = SimpleNamespace(hooks={"dequantize_packed": declares})
+
+    def call(self, limits, task, *arguments):
+        try:
+            return task(self.subject, *arguments)
+        except Exception as error:
+            return Refusal(repr(error), isinstance(error, Unsupported | NotImplementedError))
+
+    def discard(self):
+        pass
+
+
+def judged(hook, cases, declares=None):
+    """Findings by case id without its `packed.`. A case is a record or such an id."""
+    judge = Judge(InlineWorker(hook, declares or Declares()), 10, None, lambda *_: False)
+    cases = [CATALOGUE[f"packed.{it}"] if isinstance(it, str) else it for it in cases]
+    return {case.id.removeprefix("packed."): judge.judge(case)[0] for case in cases}
+
+
+def altered(old="", new=""):
+    """The sound hook, but for one change to its text."""
+    assert not old or SOUND.count(old) == 1, old
+    names = {"Unsupported": Unsupported, "KEPT": {}}
+    exec(SOUND.replace(old, new), names)
+    return names["dequantize_packed"]
+
+
+def then(*lines):
+    """The change that runs these lines on the result, `out`."""
+    return "# Faults that change the result go here.", "\n        ".join(lines)
+
+
+def outcomes(found):
+    return {name: str(finding.outcome) for name, finding in found.items()}
