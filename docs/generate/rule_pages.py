@@ -1,0 +1,44 @@
+"""A page of rules for each suite. Cases that only repeat a rule for another dtype share a row."""
+
+import re
+from itertools import groupby
+
+from markup import plain, table
+
+from tensorproof.generators.cases import Case
+from tensorproof.generators.catalogue import CATALOGUE, area_of
+from tensorproof.reference.dtypes import DTYPES
+
+_PAGES = {
+    "safetensors": ("Rules for safetensors loaders", ("st.", "shard.", "slice.")),
+    "gguf": ("Rules for GGUF loaders", ("gguf.", "split.")),
+    "writers": ("Rules for writers", ("writer.",)),
+    "decoding": ("Rules for decoders and encoders", ("decode.", "quantize.", "device.")),
+    "packed": ("Rules for packed layers", ("packed.",)),
+    "codecs": ("Rules for codecs", ("codec.",)),
+}
+
+
+def rule_pages() -> dict[str, list[str]]:
+    pages = {}
+    for name, (title, prefixes) in _PAGES.items():
+        lines = [
+            f"# {title}\n",
+            "[Running the suite](../running.md#cases-and-verdicts) explains the verdicts.\n",
+        ]
+        cases = [case for case in CATALOGUE.values() if case.id.startswith(prefixes)]
+        for area, members in groupby(cases, lambda case: area_of(case.id)):
+            lines += [f"## {area[0].upper()}{area[1:]}\n" if area[:4] != "safe" else f"## {area}\n"]
+            lines += table(("Case", "Verdict", "Input", "Authority"), dict.fromkeys(map(_row, members)))
+        pages[f"rules/{name}.md"] = lines
+    return pages
+
+
+def _row(case: Case) -> tuple[str, ...]:
+    case_id, summary = case.id, case.summary
+    dtype = getattr(case, "dtype", None)
+    dtype = DTYPES[dtype] if isinstance(dtype, str) else dtype
+    if dtype and (pattern := re.compile(rf"(?<=[./]){dtype.slug}(?=/|$)")).search(case_id):
+        case_id, summary = pattern.sub("DTYPE", case_id), summary.replace(dtype.name, "DTYPE")
+    marker = " (`-m large`)" * (case.marker == "large")
+    return f"`{case_id}`{marker}", case.verdict, plain(summary), plain(case.authority)
