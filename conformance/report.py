@@ -3,8 +3,8 @@
 import json
 import platform
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 
 import numpy as np
@@ -16,11 +16,16 @@ from tensorproof.generators.catalogue import CATALOGUE, CORPUS_VERSION
 from tensorproof.reference.declares import changed_fields
 
 SCHEMA_VERSION = 1
+# The members of `environment` on which timings depend.
+HARDWARE = ("machine", "cpu", "cores", "memory_gib", "gpu")
 
 
 @dataclass(frozen=True)
 class Run:
-    """A finished or interrupted run. `problems` fail it although they belong to no case."""
+    """A finished or interrupted run. `problems` fail it although they belong to no case.
+
+    `again` has the command for each case that failed or drew a remark.
+    """
 
     impl: str
     profile: Profile
@@ -30,6 +35,8 @@ class Run:
     not_checked: Sequence[str]
     problems: Sequence[str]
     notes: Sequence[str]
+    hardware: Mapping[str, object] = field(default_factory=dict)
+    again: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def complete(self) -> bool:
@@ -59,6 +66,7 @@ def render_report(run: Run) -> bytes:
             "numpy": np.__version__,
             "system": platform.system(),
             "machine": platform.machine(),
+            **run.hardware,
         },
         "corpus": {"version": CORPUS_VERSION, "cases": len(CATALOGUE)},
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -68,6 +76,10 @@ def render_report(run: Run) -> bytes:
         "outcomes": Counter(result.outcome for result in run.results),
         "not_checked": list(run.not_checked),
         "problems": list(run.problems),
-        "cases": [asdict(result) for result in run.results],
+        "cases": [_case(result, run.again.get(result.id)) for result in run.results],
     }
     return json.dumps(report, indent=1, allow_nan=False).encode() + b"\n"
+
+
+def _case(result: Result, again: str | None) -> dict[str, object]:
+    return asdict(result) | ({"again": again} if again else {})

@@ -1,5 +1,58 @@
 """`tensorproof report`."""
 
+import sys
+from pathlib import Path
+from typing import Annotated
 
-def report() -> None:
-    raise NotImplementedError
+import typer
+
+from tensorproof.commands.errors import fail
+
+
+def report(
+    reports: Annotated[
+        list[Path], typer.Argument(metavar="REPORT...", help="Files from --report or --benchmark-json.")
+    ],
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write one self-contained page.")
+    ] = None,
+    compact: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also write a compact copy of each report there.")
+    ] = None,
+) -> None:
+    """Print the scoreboard of these reports as Markdown."""
+    from tensorproof.conformance.scoreboard.board import Board
+    from tensorproof.conformance.scoreboard.compact import compact_report
+    from tensorproof.conformance.scoreboard.markdown import render_markdown
+    from tensorproof.conformance.scoreboard.members import ReportError
+    from tensorproof.conformance.scoreboard.page import render_page
+    from tensorproof.conformance.scoreboard.reader import read_report
+
+    copies = {path: compact / path.name for path in reports} if compact else {}
+    try:
+        board = Board([read_report(path) for path in dict.fromkeys(reports)])
+        outputs = [(copy, compact_report(path)) for path, copy in copies.items()]
+    except ReportError as error:
+        fail(str(error))
+    outputs += [(html, render_page(board))] if html else []
+    _write(outputs, reports)
+    for warning in board.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    sys.stdout.buffer.write(render_markdown(board).encode())
+
+
+def _write(outputs: list[tuple[Path, bytes]], inputs: list[Path]) -> None:
+    from os.path import realpath
+
+    from tensorproof.reference.atomic import write_atomically
+
+    taken = set(map(realpath, inputs))
+    for path, _ in outputs:
+        if realpath(path) in taken:
+            fail(f"writing {path} would overwrite a report")
+        taken.add(realpath(path))
+    for path, data in outputs:
+        try:
+            write_atomically(path, data)
+        except OSError as error:
+            fail(f"cannot write {path}: {error.strerror}")

@@ -1,0 +1,50 @@
+"""The scoreboard as one HTML page that fetches nothing."""
+
+import base64
+import hashlib
+from importlib import resources
+
+import jinja2
+
+from tensorproof import __version__
+from tensorproof.conformance.scoreboard import figures
+from tensorproof.conformance.scoreboard.board import MEANINGS, Board
+from tensorproof.conformance.scoreboard.grids import total
+from tensorproof.conformance.scoreboard.plots import Axis
+from tensorproof.conformance.scoreboard.records import plausible
+
+# Colour is never the only sign of a state.
+_SIGNS = dict(zip(MEANINGS, "✗✓~!−SB·", strict=True))  # noqa: RUF001
+
+
+def render_page(board: Board) -> bytes:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_resource),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "digits": figures.three_digits,
+        "duration": figures.duration,
+        "mebibytes": figures.mebibytes,
+        "percent": figures.percent,
+    }
+    environment.globals |= {"meanings": MEANINGS, "signs": _SIGNS, "total": total, "plausible": plausible}
+    script = _resource("page.js")
+    page = environment.get_template("page.html").render(
+        board=board,
+        version=__version__,
+        bits=Axis.around((it.bits for it in board.codecs), base=2),
+        errors=Axis.around(it.error for it in board.codecs if plausible(it.error)),
+        style=_resource("page.css"),
+        script=script,
+        # The browser runs this script and no other.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    return page.encode()
+
+
+def _resource(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
