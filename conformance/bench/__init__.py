@@ -1,1 +1,1 @@
-"""The bench suite."""
+"""Benchmarks. The worker times the subject, and pytest-benchmark gets the rounds."""
