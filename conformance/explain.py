@@ -20,6 +20,10 @@ def case_rows(cases: Sequence[Case]) -> Iterator[str]:
 def explanation(name: str) -> str:
     """Raises `LookupError` for a name that is neither a rule nor a case."""
     cases = [case for case in CATALOGUE.values() if name in (case.rule, case.id)]
+    # A codec's own name follows the rule in its ids.
+    cases = cases or [
+        it for it in CATALOGUE.values() if it.id == name.partition("/")[0] and it.family in ("codec", "bench")
+    ]
     if not cases:
         raise LookupError(f"no rule is called {name!r}.{suggestion(name, CATALOGUE)} See `tensorproof list`.")
     return "\n\n".join("\n".join(_explain(case)) for case in cases)

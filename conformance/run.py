@@ -17,7 +17,7 @@ from tensorproof.conformance.outcomes import Finding, Outcome, Result
 from tensorproof.conformance.user_files import FILE_RULE, file_cases
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import SetupError
-from tensorproof.generators.cases import Case, PropertyCase
+from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
 from tensorproof.generators.tree import Tree
 from tensorproof.reference.atomic import write_atomically
@@ -124,7 +124,7 @@ class Suite:
         words += [f"--file={path}"] if (path := _user_path(case)) else ["--case", case.id]
         words += ["--pedantic"] if outcome is Outcome.LENIENT else []
         words += [f"--case-timeout={options.seconds:g}"] if options.seconds != DEFAULT_SECONDS else []
-        if isinstance(case, PropertyCase):
+        if "property" in case.rule.split("."):
             chosen = {"profile": options.profile, "seed": options.seed}
             words += [f"--hypothesis-{name}={value}" for name, value in chosen.items() if value]
         return f"{options.command} {shlex.join(words)}"

@@ -1,6 +1,5 @@
 """From `exec:COMMAND`, or a TOML file, to a program's commands and declarations."""
 
-import codecs
 import os
 import shlex
 import tomllib
@@ -50,9 +49,10 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SetupError(error.strerror) from None
     if len(data) > MAX_BYTES:
         raise SetupError(f"the file is over {MAX_BYTES >> 20} MiB")
-    # PowerShell redirects to UTF-16, and Notepad may add a byte order mark.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    return tomllib.loads(data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n"))
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise SetupError(f"TOML must be UTF-8, and byte {error.start:,} is not") from None
 
 
 def _from_settings(settings: dict[str, Any], folder: Path) -> Program:

@@ -24,6 +24,8 @@ _START = (
 )
 _PIPE_BYTES = 2**20
 _POLL_SECONDS = 0.02
+# Finding the children reads every process of the machine.
+_LISTING_SECONDS = 0.2
 _ENDED = object()
 
 
@@ -41,6 +43,8 @@ class WorkerProcess:
         )
         self._usage = psutil.Process(self._process.pid)
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._listed: list[psutil.Process] = []
+        self._listed_at = 0.0
         self._output = b""
         self._reader = threading.Thread(target=self._read_replies, args=(self._process.stdout,), daemon=True)
         self._logger = threading.Thread(target=self._read_output, args=(self._process.stderr,), daemon=True)
@@ -85,7 +89,9 @@ class WorkerProcess:
     def _watch(self, limits: Limits, baseline: int, deadline: float) -> Fault | None:
         if self._process.poll() is not None:
             return self._death()
-        used = sum(map(_private_bytes, [self._usage, *self._children()])) - baseline
+        if time.monotonic() > self._listed_at + _LISTING_SECONDS:
+            self._listed, self._listed_at = self._children(), time.monotonic()
+        used = sum(map(_private_bytes, [self._usage, *self._listed])) - baseline
         if used > limits.memory:
             return Fault(Outcome.MEMORY, f"stopped on passing the limit of {limits.memory >> 20:,} MiB")
         if time.monotonic() > deadline:
