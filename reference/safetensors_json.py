@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any, NoReturn
 
@@ -37,13 +37,17 @@ class JsonHeader:
     members: Pairs
     data_start: int
     disputed: dict[str, int]
+    # Where each name and value that was passed so far starts in the text.
+    _starts: list[int] = field(default_factory=list)
 
     def locate(self, index: int) -> int:
-        """The file offset of a member's name. It parses again, so it is for errors only."""
-        position = _skip_gap(self.text, self.text.index("{") + 1)
-        for _ in range(2 * index):
-            position = _skip_gap(self.text, _DECODER.raw_decode(self.text, position)[1])
-        return _file_offset(self.text, position)
+        """The file offset of a member's name. It parses again, though only once, so it is for errors."""
+        starts = self._starts
+        if not starts:
+            starts.append(_skip_gap(self.text, self.text.index("{") + 1))
+        while len(starts) <= 2 * index:
+            starts.append(_skip_gap(self.text, _DECODER.raw_decode(self.text, starts[-1])[1]))
+        return _file_offset(self.text, starts[2 * index])
 
 
 def read_header(file: memoryview) -> JsonHeader:

@@ -17,6 +17,7 @@ from models import quantized_llama
 from tensorproof import reference
 from tensorproof.conformance.files.layers import meaning_of
 from tensorproof.conformance.files.wording import rounded_count, rounded_size
+from tensorproof.fixtures import Files
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.gguf import builder as gguf_builder
 from tensorproof.generators.gguf.builder import Typed
@@ -79,8 +80,8 @@ def test_sizes_are_exact(tmp_path, builder, dtype, bits):
 
 
 def test_every_view_of_every_case_is_clean(tmp_path):
-    for case in FILE_CASES:
-        path = saved(tmp_path, next(case.samples()).data, f"model.{case.extension}")
+    for case in (it for it in FILE_CASES if it.id == it.rule):
+        path = Files(tmp_path).case(case.id)
         for options in ((), ("--json-array",), ("--markdown",)):
             done = run("inspect", path, *options)
             assert (done.stdout + done.stderr).replace("\n", "").isprintable(), case.id

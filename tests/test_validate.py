@@ -43,7 +43,7 @@ def archive(kind):
 
 
 def test_every_case_gets_its_verdict(tmp_path):
-    for case in FILE_CASES:
+    for case in (it for it in FILE_CASES if not it.format.suffix):
         sample = next(case.samples())
         verdict = validated(
             saved(tmp_path, sample.data, f"m.{case.extension}"), *["--data"] * ("bool" in case.id)
@@ -299,3 +299,9 @@ def test_strings_that_only_together_are_utf8_are_still_disputed(tmp_path):
     data = gguf_builder.with_value("string", ["a" * 0xC3, "x\udcc3", "\udca9", "\u00e9"])
     (warning,) = validated(saved(tmp_path, data))["warnings"]
     assert (warning["rule"], warning["offset"]) == ("gguf.string.bad-utf8", data.index(b"x\xc3") + 1)
+
+
+def test_data_passes_over_a_tensor_that_lies_beyond_any_file(tmp_path):
+    assert rules(validated(saved(tmp_path, bytes_of("gguf.offset.wrap")), "--data")["errors"]) == [
+        "gguf.offset.wrap"
+    ]

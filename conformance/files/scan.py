@@ -54,7 +54,7 @@ def scan_data(found: Survey, advance: Callable[[int], object]) -> None:
         # Read, not mapped, so that a scan of any size keeps one piece in memory.
         with part.path.open("rb") as file:
             for name, tensor in part.reading.tensors.items():
-                if dtype := _meaning(name, tensor, found.model.tensors):
+                if len(tensor.data) and (dtype := _meaning(name, tensor, found.model.tensors)):
                     file.seek(part.reading.offsets[name])
                     for rule, tally in _scan_tensor(file, dtype, tensor).items():
                         problems = found.warnings if rule == _ODD_BOOL else found.errors

@@ -1,0 +1,117 @@
+"""Checking what was asked of a generated model, and filling in the rest."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tensorproof.generators.export.llama import LIMITS, Llama, Weight, fitted
+from tensorproof.generators.packed.recipes import recipe_for
+from tensorproof.reference.dtypes import DTYPES, SAFETENSORS_DTYPES, find_dtype
+from tensorproof.reference.packed.schemes import schemes_named
+from tensorproof.reference.records import DType
+from tensorproof.reference.text import brief
+
+FORMATS = ("safetensors", "packed", "gguf")
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([KMGT])(I?)B|([KMBT]))?")
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How the weights are stored. With a `scheme`, `dtype` is that of the weights left unpacked."""
+
+    format: str
+    dtype: DType
+    scheme: str | None
+
+    @property
+    def hidden_step(self) -> int:
+        return 256 if self.scheme else max(self.dtype.elements, 32)
+
+    @property
+    def norm_dtype(self) -> DType:
+        if self.format == "gguf":
+            return DTYPES["F32"]
+        return self.dtype if self.dtype.bits >= 16 else DTYPES["BF16"]
+
+    def dtype_of(self, weight: Weight) -> DType:
+        return self.norm_dtype if weight.kind == "norm" else self.dtype
+
+    def bytes_of(self, weight: Weight) -> float:
+        """For a packed weight, an estimate."""
+        if not self.scheme or weight.kind != "linear":
+            return self.dtype_of(weight).stored_bytes(weight.shape)
+        recipe = recipe_for(self.scheme)
+        height, width = (side or extent for side, extent in zip(recipe.block, weight.shape, strict=True))
+        return weight.elements * (recipe.bits + DTYPES[recipe.scale_type].bits / (height * width)) / 8
+
+
+def storage_for(path: Path, format: str | None, dtype: str | None, scheme: str | None) -> Storage:
+    record = find_dtype(dtype.upper()) if dtype else None
+    named = {".gguf": "gguf", ".safetensors": "safetensors"}.get(path.suffix.lower())
+    implied = "packed" if scheme else "gguf" if record and record.is_block else "safetensors"
+    format = format.lower() if format else named or implied
+    if format not in FORMATS:
+        raise ValueError(f"the format must be one of {', '.join(FORMATS)}, not {brief(format)}")
+    if (format == "packed" and not scheme) or (format == "gguf" and scheme):
+        raise ValueError("a packed checkpoint needs a scheme, such as gptq-v1-int4, and GGUF takes none")
+    if named and (scheme or named != format):
+        raise ValueError(f"{path.name} names one {named} file, which cannot hold this model; name a folder")
+    scheme = _one_scheme(scheme) if scheme else None
+    usual = "F32" if not scheme else "F16" if recipe_for(scheme).scale_type == "F16" else "BF16"
+    record = record or DTYPES[usual]
+    if record not in (choices := weight_dtypes(format)):
+        raise ValueError(
+            f"{format} weights cannot be {record.name}; choose from {', '.join(it.name for it in choices)}"
+        )
+    return Storage(format, record, scheme)
+
+
+def weight_dtypes(format: str) -> list[DType]:
+    """Without scales, narrower floats and integers would round every weight to 0."""
+    usable = [
+        it for it in DTYPES.values() if it.is_block or (it.floats and it.floats.signed and it.bits >= 8)
+    ]
+    return [
+        it for it in usable if (it.ggml_id is not None if format == "gguf" else it.name in SAFETENSORS_DTYPES)
+    ]
+
+
+def _one_scheme(name: str) -> str:
+    scheme, *others = schemes_named([name])
+    if others:
+        raise ValueError(f"{brief(name)} is several schemes; choose from {', '.join([scheme, *others])}")
+    if scheme == "mxfp4-gptoss":
+        raise ValueError("mxfp4-gptoss packs experts, which Llama lacks; mxfp4-ct has the same codes")
+    return scheme
+
+
+def shape_for(storage: Storage, size: int | str | None, **chosen: int | None) -> Llama:
+    given = {field: value for field, value in chosen.items() if value is not None}
+    if size is not None and given:
+        raise ValueError(f"give either the size or {', '.join(given)}, not both")
+    if size is not None:
+        target, is_bytes = _parse_size(str(size))
+        return fitted(target, storage.bytes_of if is_bytes else lambda it: it.elements, storage.hidden_step)
+    for field, value in given.items():
+        least, most = LIMITS[field]
+        if not isinstance(value, int) or not least <= value <= most:
+            raise ValueError(f"{field} must be a whole number from {least:,} to {most:,}, not {brief(value)}")
+    model = Llama(**given)
+    if model.hidden % storage.hidden_step:
+        owner = storage.scheme or storage.dtype.name
+        raise ValueError(
+            f"for {owner}, hidden must be a multiple of {storage.hidden_step}, not {model.hidden}"
+        )
+    return model
+
+
+def _parse_size(text: str) -> tuple[float, bool]:
+    """The number, and whether it counts bytes."""
+    match = _SIZE.fullmatch(text.strip().upper())
+    if not match:
+        raise ValueError(
+            f"{brief(text)} is no size; give parameters, as 10M or 7B, or bytes, as 50MB or 2GiB"
+        )
+    number, byte_unit, binary, count_unit = match.groups()
+    power = "KMGT".index(byte_unit) + 1 if byte_unit else "KMBT".index(count_unit) + 1 if count_unit else 0
+    return float(number) * (1024 if binary else 1000) ** power, bool(byte_unit)
