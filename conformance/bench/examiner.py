@@ -119,7 +119,9 @@ class BenchExaminer(Examiner[BenchCase]):
         self.samples[case.id] = reply
         figures = reply.measurements()
         cut = f", on 1/{self.plan.parts} of the input" * (plan != self.plan)
-        return Finding(Outcome.PASS, _headline(figures) + cut, measurements=figures).adding(
+        # A header's bytes say little of the work that it makes.
+        time = f"{duration(figures['seconds'])}, " * (case.action == "open")
+        return Finding(Outcome.PASS, time + _headline(figures) + cut, measurements=figures).adding(
             time=f"{duration(figures['seconds'])} for {figures['bytes']:,} bytes",
             rounds=f"{len(reply.rounds):,} of {counted(reply.iterations, 'call')}",
         )

@@ -16,7 +16,7 @@ MEANINGS = {
     "unsupported": "the implementation lacks the feature",
     "skipped": "the machine lacked something",
     "blocked": "a case that it depends on did not pass",
-    "not run": "the run left the case out",
+    "not run": "the run left the case out, or it does not apply",
 }
 
 

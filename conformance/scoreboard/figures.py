@@ -1,8 +1,11 @@
 """Measured figures as text."""
 
+from decimal import Decimal
+
 
 def three_digits(number: float) -> str:
-    return f"{number:,.0f}" if 999.5 <= number < 1e15 else f"{number:.3g}"
+    rounded = f"{number:.3g}"
+    return f"{Decimal(rounded):,f}" if 1e-9 <= number < 1e15 else rounded
 
 
 def duration(seconds: float) -> str:

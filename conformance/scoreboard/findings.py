@@ -11,7 +11,7 @@ from tensorproof.conformance.scoreboard.records import Entry
 from tensorproof.conformance.scoreboard.reproducers import Reproducer, reproducers_beside
 from tensorproof.generators.catalogue import CATALOGUE
 
-SHOWN_STATES = ("fail", "lenient", "advisory")
+SHOWN_STATES = ("fail", "lenient", "advisory", "blocked")
 # What a report's own command may add to ours. Nothing else in it reaches a user's shell.
 _OPTIONS = ("--file=", "--hook=", "--case-timeout=", "--hypothesis-profile=", "--hypothesis-seed=")
 

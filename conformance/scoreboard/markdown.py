@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from tensorproof.conformance.files.markdown import escaped
 from tensorproof.conformance.scoreboard.board import MEANINGS, Board
 from tensorproof.conformance.scoreboard.figures import duration, percent, three_digits
-from tensorproof.conformance.scoreboard.findings import Findings, Shown
+from tensorproof.conformance.scoreboard.findings import SHOWN_STATES, Findings, Shown
 from tensorproof.conformance.scoreboard.grids import STATES, DTypeGrid, Tally, total
 from tensorproof.conformance.scoreboard.plots import SpeedPlot
 from tensorproof.conformance.scoreboard.records import Timing
@@ -88,7 +89,7 @@ def _findings(findings: Findings) -> Iterator[str]:
     contender, failures = findings.contender, findings.having("fail")
     yield f"## {_text(contender.label)} {_text(contender.version)}".rstrip()
     notes = [f"Run: {_text(it)}" for it in contender.environments] + [_text(it) for it in contender.remarks]
-    for state in ("lenient", "advisory"):
+    for state in SHOWN_STATES[1:]:
         if ids := [_code(it.entry.id) for it in findings.having(state)]:
             notes.append(f"{state} ({len(ids):,}): {', '.join(ids)}")
     yield _list(notes)
@@ -103,8 +104,8 @@ def _findings(findings: Findings) -> Iterator[str]:
 def _failure(shown: Shown) -> Iterator[str]:
     entry = shown.entry
     yield f"### {_code(entry.id)}: {entry.outcome}{' (known)' * entry.known}"
-    facts = [f"Rule {_code(entry.rule)}{': ' * bool(shown.demand)}{_escaped(shown.demand)}"]
-    facts += [f"Source: {_escaped(shown.authority)}"] * bool(shown.authority)
+    facts = [f"Rule {_code(entry.rule)}{': ' * bool(shown.demand)}{escaped(shown.demand)}"]
+    facts += [f"Source: {escaped(shown.authority)}"] * bool(shown.authority)
     facts += [f"Execution: {_text(entry.execution)}"] * bool(entry.execution)
     facts += [f"With the library alone: {_code(it.name)}, below" for it in shown.reproducers]
     yield _list(facts)
@@ -124,11 +125,6 @@ def _list(items: Iterable[str]) -> str:
 def _text(line: str) -> str:
     """Text from a report. Only a code span also keeps it from becoming a link or a mention."""
     return line if not line or _PLAIN.fullmatch(line) else _code(line)
-
-
-def _escaped(prose: str) -> str:
-    """The catalogue's own sentences."""
-    return re.sub(r"[\\`*_<>\[\]&~$]", r"\\\g<0>", prose)
 
 
 def _code(line: str) -> str:

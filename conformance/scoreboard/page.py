@@ -9,9 +9,9 @@ import jinja2
 from tensorproof import __version__
 from tensorproof.conformance.scoreboard import figures
 from tensorproof.conformance.scoreboard.board import MEANINGS, Board
+from tensorproof.conformance.scoreboard.findings import SHOWN_STATES
 from tensorproof.conformance.scoreboard.grids import total
-from tensorproof.conformance.scoreboard.plots import Axis
-from tensorproof.conformance.scoreboard.records import plausible
+from tensorproof.conformance.scoreboard.plots import Scatter
 
 # Colour is never the only sign of a state.
 _SIGNS = dict(zip(MEANINGS, "✗✓~!−SB·", strict=True))  # noqa: RUF001
@@ -31,13 +31,12 @@ def render_page(board: Board) -> bytes:
         "mebibytes": figures.mebibytes,
         "percent": figures.percent,
     }
-    environment.globals |= {"meanings": MEANINGS, "signs": _SIGNS, "total": total, "plausible": plausible}
+    environment.globals |= {"meanings": MEANINGS, "signs": _SIGNS, "total": total, "scatter_of": Scatter}
     script = _resource("page.js")
     page = environment.get_template("page.html").render(
         board=board,
         version=__version__,
-        bits=Axis.around((it.bits for it in board.codecs), base=2),
-        errors=Axis.around(it.error for it in board.codecs if plausible(it.error)),
+        shown_states=SHOWN_STATES,
         style=_resource("page.css"),
         script=script,
         # The browser runs this script and no other.

@@ -9,7 +9,7 @@ from statistics import median_low
 from tensorproof.conformance.scoreboard.contenders import Contender
 from tensorproof.conformance.scoreboard.records import Entry, Timing, plausible
 
-_MOST_TICKS = 7
+_MOST_TICKS = 5
 _GROUPS = {
     "bench.open.": "Opening a header",
     "bench.load.": "Loading",
@@ -93,6 +93,22 @@ class CodecPoint:
     error: float
 
 
+class Scatter:
+    """`marks` has each point's place from the left and the top, and whether its name has room."""
+
+    def __init__(self, points: Sequence[CodecPoint]) -> None:
+        self.bits = Axis.around((it.bits for it in points), base=2)
+        self.errors = Axis.around(it.error for it in points if it.error)
+        self.marks: list[tuple[CodecPoint, float, float, bool]] = []
+        for point in points:
+            left = self.bits.place(point.bits)
+            top = round(100 - self.errors.place(point.error), 2) if point.error else 100
+            is_crowded = any(
+                named and abs(x - left) < 30 and abs(y - top) < 4 for _, x, y, named in self.marks
+            )
+            self.marks.append((point, left, top, not is_crowded))
+
+
 def speed_plots(contenders: Sequence[Contender]) -> list[SpeedPlot]:
     """A plot has one kind of work on one kind of hardware, since a GPU has another copy limit."""
     groups: dict[tuple[int, str], dict[str, list[Speed]]] = defaultdict(lambda: defaultdict(list))
@@ -114,7 +130,7 @@ def _group(entry: Entry, environment: dict[str, str]) -> tuple[int, str]:
         (n, it) for n, (start, it) in enumerate(_GROUPS.items()) if entry.id.startswith(start)
     )
     if "/into" in entry.id:
-        title += " into a buffer"
+        title += ", writing into a buffer"
     if entry.execution == "device":
         return order, f"{title}, on {environment.get('gpu', 'a GPU')}"
     where = environment.get("cpu", "a CPU") + f" ({entry.execution})" * bool(entry.execution)

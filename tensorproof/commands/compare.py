@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tensorproof.commands.errors import fail
+from tensorproof.commands.output import print_lines
 
 
 def compare(
@@ -31,7 +32,7 @@ def compare(
     for warning in warnings_about(before, after):
         print(f"warning: {printable(warning)}", file=sys.stderr)
     changes = compare_reports(before, after, share)
-    print("\n".join(changes.lines()))
+    print_lines(changes.lines())
     if changes.regressed:
         raise typer.Exit(1)
     if not changes.cases:
