@@ -229,6 +229,19 @@ def test_filters_choose_the_same_records_and_keep_the_twins(corpus, tmp_path):
     assert all(case == corpus.cases[case_id] for case_id, case in (bad.cases | few.cases).items())
 
 
+def test_a_file_system_without_links_gets_the_same_records(corpus, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    copied = exported(tmp_path, "--format=safetensors", "--verdict=accept")
+    assert copied.cases["shard.symlinks"] == corpus.cases["shard.symlinks"]
+    assert [any(it.is_symlink() for it in each.folder.rglob("*")) for each in (corpus, copied)] == [
+        True,
+        False,
+    ]
+
+
 def test_full_has_every_scale(tmp_path):
     full = exported(tmp_path, "--full", "--format=decode", "--dtype=Q8_0")
     assert (full.manifest["omitted"], {it["abridged"] for it in full.cases.values()}) == ([], {False})

@@ -1,7 +1,10 @@
 """The container cases, as files with their expected contents."""
 
+import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tensorproof.generators.cases import FileCase, Sample
@@ -62,13 +65,27 @@ def _write(case: FileCase, store: Store) -> Iterator[Record]:
 
 
 def _write_tree(tree: Tree, stem: str, store: Store) -> Record:
-    tree.write(store.root / stem)
+    links = {name: it for name, it in tree.files.items() if isinstance(it, Link)}
+    replace(tree, files={name: it for name, it in tree.files.items() if name not in links}).write(
+        store.root / stem
+    )
+    for name, link in links.items():
+        _link_or_copy(store.root / stem / name, link.target)
     files = [
         reference_to(f"{stem}/{name}", (store.root / stem / name).read_bytes())
         | ({"link": contents.target} if isinstance(contents, Link) else {})
         for name, contents in sorted(tree.files.items())
     ]
     return {"path": f"{stem}/{tree.entry}", "files": files}
+
+
+def _link_or_copy(path: Path, target: str) -> None:
+    """Windows and some file systems refuse links. A copy has the same bytes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        path.symlink_to(target)
+    except OSError:
+        shutil.copyfile(path.parent / target, path)
 
 
 def _contents(expected: Expected, sample: Sample, path: str, store: Store) -> Record:
