@@ -6,8 +6,12 @@ nobody else knows it, pytest runs again on the suite, without the project's sett
 
 import sys
 from collections.abc import Generator
+from typing import TYPE_CHECKING
 
 import pytest
+
+if TYPE_CHECKING:
+    from tensorproof.fixtures import Files
 
 _CLAIMED = pytest.StashKey[list[str]]()
 
@@ -48,3 +52,11 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     # A project that configures --impl means the suite's other options there too.
     configured = config.stash[_CLAIMED][: -len(typed) or None]
     return run_suite([*(own_options(configured) if find_impl(configured) else []), *typed], command="pytest")
+
+
+@pytest.fixture(scope="session")
+def tensorproof_files(tmp_path_factory: pytest.TempPathFactory) -> "Files":
+    """Writes a model, with `.model(**options)`, or the input of a case, with `.case(id)`."""
+    from tensorproof.fixtures import Files
+
+    return Files(tmp_path_factory.mktemp("tensorproof"))

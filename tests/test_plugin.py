@@ -18,7 +18,7 @@ DROPS_SCALARS = """
 
 
 def test_the_reference_passes_every_case(project):
-    """Its codecs and packed schemes, and the sweeps of every scale, cost minutes and have tests of their own."""
+    """Its codecs, packed schemes and sweeps of every scale cost minutes, and have tests of their own."""
     run = project.judge(
         "reference", "--pedantic", "-m", "not codec and not packed", "-k", "not /scales or q4-1"
     )

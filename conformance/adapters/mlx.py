@@ -1,4 +1,4 @@
-"""`mlx.core.load`, its conversions of small floats, and its quantized layers."""
+"""mlx's loaders and writers, its conversions of small floats, and its quantized layers."""
 
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,15 @@ def _expand(codes: Any, scales: Any, biases: Any) -> Any:
     return mx.dequantize(codes[None], scales[None], biases[None], group_size=32, bits=bits)[0]
 
 
+def save_safetensors(path: Path, tensors: dict[str, Any], metadata: Any) -> None:
+    mx.save_safetensors(str(path), {name: _array(it) for name, it in tensors.items()}, metadata)
+
+
+def save_gguf(path: Path, tensors: dict[str, Any], metadata: dict[str, Any]) -> None:
+    values = {key: it if isinstance(it, str | list) else _array(it) for key, it in metadata.items()}
+    mx.save_gguf(str(path), {name: _array(it) for name, it in tensors.items()}, values)
+
+
 def dequantize(dtype: str, data: Any) -> Any:
     if dtype == "F8_E4M3":
         return mx.from_fp8(mx.array(data), mx.float32)
@@ -62,9 +71,9 @@ def dequantize_packed(tensors: dict[str, Any], config: dict[str, Any]) -> Any:
 
 
 def _array(array: Any) -> Any:
-    """mlx does not know the bfloat16 of ml_dtypes."""
-    return (
-        mx.view(mx.array(array.view("u2")), mx.bfloat16)
-        if array.dtype.name == "bfloat16"
-        else mx.array(array)
-    )
+    """mlx does not know the bfloat16 of ml_dtypes, and narrows float64 unless it is asked for."""
+    if isinstance(array, mx.array):
+        return array
+    if array.dtype.name == "bfloat16":
+        return mx.view(mx.array(array.view("u2")), mx.bfloat16)
+    return mx.array(array[...], mx.float64 if array.dtype.name == "float64" else None)

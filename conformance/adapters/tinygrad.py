@@ -1,4 +1,4 @@
-"""tinygrad's loaders, block decoders and casts. Its CPU device needs clang; DEV chooses another."""
+"""tinygrad's loaders, writer, block decoders and casts. Its CPU device needs clang; DEV chooses another."""
 
 import os
 import shutil
@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("DEV", "CPU" if shutil.which("clang") else "PYTHON")
+# Its pool of compilers would start anew, and import tinygrad again, every 16 kernels.
+os.environ.setdefault("PARALLEL", "0")
 
 import tinygrad
 from tinygrad.llm.gguf import ggml_data_to_tensor, gguf_load
-from tinygrad.nn.state import safe_dtypes, safe_load
+from tinygrad.nn.state import safe_dtypes, safe_load, safe_save
 
 from tensorproof import Checkpoint, Declares, Tensor
 from tensorproof.reference.dtypes import DTYPES
@@ -19,6 +21,7 @@ _TYPES = safe_dtypes | {
     "F8_E5M2FNUZ": tinygrad.dtypes.fp8e5m2fnuz,
 }
 _NAMES = {dtype: name for name, dtype in _TYPES.items()}
+_SMALL_FLOATS = {DTYPES[name].array: dtype for name, dtype in _TYPES.items() if name.startswith(("BF", "F8"))}
 DECLARES = {"quantize": Declares(overflow={name: "saturate" if "F8" in name else "inf" for name in _TYPES})}
 
 
@@ -34,6 +37,10 @@ def load_gguf(path: Path) -> Checkpoint:
 load_gguf_split = load_gguf
 
 
+def save_safetensors(path: Path, tensors: dict[str, Any], metadata: Any) -> None:
+    safe_save({name: _given(array) for name, array in tensors.items()}, str(path), metadata)
+
+
 def dequantize(dtype: str, data: Any) -> Tensor:
     record, stored = DTYPES[dtype], tinygrad.Tensor(data.tobytes())
     if record.is_block:
@@ -45,6 +52,13 @@ def dequantize(dtype: str, data: Any) -> Tensor:
 
 def quantize(dtype: str, values: Any) -> Tensor:
     return _stored(tinygrad.Tensor(values).cast(_TYPES[dtype]))
+
+
+def _given(array: Any) -> Any:
+    """tinygrad does not know the small floats of ml_dtypes."""
+    if dtype := _SMALL_FLOATS.get(array.dtype.name):
+        return tinygrad.Tensor(array.view(f"u{array.itemsize}")).bitcast(dtype)
+    return tinygrad.Tensor(array)
 
 
 def _stored(tensor: Any) -> Tensor:

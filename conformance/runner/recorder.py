@@ -5,7 +5,8 @@ from typing import Any
 
 import pytest
 
-from tensorproof.conformance.outcomes import Result
+from tensorproof.conformance.hardware import hardware
+from tensorproof.conformance.outcomes import Outcome, Result
 from tensorproof.conformance.report import Run, render_report
 from tensorproof.conformance.run import Suite
 from tensorproof.conformance.runner.items import read_payload
@@ -78,6 +79,12 @@ class Recorder:
             not_checked,
             problems,
             notes,
+            hardware(suite.worker, results),
+            {
+                it.id: suite.again(suite.judge.cases[it.id], it.outcome)
+                for it in results
+                if it.outcome.fails(pedantic=True) or it.outcome is Outcome.ADVISORY
+            },
         )
 
     def _orphans(self) -> list[str]:

@@ -45,7 +45,7 @@ cuda = SimpleNamespace(
 
 
 def get_default_memory_pool():
-    return SimpleNamespace(free_all_blocks=lambda: None)
+    return SimpleNamespace(free_all_blocks=lambda: None, total_bytes=lambda: 0)
 
 
 class RawKernel:
