@@ -1,0 +1,54 @@
+import re
+from pathlib import Path
+
+import pytest
+import safetensors
+from hypothesis import given, settings
+
+from tensorproof import InvalidFile, fixtures, reference
+
+PAGE = Path(__file__).parents[1] / "docs" / "fixtures.md"
+
+
+def test_the_manuals_example_passes_in_another_project_and_costs_other_tests_nothing(project):
+    project.write("test_example.py", re.search(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[1])
+    assert "4 passed" in project.run("pytest").out
+    project.write(
+        "test_other.py", "import sys\ndef test(): assert 'tensorproof.generators' not in sys.modules"
+    )
+    assert "1 passed" in project.run("pytest", "test_other.py").out
+
+
+def test_the_manual_names_the_whole_library():
+    assert [name for name in fixtures.__all__ if f"`{name}" not in PAGE.read_text()] == []
+
+
+def test_a_case_may_be_a_set_of_files(tensorproof_files):
+    assert list(reference.load_safetensors_dir(tensorproof_files.case("shard.basic")).tensors) == list("abcd")
+    with pytest.raises(InvalidFile, match=r"split\.missing-part"):
+        reference.load_gguf_split(tensorproof_files.case("split.missing-part"))
+    with pytest.raises(ValueError, match=r"Did you mean st\.basic"):
+        tensorproof_files.case("st.basik")
+
+
+@settings(max_examples=20)
+@given(fixtures.damaged_files("safetensors", ["F16"]))
+def test_damaged_files_differ_from_their_twins_for_the_official_library(damaged):
+    assert {it["dtype"] for _, it in safetensors.deserialize(bytes(damaged.twin))} == {"F16"}
+    with pytest.raises(safetensors.SafetensorError):
+        safetensors.deserialize(bytes(damaged.data))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fixtures.valid_files("onnx"), "'safetensors' or 'gguf'"),
+        (lambda: fixtures.valid_files("gguf", "F16"), "a collection"),
+        (lambda: fixtures.damaged_files("safetensors", ["Q4_0"]), "safetensors has no dtype Q4_0"),
+        (lambda: fixtures.tensor("Q4_0", (33,)), "no whole number"),
+        (lambda: fixtures.tensor("f16", (1,)), "Did you mean F16"),
+    ],
+)
+def test_mistakes_are_named_at_once(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
