@@ -37,7 +37,7 @@ def describe(subject: Subject) -> dict[str, Claims] | SetupError:
         codecs = codecs_of(subject)
     except SetupError as error:
         return SetupError(str(error))
-    return {name: _claims(name, codecs) for name in codecs}
+    return {name: _claims(name, codecs, subject.hooks["CODECS"]) for name in codecs}
 
 
 def codecs_of(subject: Subject) -> dict[str, Codec]:
@@ -81,15 +81,13 @@ def _safe_name(name: str, taken: Mapping[str, Codec]) -> str:
     return f"{safe or 'codec'}-{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:6]}"
 
 
-def _name_of(codec: Codec, codecs: Mapping[str, Codec]) -> str | None:
+def _name_of(codec: Codec | None, codecs: Mapping[str, Codec]) -> str | None:
     return next((name for name, it in codecs.items() if it is codec), None)
 
 
-def _claims(name: str, codecs: Mapping[str, Codec]) -> Claims:
+def _claims(name: str, codecs: Mapping[str, Codec], listed: Mapping[str, Codec]) -> Claims:
     codec, second = codecs[name], codecs[name].second_moment
     smallest, largest = magnitudes(codec) or (0, None)
-    if isinstance(second, str):
-        second = second if second in codecs else _safe_name(second, {})
     return Claims(
         name=name,
         block=int(codec.block) if codec.block else None,
@@ -102,5 +100,5 @@ def _claims(name: str, codecs: Mapping[str, Codec]) -> Claims:
         declares_lengths=codec.lengths is not None,
         reports_size=codec.nbytes is not None,
         saves=codec.save is not None,
-        second_moment=_name_of(second, codecs) if isinstance(second, Codec) else second,
+        second_moment=_name_of(listed.get(second) if isinstance(second, str) else second, codecs),
     )

@@ -16,6 +16,7 @@ from tensorproof.conformance.outcomes import Finding, Outcome
 from tensorproof.generators.codecs.distributions import SIGNED, SQUARED
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.states import Values
+from tensorproof.reference.text import counted
 
 SAMPLE = 2**18
 _TRIPS = 100
@@ -102,7 +103,7 @@ def non_finite(special: float) -> Callable[[Probe], Finding]:
             return measured(f"{name} is refused", False, "", hidden=0, spoiled=0)
         hidden, spoiled = bool(np.isfinite(decoded[0])), int(np.count_nonzero(~np.isfinite(decoded[1:])))
         headline = f"{name} decodes to {number(decoded[0])}"
-        headline += f", and {spoiled:,} of the other values are lost with it" if spoiled else ""
+        headline += f", and takes {counted(spoiled, 'other value')} with it" if spoiled else ""
         meaning = (
             "a run that has diverged looks healthy" if hidden else "one overflow destroys its neighbours"
         )
@@ -138,7 +139,7 @@ def underflow(probe: Probe) -> Finding:
     headline = (
         "positive second moments decode to zero: {:.2%} of squared normal ones, {:.2%} of squared log-normal"
     )
-    meaning = "only eps is left to divide by, which codec.quality.spike shows the effect of"
+    meaning = "only eps is left to divide by; codec.quality.spike shows the effect"
     return measured(headline.format(*shares.values()), any(shares.values()), meaning, **shares)
 
 

@@ -18,7 +18,7 @@ from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import counted
 
 _SHRINK_TRIES = 400
-_SHRINK_SECONDS = 10
+_SHRINK_SECONDS = 20
 # Each costs a fresh worker.
 _SHRINK_LOSSES = 3
 _SHOWN = 8
@@ -35,16 +35,18 @@ class Trial:
     owns_length: bool = False
 
     def run(self, inputs: Iterable[Edge]) -> Finding:
-        findings = []
+        tried = []
         for edge in inputs:
             values = self.prepared(edge.values, clip=edge.group == "largest")
-            finding = self.attempt(values)
+            tried.append((finding := self.attempt(values), values, edge.label))
             if finding.outcome.fails():
-                return self.shrunk(values, finding).adding(found=edge.label)
-            findings.append(shown(finding, values) if finding.outcome is Outcome.ADVISORY else finding)
-        checked = [it for it in findings if not it.outcome.is_unchecked]
-        finding = worst(checked or findings)
-        return Finding(Outcome.PASS, counted(len(checked), "input")) if finding.outcome == "pass" else finding
+                break
+        checked = [it for it in tried if not it[0].outcome.is_unchecked]
+        finding = worst([it[0] for it in checked or tried])
+        if finding.outcome is Outcome.PASS:
+            return Finding(Outcome.PASS, counted(len(checked), "input"))
+        _, values, label = next(it for it in tried if it[0] is finding)
+        return self.shrunk(values, finding).adding(found=label) if checked else finding
 
     def prepared(self, values: Values, clip: bool = False) -> Values:
         try:

@@ -126,7 +126,7 @@ class StateStore(MutableMapping[str, Values]):
             store = cls(index["codec"], codecs)
             for record in index["states"]:
                 store._restore(record, checkpoint.tensors)
-        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             reason = f"it lacks {brief(error.args[0])}" if isinstance(error, KeyError) else error
             raise ValueError(f"the state store {path} cannot be read: {reason}") from None
         return store

@@ -1,0 +1,176 @@
+"""Sound codecs, written in as many ways as the contract allows. None may fail a law."""
+
+# ruff: noqa: E501
+
+import pickle
+from dataclasses import dataclass, replace
+from importlib import import_module
+from types import SimpleNamespace
+
+import ml_dtypes
+import numpy as np
+
+from tensorproof import Codec, Declares, reference
+
+RANDOM = np.random.default_rng(1)
+F32 = np.float32
+
+
+def rows_of(values, block):
+    return np.pad(values, (0, -len(values) % block)).reshape(-1, block)
+
+
+def encode(values, block=64, most=127, rounding=np.rint, scale_of=lambda peaks: peaks):
+    rows = rows_of(values, block)
+    scales = (scale_of(np.abs(rows).max(axis=1, keepdims=True)) / F32(most)).astype(F32)
+    with np.errstate(all="ignore"):
+        codes = rounding(rows / np.where(scales == 0, F32(1), scales)).clip(-most, most)
+        return codes.astype(np.int8 if most < 128 else np.int16).ravel()[: len(values)], scales
+
+
+def decode(state, block=64):
+    codes, scales = state
+    with np.errstate(all="ignore"):
+        return (rows_of(codes, block) * scales).ravel()[: len(codes)]
+
+
+def size(state):
+    return sum(array.nbytes for array in state)
+
+
+def blockwise(block=64, most=127, **claims):
+    return Codec(
+        encode=lambda values: encode(values, block, most),
+        decode=lambda state: decode(state, block),
+        **{"block": block, "bound": 0.5 / most} | claims,
+    )
+
+
+INT8 = blockwise(nbytes=size, save=pickle.dumps, load=pickle.loads)
+
+
+def held_as(wrap, unwrap, **claims):
+    return replace(
+        blockwise(**claims), encode=lambda it: wrap(*encode(it)), decode=lambda it: decode(unwrap(it))
+    )
+
+
+def cast(dtype, **claims):
+    quietly = np.errstate(all="ignore")
+    return Codec(encode=quietly(lambda it: it.astype(dtype)), decode=lambda it: it, **claims)
+
+
+def only(takes, **claims):
+    def choosy(values):
+        if not takes(values):
+            raise ValueError("not this input")
+        return encode(values)
+
+    return replace(INT8, encode=choosy, **claims)
+
+
+def at_random(ratios):
+    return np.floor(ratios + RANDOM.random(ratios.shape, F32))
+
+
+def fields(state):
+    return state.codes, state.scales
+
+
+@dataclass
+class Record:
+    codes: np.ndarray
+    scales: np.ndarray
+    note: str = "int8"
+
+
+class Opaque:
+    def __init__(self, codes, scales):
+        self.codes, self.scales = codes, scales
+
+
+def to_bytes(codes, scales):
+    return len(codes).to_bytes(4, "little") + codes.tobytes() + scales.tobytes()
+
+
+def from_bytes(data):
+    count = int.from_bytes(data[:4], "little")
+    return np.frombuffer(data, "i1", count, 4), np.frombuffer(data[4 + count :], F32)[:, None]
+
+
+def largest_quarter(values):
+    kept = np.argsort(-np.abs(values), kind="stable")[: len(values) // 4 + 1]
+    return {"at": kept, "values": values[kept], "length": len(values)}
+
+
+def scatter(state):
+    values = np.zeros(state["length"], F32)
+    values[state["at"]] = state["values"]
+    return values
+
+
+def into_one_buffer(state, buffer=np.empty(2**20, F32)):  # noqa: B008
+    buffer[: len(state[0])] = decode(state)
+    return buffer[: len(state[0])]
+
+
+def with_torch(device):
+    def encode_tensor(values):
+        assert values.dtype == import_module("torch").float32
+        return values.bfloat16()
+
+    codec = Codec(encode_tensor, lambda it: it, block=1, bound=2**-8, nbytes=lambda it: 2 * it.numel())
+    return SimpleNamespace(CODECS={"it": codec}, DECLARES=Declares(arrays="torch", device=device))
+
+
+def adapter(codec):
+    return SimpleNamespace(CODECS={"it": codec})
+
+
+TABLE = np.arange(256, dtype=F32)
+# fmt: off
+_STYLES = {
+    "every-keyword": INT8,
+    "bare": Codec(encode=encode, decode=decode, block=64),
+    "blocks-of-3": blockwise(3),
+    "int16-in-blocks-of-4096": blockwise(4096, 32767),
+    "f16-without-limits": cast(np.float16, bound=2**-11, bound_kind="value"),
+    "f16-as-one-block": cast(np.float16, bound=2**-11),
+    "f16-with-a-pair": cast(np.float16, bound=2**-11, bound_kind="value", floor=6e-8, finite_range=(-65504, 65504)),
+    "e4m3": cast(ml_dtypes.float8_e4m3fn, block=1, bound=2**-4, bound_kind="value"),
+    "the-input-itself": Codec(lambda it: it, lambda it: it, bound=0, nbytes=lambda it: it.nbytes),
+    "fixed-point": Codec(lambda it: np.rint(it.clip(-300, 300) * 100).astype("i2"), lambda it: it / 100, bound=0.005, bound_kind="absolute"),
+    "top-k": Codec(largest_quarter, scatter, nbytes=lambda it: it["at"].nbytes + it["values"].nbytes),
+    "bytes": held_as(to_bytes, from_bytes, nbytes=len, save=bytes, load=bytes),
+    "dataclass": held_as(Record, fields, nbytes=lambda it: size(fields(it))),
+    "opaque": held_as(Opaque, fields, nbytes=lambda it: size(fields(it))),
+    "opaque-with-buffers": held_as(Opaque, fields, nbytes=lambda it: size(fields(it)) + 8, buffers=lambda it: iter(fields(it))),
+    "uncounted-table": held_as(lambda *it: {"arrays": it, "table": TABLE.copy()}, lambda it: it["arrays"], nbytes=lambda it: size(it["arrays"])),
+    "table-outside": replace(INT8, nbytes=lambda it: size(it) + TABLE.nbytes),
+    "saves-to-a-path": replace(INT8, save=lambda path, it: np.savez(path, *it), load=lambda path: tuple(np.load(path).values())),
+    "saves-state-first": replace(INT8, save=lambda it, to: to.write_bytes(pickle.dumps(it)), load=lambda at: pickle.loads(at.read_bytes())),
+    "returns-a-list": replace(INT8, decode=lambda it: decode(it).tolist()),
+    "returns-one-buffer": replace(INT8, decode=into_one_buffer),
+    "refuses-short-and-ragged": only(lambda it: len(it) >= 4096 and len(it) % 64 == 0),
+    "declares-a-multiple": only(lambda it: len(it) and len(it) % 192 == 0, lengths=192),
+    "declares-a-list": only(lambda it: len(it) in (64, 640), lengths=[64, 640]),
+    "refuses-beyond-its-range": only(lambda it: np.all(np.abs(it) <= 0.75), finite_range=0.75),
+    "unsigned": only(lambda it: not np.any(it < 0), signed=False),
+    "flushes-under-its-floor": replace(INT8, encode=lambda it: encode(it, scale_of=lambda peaks: peaks * (peaks >= 1e-6)), floor=1e-6),
+    "stochastic": replace(INT8, encode=lambda it: encode(it, rounding=at_random), bound=1 / 127, stochastic=True),
+}
+# fmt: on
+STYLES = SimpleNamespace(**{name: adapter(codec) for name, codec in _STYLES.items()})
+
+
+class _Libraries(dict):
+    def __missing__(self, name):
+        if name in ("cpu", "cuda"):
+            return (with_torch(name),)
+        module = (
+            reference if name == "reference" else import_module(f"tensorproof.conformance.adapters.{name}")
+        )
+        return (module,)
+
+
+LIBRARIES = _Libraries()
