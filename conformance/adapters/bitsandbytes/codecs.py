@@ -1,12 +1,17 @@
 """The blockwise 8-bit states of bitsandbytes, with the tables and the block size of its optimizers."""
 
 import io
+import os
 from typing import Any
+from unittest import mock
 
 import torch
-from bitsandbytes import functional
 
 from tensorproof import Codec, Declares
+
+# Beside the `kernels` package, this import would try to download a kernel.
+with mock.patch.dict(os.environ, HF_HUB_OFFLINE="1"):
+    from bitsandbytes import functional
 
 _BLOCK = 256
 
