@@ -23,7 +23,7 @@ C = TypeVar("C", bound="Chunkable")
 
 # Bounds on the decoders' temporary arrays, which the tests hold against measurements.
 SCRATCH_PER_ELEMENT = 24
-SCRATCH_FIXED = 2**17
+SCRATCH_FIXED = 2**14
 
 
 class CantChunk(ValueError):
@@ -170,17 +170,15 @@ class Plan:
         return [range(0, whole, part or 1) for whole, part in zip(self.shape, self.extents, strict=True)]
 
 
-def plan(item: Chunkable, budget: int, reserve: int = 0) -> Plan:
-    """The largest consecutive chunks whose peak leaves `reserve` of the `budget` bytes free."""
+def plan(item: Chunkable, budget: int) -> Plan:
+    """The largest consecutive chunks whose peak is at most `budget` bytes."""
     if not prod(item.shape):
         return Plan(item.shape, item.shape, 0)
     chunk = item
     for axis, extent in enumerate(item.shape):
         grain, reason = chunk.grain(axis)
         stops = range(grain, extent + grain, grain)
-        fitting = bisect_right(
-            stops, budget - reserve, key=lambda stop: _head(chunk, axis, stop).footprint().peak
-        )
+        fitting = bisect_right(stops, budget, key=lambda stop: _head(chunk, axis, stop).footprint().peak)
         chunk = _head(chunk, axis, grain * max(fitting, 1))
         if fitting:
             return Plan(item.shape, chunk.shape, chunk.footprint().peak)
@@ -189,7 +187,7 @@ def plan(item: Chunkable, budget: int, reserve: int = 0) -> Plan:
     because = f", since a smaller one would split {reason}" if prod(chunk.shape) > 1 else ""
     raise CantChunk(
         f"a budget of {budget:,} bytes is too small: the smallest chunk, {list(chunk.shape)},"
-        f" needs {chunk.footprint().peak + reserve:,}{because}"
+        f" needs {chunk.footprint().peak:,}{because}"
     )
 
 

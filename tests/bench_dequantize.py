@@ -1,5 +1,6 @@
 """Memory and time of `tensorproof dequantize` as one layer grows. Run: python tests/bench_dequantize.py"""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -60,7 +61,7 @@ if __name__ == "__main__":
         for size in (320, 640, 1280):
             with tempfile.TemporaryDirectory() as folder:
                 source, _ = write_model(Path(folder), kind, size)
-                growth, seconds = measure(source, Path(folder, "out.safetensors"), 32)
+                growth, seconds = measure(source, os.devnull, 32)
             first = first or seconds
             cells.append(f"{size} MiB: +{growth / MIB:.1f} MiB, {seconds:.2f} s ({seconds / first:.2f}x)")
         print(f"{kind:15}", " | ".join(cells), flush=True)

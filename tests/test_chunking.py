@@ -178,6 +178,8 @@ def test_peak_bounds_what_is_allocated():
         layer_of("ct-int7", (1, 2**17), asymmetric=True),
     ]
     items += [StoredTensor.of(tensor(name, (2, 2**15), "")) for name in DTYPES]
+    items += [layer_of(scheme, (8, 128)) for scheme in ("gptq-v1-int4", "bnb-nf4", "mlx-affine-int3")]
+    items += [StoredTensor.of(tensor(name, (256,), "")) for name in DTYPES]
     for item in items:
         footprint = item.footprint()
         assert footprint.decoded <= traced_peak(item) <= footprint.peak - footprint.stored, item

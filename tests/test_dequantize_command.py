@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from bench_dequantize import MIB, measure, write_model
 from commands import run
-from packed_tools import altered, judged, then
+from packed_tools import SOUND, altered, judged, then
 from safetensors.numpy import load_file
 
 from tensorproof import Tensor, reference
@@ -49,7 +49,7 @@ def test_every_scheme_in_several_chunks(tmp_path, scheme):
     settings = {"bnb": {"double_quant": True}, "gpt": {"act_order": True}, "ct-": {"asymmetric": True}}
     shape = (2, 96, 512) if scheme.startswith(("mxfp4", "mlx")) else (288, 512)
     layers = checkpoint(tmp_path, scheme, shape, input_scale=True, **settings.get(scheme[:3], {}))
-    out = convert(tmp_path, tmp_path / "out.safetensors", "--max-memory=1600K")
+    out = convert(tmp_path, tmp_path / "out.safetensors", "--max-memory=1400K")
     leaf = "gate_up_proj" if scheme == "mxfp4-gptoss" else "weight"
     for name, layer in layers.items():
         assert np.array_equal(out.pop(f"{name}.{leaf}"), layer.expected())
@@ -264,7 +264,7 @@ def judge_folder(folder, *change):
 
 
 def test_file_is_judged_in_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(models, "CHUNK_BUDGET", 1_100_000)
+    monkeypatch.setattr(models, "CHUNK_BUDGET", 1_000_000)
     checkpoint(tmp_path, "fp8-block", (320, 256))
     assert judge_folder(tmp_path).headline == "2 layers compared"
     finding = judge_folder(tmp_path, *then("out *= 1 + (len(out) == 64)"))
@@ -293,3 +293,13 @@ def test_file_without_a_right_decoding(tmp_path):
         models.packed_file_case(tmp_path)
     reference.save_safetensors(tmp_path / "model.safetensors", PLAIN)
     assert models.packed_file_case(tmp_path) is None
+
+
+def test_the_commands_that_a_user_types(project):
+    project.write("mylib.py", SOUND.replace(" + is_v1", ""))
+    checkpoint(project.path / "model", "gptq-v1-int4")
+    cases = project.judge("mylib", "--case=packed.gptq-v1-int4", "--case=packed.gptq-v2-int4/slices")
+    assert cases.outcomes == {"packed.gptq-v1-int4": "wrong-value", "packed.gptq-v2-int4/slices": "pass"}
+    assert "cause?  the output matches GPTQ v2" in cases.out
+    assert (project.path / ".tensorproof/mylib/packed.gptq-v1-int4.safetensors").exists()
+    assert project.judge("mylib", "--file=model").outcomes == {"file/model/packed": "wrong-value"}

@@ -4,7 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from packed_tools import PACKED, altered, judged, outcomes, then
+from emulation.fixtures import STAND_IN
+from helpers import failures, findings
+from packed_tools import PACKED, SOUND, altered, judged, outcomes, then
 
 from tensorproof import Declares, reference
 from tensorproof.conformance.message import detail_of
@@ -207,3 +209,23 @@ def test_saved_input_is_a_small_layer_that_shows_the_fault():
     assert expected.shape == (32, 128)
     assert np.array_equal(reference.dequantize_packed(tensors, config), expected)
     assert not np.array_equal(hook(tensors, config), expected)
+
+
+ON_DEVICE = """
+import cupy
+from tensorproof import Declares
+
+DECLARES, on_host = Declares(arrays="cupy"), dequantize_packed
+
+def dequantize_packed(tensors, config):
+    return cupy.asarray(on_host({name: array.get() for name, array in tensors.items()}, config))
+"""
+
+
+def test_arrays_go_to_the_declared_device(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(STAND_IN)
+    (tmp_path / "mylib.py").write_text(SOUND.replace(" + is_v1", "") + ON_DEVICE)
+    chosen = [f"packed.{it}" for it in ("gptq-v1-int4", "gptq-v2-int4", "nvfp4-modelopt", "ct-int4")]
+    found = findings(str(tmp_path / "mylib.py"), lambda case: True, cases=chosen)
+    assert list(failures(found)) == chosen[:1], found
+    assert {it.execution for it in found.values()} == {"emulated"}

@@ -27,9 +27,7 @@ class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._basics: dict[str, Outcome] = {}
-        # A subject without the hook is told so only after its examiners exist.
-        if HOOK in context.worker.profile.hooks:
-            self._hook = Hook(context.worker, context.seconds)
+        self._hook = Hook(context.worker, context.seconds)
 
     def hopeless(self, case: PackedCase | PackedFileCase) -> Finding | None:
         if isinstance(case, PackedFileCase):

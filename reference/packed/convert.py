@@ -20,9 +20,8 @@ from tensorproof.reference.safetensors_writer import save_safetensors
 from tensorproof.reference.tensors import Streamed, Tensor
 from tensorproof.reference.text import brief
 
-# Values are cast and written so many at a time, which `_RESERVE` bytes of the budget allow for.
+# Values are cast and written so many at a time, in the room that the decoder's scratch has left.
 _PIECE_ELEMENTS = 2**14
-_RESERVE = 2**18
 # Larger chunks are no faster.
 _AMPLE = 2**25
 
@@ -98,7 +97,7 @@ class Conversion:
 
     def _smallest_plan(self, name: str, item: Chunkable) -> Plan:
         try:
-            return plan(item, self._budget, reserve=_RESERVE)
+            return plan(item, self._budget)
         except CantChunk as error:
             raise CantChunk(f"tensor {brief(name)}: {error}") from None
 
