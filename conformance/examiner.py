@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from tensorproof.conformance.loader import Loader
-from tensorproof.conformance.outcomes import Finding, Result
+from tensorproof.conformance.outcomes import Finding, Outcome, Result
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.generators.cases import Case, Format
 
@@ -59,6 +59,13 @@ class Examiner(ABC, Generic[C]):
     @abstractmethod
     def judge(self, case: C) -> Finding:
         """Try the case now. It is tried again in a fresh worker to confirm a failure."""
+
+    def gate(self, case: C) -> Finding | None:
+        """Why the case is not tried, if its twin gave no result."""
+        if not case.twin or (twin := self.context.finding_of(case.twin)).loaded:
+            return None
+        outcome = Outcome.UNSUPPORTED if twin.outcome is Outcome.UNSUPPORTED else Outcome.BLOCKED
+        return Finding(outcome, f"{case.twin} ends in {twin.outcome}")
 
     def expand(self, case: C) -> Sequence[Case]:
         """The cases that this one stands for with this subject, such as one for each of its codecs."""

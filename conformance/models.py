@@ -8,14 +8,16 @@ from tensorproof.conformance.containers import CHANGED_INPUT, ContainerJudge
 from tensorproof.conformance.decoding.models import judge_decoding
 from tensorproof.conformance.examiner import Examiner
 from tensorproof.conformance.loader import Loader, limits_for_size
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, Result, worst
 from tensorproof.conformance.progress import progress_bar
 from tensorproof.conformance.stamps import stamps
 from tensorproof.conformance.user_files import UserFileCase
 from tensorproof.conformance.worker import models
 from tensorproof.conformance.worker.protocol import Fault, Refusal
+from tensorproof.generators.cases import SHARDS
 from tensorproof.reference.models import read_model
 from tensorproof.reference.parts import Model
+from tensorproof.reference.shards import INDEX, SINGLE
 from tensorproof.reference.text import counted
 
 # A slow disk or an interpreted decoder manages this many bytes a second.
@@ -30,6 +32,10 @@ class ModelExaminer(Examiner[UserFileCase]):
         if not case.loadable:
             return judge_decoding(case.id, model, self.context)
         container, path = next(it for it in case.loadable if it[0].hook in worker.profile.hooks)
+        if container is SHARDS and (name := (model.index or model.parts[0].path).name) not in (INDEX, SINGLE):
+            return Finding(
+                Outcome.UNSUPPORTED, f"a folder loader need only know {INDEX} and {SINGLE}, not {name}"
+            )
         loader, before = self.context.loader(container), stamps(*(part.path for part in model.parts))
         try:
             reply = _compare(case.id, path, loader, model)
@@ -41,6 +47,9 @@ class ModelExaminer(Examiner[UserFileCase]):
         if isinstance(reply, Refusal):
             return _judge_refusal(reply, model, ContainerJudge(loader, self.context.finding_of))
         return reply.finding if isinstance(reply, Fault) else reply
+
+    def notes(self, results: Sequence[Result]) -> list[str]:
+        return [f"{it.id}: {' '.join(it.detail.split())}" for it in results if not it.outcome.fails()]
 
     def unchecked(self) -> list[str]:
         return [note for loader in self.context.loaders.values() for note in loader.unchecked()]

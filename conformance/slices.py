@@ -23,9 +23,8 @@ _HOOK = "slice_safetensors"
 
 class SliceExaminer(Examiner[SliceCase]):
     def judge(self, case: SliceCase) -> Finding:
-        if case.twin and not (twin := self.context.finding_of(case.twin)).loaded:
-            outcome = Outcome.UNSUPPORTED if twin.outcome is Outcome.UNSUPPORTED else Outcome.BLOCKED
-            return Finding(outcome, f"{case.twin} did not load")
+        if gate := self.gate(case):
+            return gate
         image, findings = case.file(), []
         with self.context.worker.file(image, case.extension) as path:
             for name, index in case.requests():

@@ -10,6 +10,7 @@ from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.cases import GGUF, SAFETENSORS, SHARDS, SPLITS, Case, Format, Verdict
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.models import read_model
+from tensorproof.reference.shards import INDEX, SINGLE
 
 FILE_RULE = "file"
 _AUTHORITY = "tensorproof's reference"
@@ -65,7 +66,8 @@ def _cases_of(case_id: str, path: Path) -> Iterator[Case]:
         loadable = [(GGUF, first)] if is_single else [(SPLITS, first)]
     else:
         folder = [(SHARDS, (model.index or first).parent)] if model.index or path.is_dir() else []
-        loadable = folder + [(SAFETENSORS, first)] * is_single
+        alone = [(SAFETENSORS, first)] * is_single
+        loadable = folder + alone if (model.index or first).name in (INDEX, SINGLE) else alone + folder
     for name, ways, summary in (
         (case_id, tuple(loadable), "Your own model must load as the reference loads it."),
         (f"{case_id}/decode", (), "Your own model's tensors must decode as the reference decodes them."),

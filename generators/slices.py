@@ -155,7 +155,13 @@ def _add(
 _add("basic", Verdict.OPTIONAL, "Whole rows of an F32 matrix.", _rows, twin=None)
 for _verdict, _kinds in ((Verdict.EITHER, _KINDS), (Verdict.REJECT, _INVALID)):
     for _name, (_summary, _requests) in _kinds.items():
-        _add(_name, _verdict, _summary, _requests)
+        _add(
+            _name,
+            _verdict,
+            _summary,
+            _requests,
+            twin="slice.integer" if _verdict.is_invalid else "slice.basic",
+        )
 for _dtype in SAFETENSORS_DTYPES.values():
     _rule = f"dtype.{_dtype.slug}"
     _add(_rule, Verdict.OPTIONAL, f"Whole rows of {_dtype.name}.", _rows, _dtype.name, twin=None)

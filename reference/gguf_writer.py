@@ -83,10 +83,12 @@ def _value(value: Any, depth: int) -> tuple[bytes, bytes]:
         raise ValueError(f"arrays nest more than {MAX_ARRAY_DEPTH} deep")
     if isinstance(value, str):
         return _TYPE_IDS["string"], _string(value)
+    if isinstance(value, bool | np.generic) or (isinstance(value, np.ndarray) and value.ndim == 0):
+        return _numbers(np.array([value]), ())
+    if isinstance(value, int | float):
+        return _numbers([int(value) if isinstance(value, int) else float(value)], ("u4", "i4", "u8", "i8"))
     if not _is_sequence(value):
-        return _numbers(
-            [value] if type(value) in (int, float) else np.array([value]), ("u4", "i4", "u8", "i8")
-        )
+        raise TypeError(f"GGUF has no value type for a {type(value).__name__}")
     if len(value) and all(map(_is_sequence, value)):
         kind, payload = _TYPE_IDS["array"], b"".join(_value(item, depth + 1)[1] for item in value)
     elif all(isinstance(item, str) for item in value) and (len(value) or not hasattr(value, "dtype")):
@@ -103,7 +105,7 @@ def _is_sequence(value: Any) -> bool:
 def _numbers(values: Any, integer_types: tuple[str, ...]) -> tuple[bytes, bytes]:
     array = values if isinstance(values, np.ndarray) else _narrowest(values, integer_types)
     name = "bool" if array.dtype.kind == "b" else f"{array.dtype.kind}{8 * array.itemsize}"
-    if name not in _TYPE_IDS:
+    if name not in _TYPE_IDS or array.ndim != 1:
         raise TypeError(f"GGUF has no value type for {brief(values[0] if len(values) else values)}")
     return _TYPE_IDS[name], array.astype(array.dtype.newbyteorder("<")).tobytes()
 

@@ -9,11 +9,12 @@ FOLDERS = ("reference", "generators", "conformance")
 
 
 def test_the_wheel_built_from_the_sdist_holds_every_source_file_under_one_name(tmp_path):
-    skipped = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__")
+    skipped = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__", "node_modules")
     source = shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=skipped)
     files = [path for folder in FOLDERS for path in (source / folder).rglob("*") if path.is_file()]
     want = {f"tensorproof/{path.relative_to(source)}" for path in files}
-    want |= {f"tensorproof/{path.name}" for path in (source / "tensorproof").iterdir() if path.is_file()}
+    front = [path for pattern in ("*", "commands/*") for path in (source / "tensorproof").glob(pattern)]
+    want |= {str(path.relative_to(source)) for path in front if path.is_file()}
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", source], check=True, capture_output=True)
     with zipfile.ZipFile(next((source / "dist").glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == want

@@ -61,6 +61,8 @@ def test_gguf_py_reads_what_we_write(tmp_path):
         ("gguf", {"a": Tensor("Q4_0", [2, 16], bytes(18))}, None, "no whole number of Q4_0 blocks"),
         ("gguf", {"a": np.zeros((1,) * 5)}, None, "at most 4 extents"),
         ("gguf", {}, {"a": None}, "metadata 'a': GGUF has no value type"),
+        ("gguf", {}, {"a": range(3)}, "no value type for a range"),
+        ("gguf", {}, {"a": [bytearray(2)]}, "no value type"),
         ("gguf", {}, {"a": [1, "x"]}, "one type"),
         ("gguf", {}, {"a": 2**64}, "64 bits"),
         ("gguf", {}, {"general.alignment": 24}, "power of two"),
@@ -97,6 +99,8 @@ def test_a_set_that_llama_cpp_split_is_joined(project, llama_quantize):
     wrong = project.judge("planted_decoders:UNSIGNED_GROUP_SCALES", "--file", first)
     assert "signed group scales were read as unsigned" in wrong.out
     assert "tensor 'output.weight'" in wrong.out
+    aborting = project.judge_source("import os\ndequantize = lambda dtype, data: os.abort()", "--file", first)
+    assert set(aborting.outcomes.values()) == {"crash"}
 
 
 def test_a_folder_that_huggingface_hub_sharded_is_joined(project):
@@ -109,4 +113,6 @@ def test_a_folder_that_huggingface_hub_sharded_is_joined(project):
         name: it[0].item() for name, it in state.items()
     }
     assert project.judge("sound_sets", "--file", folder).cases["file/model"]["detail"] == "5 tensors compared"
+    (folder / "model.safetensors.index.json").rename(folder / "other.safetensors.index.json")
+    assert project.judge("sound_sets", "--file", folder).outcomes == {"file/model": "unsupported"}
     assert "needs the hook load_safetensors_dir" in project.judge("safetensors", "--file", folder).err

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
-from itertools import chain, permutations
+from itertools import chain
 
 import numpy as np
 
@@ -106,14 +106,22 @@ def _nibble_guesses(dtype: DType, blocks: Array) -> Guesses:
         packed, changed = blocks[:, span].copy(), blocks.copy()
         changed[:, span] = packed >> 4 | packed << 4
         yield terms_of(dtype, changed), "nibble order: the low and high nibbles are exchanged"
-        runs = [run for run in (1, 8, 16, 32, 64, 128) if run <= field.count]
-        for theirs, ours in permutations(runs, 2):
+        ours = _nibble_distance(dtype, field.offset)
+        for theirs in (run for run in (1, 8, 16, 32, 64, 128) if run != ours and field.count % run == 0):
             halves = unpack(packed, 4, theirs).view(np.uint8).reshape(len(blocks), -1, 2, ours)
             changed[:, span] = (halves[:, :, 0] | halves[:, :, 1] << 4).reshape(packed.shape)
             yield (
                 terms_of(dtype, changed),
                 f"nibble order: a byte holds elements k and k + {ours}, not k and k + {theirs}",
             )
+
+
+def _nibble_distance(dtype: DType, byte: int) -> int:
+    """How far apart the two elements of this byte lie."""
+    blocks = np.zeros((3, dtype.bits // 8), np.uint8)
+    blocks[1:, byte] = 0x01, 0x10
+    codes = terms_of(dtype, blocks).codes
+    return int((codes[2] != codes[0]).argmax() - (codes[1] != codes[0]).argmax())
 
 
 def _borrowing(terms: Terms, sources: Array, axis: int, groups_only: bool = False) -> Terms:

@@ -1,6 +1,7 @@
 """Comparing decoded values with the reference, and saying where and why they differ."""
 
 from dataclasses import dataclass, field
+from itertools import permutations
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from tensorproof.conformance.decoding.policy import equal, fits, precision_of, r
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
 from tensorproof.reference.blocks.scales import agreed_blocks
 from tensorproof.reference.blocks.terms import Array, terms_of
-from tensorproof.reference.declares import Declares, declared_for
+from tensorproof.reference.declares import Declares
 from tensorproof.reference.decode import dequantize
 from tensorproof.reference.records import DType
+
+F6_ORDER = "F6 is packed from the top bit down here; the format leaves that open"
 
 
 def show(value: Array | np.generic) -> str:
@@ -68,13 +71,8 @@ class BlockComparison:
         self._blocks += len(blocks)
 
     def finding(self) -> Finding:
-        # No bound has been derived for a float32 scale in half arithmetic.
-        unstudied = (
-            self.dtype.scales[0].dtype == "F32"
-            and declared_for(self.declares, "compute", self.dtype.name) != "F32"
-        )
         for kind, outcome, remark in (
-            ("wrong", Outcome.ADVISORY if unstudied else Outcome.WRONG_VALUE, ""),
+            ("wrong", Outcome.WRONG_VALUE, ""),
             ("outside", Outcome.ADVISORY, " under scales on which sound decoders disagree"),
             ("zeros", Outcome.ADVISORY, " only in the sign of a zero"),
         ):
@@ -95,10 +93,18 @@ class BlockComparison:
         return True
 
 
+def from_the_top(dtype: DType, data: Array) -> Array:
+    """The flat values of F6 bytes, if each three are one big-endian word with the first element on top."""
+    return dequantize(dtype.name, data.reshape(-1, 3)[:, ::-1])[:, ::-1].ravel()
+
+
 def compare_plain(dtype: DType, data: Array, got: Array, outputs: list[str]) -> Finding:
-    """The values must be exact, or else all be rounded once to one of `outputs`."""
+    """The values must be exact, or else all be rounded to one of `outputs`, perhaps by way of another."""
     exact = dequantize(dtype.name, data)
     choices = [exact, *(round_to(exact, output) for output in outputs)]
+    choices += [
+        round_to(round_to(exact, first), last) for first, last in permutations(set(outputs) - {"F32"}, 2)
+    ]
     if dtype.kind in ("int", "uint", "bool"):
         # An integer has no signed zero.
         got = got + got.dtype.type(0)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorproof.conformance.compare_tensors import values_in
-from tensorproof.conformance.decoding.compare import BlockComparison, compare_plain
+from tensorproof.conformance.decoding.compare import F6_ORDER, BlockComparison, compare_plain, from_the_top
 from tensorproof.conformance.decoding.routes import Route, as_file
 from tensorproof.conformance.loader import Loader
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
@@ -84,15 +84,12 @@ class Decoder(Route):
 
     def _judge_plain(self, dtype: DType, data: Array, values: Array, returned: str) -> Finding:
         finding = compare_plain(dtype, data, values, self._roundings(dtype, returned))
-        if dtype.bits == 6 and finding.outcome.fails():
-            # With the bits of each byte, or the bytes of each word, in the other order.
-            words = data.reshape(-1, 3)[:, ::-1]
-            from_the_top = dequantize(dtype.name, words)[:, ::-1].reshape(values.shape)
-            if np.array_equal(from_the_top, values):
-                note = (
-                    "these are the values if F6 is packed from the top bit down; the format leaves that open"
-                )
-                return replace(finding, outcome=Outcome.ADVISORY).adding(cause=note)
+        if (
+            dtype.bits == 6
+            and finding.outcome.fails()
+            and np.array_equal(from_the_top(dtype, data), values.ravel())
+        ):
+            return replace(finding, outcome=Outcome.ADVISORY).adding(cause=F6_ORDER)
         return finding
 
     def _with_input(

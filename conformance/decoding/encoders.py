@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorproof.conformance.decoding.compare import same_values, show
+from tensorproof.conformance.decoding.compare import F6_ORDER, from_the_top, same_values, show
 from tensorproof.conformance.decoding.routes import Route, as_file
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
 from tensorproof.conformance.worker import kernels
@@ -30,8 +30,7 @@ class Encoding(Route):
             self.limits, kernels.call_returning, self.hook, case.dtype.name, rows, self.declares
         )
         if isinstance(reply, Refusal):
-            # Refusing NaN is as sound as storing it.
-            return Finding(Outcome.PASS, "NaN is refused") if np.isnan(rows.array).any() else reply
+            return reply
         finding = reply.finding if isinstance(reply, Fault) else self._judge(case, rows.array, reply)
         if finding.outcome is Outcome.PASS:
             return finding
@@ -55,15 +54,8 @@ class Encoding(Route):
         want = dequantize(dtype.name, quantize(dtype.name, values))
         if same_values(want, got).all():
             return PASSED
-        if (
-            dtype.bits == 6
-            and same_values(
-                want, dequantize(dtype.name, stored.reshape(-1, 3)[:, ::-1])[:, ::-1].ravel()
-            ).all()
-        ):
-            return Finding(
-                Outcome.ADVISORY, "F6 is packed from the top bit down; the format leaves that open"
-            )
+        if dtype.bits == 6 and same_values(want, from_the_top(dtype, stored)).all():
+            return Finding(Outcome.ADVISORY, F6_ORDER)
         finding = _difference(values, want, got, ~same_values(want, got)).adding(
             cause=_rounding_cause(dtype, values, want, got)
         )

@@ -33,6 +33,11 @@ def judge_decoding(label: str, model: Model, context: Context) -> Finding:
     with progress_bar(label, sum(len(it.data) for it in tensors.values())) as advance:
         for name, tensor in tensors.items():
             finding = examiner.judge(_as_case(name, tensor))
+            if finding.outcome is Outcome.BLOCKED:
+                basic = f"decode.{DTYPES[tensor.dtype].slug}"
+                finding = context.finding_of(basic).adding(
+                    case=f"{basic}, so no {tensor.dtype} tensor was tried"
+                )
             if finding.outcome.is_unchecked:
                 unchecked[tensor.dtype] += 1
             else:

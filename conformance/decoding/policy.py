@@ -55,6 +55,8 @@ def fits(dtype: DType, terms: Terms, got: Array, precision: Precision) -> Array:
     right = equal(round_to(values_of(terms), precision.output), got)
     if right.all() or precision == Precision():
         return right
+    # What is more precise than was declared is right too.
+    right |= equal(values_of(terms), got)
     exact = values_of(terms, np.float64)
     # Rounding the exact value straight to a half type can differ from going through float32.
     right |= equal(round_to(exact, precision.output), got)

@@ -39,6 +39,8 @@ def _compare(name: str, want: Marked, value: Any, declares: Declares) -> Finding
     finding = compare_tensor(name, described, replace(got, data=None), replace(declares, header_only=True))
     if finding.outcome is not Outcome.PASS:
         return finding
+    if want.dtype in declares.raw_bytes and DTYPES[got.dtype].kind in ("int", "uint"):
+        got = replace(got, dtype=want.dtype)
     if len(got.data) != (size := DTYPES[got.dtype].stored_bytes(want.shape)):
         finding = Finding(
             Outcome.WRONG_VALUE, f"tensor {brief(name)}: there are {len(got.data):,} bytes, not {size:,}"

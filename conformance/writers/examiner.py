@@ -42,9 +42,8 @@ class WriterExaminer(Examiner[WriterCase]):
             return Finding(
                 Outcome.UNSUPPORTED, "the subject lacks the loader or the kind of array that this needs"
             )
-        if case.twin and not (twin := self.context.finding_of(case.twin)).loaded:
-            outcome = Outcome.UNSUPPORTED if twin.outcome is Outcome.UNSUPPORTED else Outcome.BLOCKED
-            return Finding(outcome, f"{case.twin} was not written")
+        if gate := self.gate(case):
+            return gate
         findings: list[Finding] = []
         for job in case.jobs():
             if case.container is GGUF:
@@ -77,12 +76,14 @@ class WriterExaminer(Examiner[WriterCase]):
     def _judge_job(self, case: WriterCase, job: Job, path: Path) -> Finding:
         if old := _old_file(case, job):
             path.write_bytes(old)
+        inode = path.stat().st_ino if _is_mapped(case) else None
         reply = self._save(case, job, path)
+        cause = _IN_PLACE if path.exists() and path.stat().st_ino == inode else ""
         if isinstance(reply, Refusal):
             if old and not holds(path, old):
                 outcome = Outcome.WRONG_VALUE if _is_mapped(case) else Outcome.ADVISORY
                 lost = Finding(outcome, "the save failed, and the old file is lost", {"error": reply.message})
-                return lost.adding(cause=_IN_PLACE * _is_mapped(case))
+                return lost.adding(cause=cause)
             return self._judge_refusal(case, reply)
         if isinstance(reply, Fault):
             finding = reply.finding
@@ -92,12 +93,18 @@ class WriterExaminer(Examiner[WriterCase]):
             )
         else:
             finding = self._judge_saved(case, job, path, reply)
-        return finding.adding(cause=_IN_PLACE) if _is_mapped(case) and finding.outcome.fails() else finding
+        return finding if finding.outcome is Outcome.PASS else finding.adding(cause=cause)
 
     def _judge_saved(self, case: WriterCase, job: Job, path: Path, reply: saving.Saved) -> Finding:
         data = path.read_bytes()
+        declares = self._declares(case)
+        if (
+            case.situation == "over-loaded"
+            and self.context.worker.profile.hooks[case.container.hook].pads_rank
+        ):
+            declares = replace(declares, pads_rank=True)
         findings = [
-            judge_written(data, case.container, job, self._declares(case)),
+            judge_written(data, case.container, job, declares),
             _judge_inputs(case, job, reply),
         ]
         if case.situation == "twice":

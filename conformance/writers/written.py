@@ -36,7 +36,12 @@ def judge_written(data: bytes, container: Format, job: Job, declares: Declares) 
         {key: it.plain if isinstance(it, Typed) else it for key, it in metadata.items()},
         more_metadata=True,
     )
-    # A file has no way to say that a writer's output is only a header, raw or widened.
+    # A loader may decode or widen, and say so. A file has no way to.
+    for name, tensor in want.tensors.items():
+        if (stored := reading.tensors.get(name, tensor).dtype) != tensor.dtype:
+            return Finding(
+                Outcome.WRONG_VALUE, f"tensor {brief(name)} is stored as {stored}, not {tensor.dtype}"
+            )
     finding = compare_checkpoint(
         want, take_snapshot(reading.tensors, reading.metadata), Declares(pads_rank=declares.pads_rank), b""
     )

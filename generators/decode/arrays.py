@@ -39,6 +39,7 @@ def shapes(dtype: DType) -> Iterator[Rows]:
     sizes = [(1, count) for count in _around_tiles(2**12 if dtype.is_block else 2**16)]
     sizes += [(count, 1) for count in _around_tiles(2**10)]
     sizes += [size for count in _around_tiles(2**7) for size in ((3, count), (count, 3))]
+    sizes += [(9, 9), (33, 33), (17, 65), (65, 17), (129, 65) if dtype.is_block else (257, 1025)]
     pool = _ordinary(dtype, max(rows * units for rows, units in sizes), 1)
     for rows, units in dict.fromkeys(sizes):
         row = f"{units} blocks" if dtype.is_block else f"{units * smallest_unit(dtype)[1]} elements"

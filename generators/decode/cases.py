@@ -1,6 +1,7 @@
 """The `decode.*` and `quantize.*` cases of each dtype."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from tensorproof.generators.cases import Verdict, register
@@ -84,73 +85,29 @@ def _add_decoding(dtype: DType) -> None:
 
 
 def _add_small_float_encoding(dtype: DType) -> None:
-    _add(
-        QuantizeCase,
-        dtype,
-        "",
-        values.representable,
-        "ordinary values of the format.",
-        _FORMULA,
-        demand="nearest",
-    )
-    _add(
-        QuantizeCase,
-        dtype,
-        "values",
-        values.every_value,
-        "every finite value, and NaN.",
-        _FORMULA,
-        demand="nearest",
-    )
+    assert dtype.floats
+    add = partial(_add, QuantizeCase, dtype, demand="nearest")
+    add("", values.representable, "ordinary values of the format.", _FORMULA)
+    add("values", values.every_value, "every finite value.", _FORMULA)
+    if dtype.floats.specials != "none":
+        add("nan", values.nans, "NaN stays NaN, or is refused.", _FORMULA, Verdict.EITHER)
     summary = "every tie, its neighbours, and values in between."
-    if dtype.floats and dtype.floats.signed:
-        _add(QuantizeCase, dtype, "rounding", values.rounding, summary, _ROUNDING, demand="nearest")
+    if dtype.floats.signed:
+        add("rounding", values.rounding, summary, _ROUNDING)
         summary = "values out of range, which follow the declared overflow rule."
-        _add(
-            QuantizeCase,
-            dtype,
-            "overflow",
-            values.overflow,
-            summary,
-            "the declaration",
-            Verdict.EITHER,
-            demand="overflow",
-        )
+        add("overflow", values.overflow, summary, "the declaration", Verdict.EITHER, demand="overflow")
     else:
         authority = "sound encoders round it up, down or to nearest"
-        _add(
-            QuantizeCase,
-            dtype,
-            "rounding",
-            values.rounding,
-            summary,
-            authority,
-            Verdict.EITHER,
-            demand="near",
-        )
+        add("rounding", values.rounding, summary, authority, Verdict.EITHER, demand="near")
 
 
 def _add_block_encoding(dtype: DType) -> None:
-    _add(
-        QuantizeCase,
-        dtype,
-        "",
-        values.weights,
-        "gaussian weights; the error is measured.",
-        _VALIDATOR,
-        demand="error",
+    add = partial(_add, QuantizeCase, dtype, authority=_VALIDATOR, demand="finite")
+    add("", values.weights, "gaussian weights; the error is measured.", demand="error")
+    add(
+        "zeros", values.zero_blocks, "zero and constant blocks keep finite scales, and zero blocks stay zero."
     )
-    summary = "zero and constant blocks keep finite scales, and zero blocks stay zero."
-    _add(QuantizeCase, dtype, "zeros", values.zero_blocks, summary, _VALIDATOR, demand="finite")
-    _add(
-        QuantizeCase,
-        dtype,
-        "tiny",
-        values.tiny_blocks,
-        "tiny blocks keep finite scales.",
-        _VALIDATOR,
-        demand="finite",
-    )
+    add("tiny", values.tiny_blocks, "tiny blocks keep finite scales.")
 
 
 for _dtype in DTYPES.values():

@@ -46,10 +46,12 @@ def representable(dtype: DType) -> Iterator[Rows]:
 
 def every_value(dtype: DType) -> Iterator[Rows]:
     yield _in_rows("every finite value", dtype, _magnitudes(dtype))
-    if dtype.floats and dtype.floats.specials != "none":
-        # With only a low payload bit set, a NaN that is merely cut short becomes an infinity.
-        nans = np.array([0x7FC00000, 0x7F800001, 0x7FFFFFFF, 0xFFC00000], np.uint32)
-        yield Rows("NaNs", np.resize(nans, (1, _ROW)).view(np.float32))
+
+
+def nans(dtype: DType) -> Iterator[Rows]:
+    # With only a low payload bit set, a NaN that is merely cut short becomes an infinity.
+    codes = np.array([0x7FC00000, 0x7F800001, 0x7FFFFFFF, 0xFFC00000], np.uint32)
+    yield Rows("NaNs", np.resize(codes, (1, _ROW)).view(np.float32))
 
 
 def rounding(dtype: DType) -> Iterator[Rows]:

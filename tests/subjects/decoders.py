@@ -122,11 +122,17 @@ SOUND = SimpleNamespace(
         )
     ),
     rounded=returning(lambda dtype, data: exact(dtype, data).astype("f2"), outputs=["F16"]),
+    better_than_declared=returning(exact, outputs=["F16"]),
     refuses_views=returning(_only_dense),
     raw_pointer=filling(_by_address, strided=False, alignment=16),
     f16=returning(in_half("F16"), compute="F16"),
     f16_codes_first=returning(in_half("F16", "codes first", np.float16), compute="F16"),
     bf16=returning(in_half("BF16", output=ml_dtypes.bfloat16), compute="BF16"),
     f16_zero_point=returning(in_half("F16", "zero point"), compute="F16", zero_point_form=True),
+    two_half_types=filling(
+        lambda dtype, data, out: np.copyto(out, exact(dtype, data).astype(ml_dtypes.bfloat16), "unsafe"),
+        compute="BF16",
+        outputs=["F16"],
+    ),
     quantizer=encoding(lambda dtype, values: q8_0(values), dtypes=["Q8_0"]),
 )

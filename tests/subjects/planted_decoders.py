@@ -45,6 +45,11 @@ def lose_row_tail(dtype, data, out):
     out[:, : out.shape[1] // 128 * 128] = exact(dtype, data)[:, : out.shape[1] // 128 * 128]
 
 
+def one_tile_only(dtype, data, out):
+    out[...] = exact(dtype, data)
+    out[32:, 32 * 32 :] = 0
+
+
 def accumulate(dtype, data, out):
     out += exact(dtype, data)
 
@@ -153,6 +158,8 @@ FAULTS = {
     "half_output_truncated": (filling(truncate_to_bf16, outputs=["BF16"]), "decode.q8-0", "elements differ"),
     "last_rows_lost": (filling(lose_tail), "decode.q4-0/shapes", "a lost tail"),
     "row_tail_lost": (filling(lose_row_tail), "decode.q4-0/shapes", "a lost tail"),
+    "second_tile_of_both_axes": (filling(one_tile_only), "decode.q4-0/shapes", "33 by 33 blocks"),
+    "zeros_under_a_half_declaration": (returning(lambda dtype, data: 0 * exact(dtype, data), compute="F16"), "decode.q8-k", "elements differ"),
     "adds_to_out": (filling(accumulate), "decode.q8-0", "added to what out held"),
     "assumes_zeroed_out": (filling(skip_zeros), "decode.q4-0", "got nan"),
     "writes_past_the_end": (stray(lambda out: out.nbytes), "decode.q4-0", "from 0 past its end"),
@@ -166,7 +173,7 @@ FAULTS = {
     "transposed_result": (altering(lambda it: it.T), "decode.q4-0", "has shape"),
     "encoder_truncates": (encoding(lambda dtype, it: cut_to_bf16(it)), "quantize.bf16/rounding", "cut toward zero"),
     "encoder_ties_away": (encoding(lambda dtype, it: cut_to_bf16(it, 0x8000)), "quantize.bf16/rounding", "ties go away from zero"),
-    "encoder_loses_nan": (encoding(lambda dtype, it: (it.view("u4") >> 16).astype("u2")), "quantize.bf16/values", "NaN does not stay NaN"),
+    "encoder_loses_nan": (encoding(lambda dtype, it: (it.view("u4") >> 16).astype("u2")), "quantize.bf16/nan", "NaN does not stay NaN"),
     "encoder_rounds_twice": (encoding(lambda dtype, it: e4m3(it.astype("f2"))), "quantize.f8-e4m3/rounding", "rounding twice"),
     "encoder_flushes": (encoding(lambda dtype, it: e4m3(it * (np.abs(it) >= 2**-6))), "quantize.f8-e4m3/values", "flushed to zero"),
     "encoder_does_not_saturate": (encoding(lambda dtype, it: e4m3(it), overflow="saturate"), "quantize.f8-e4m3/overflow", "overflow='saturate'"),
