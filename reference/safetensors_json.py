@@ -17,6 +17,7 @@ MAX_JSON_DEPTH = 64
 Pairs = tuple[tuple[str, Any], ...]
 
 _SPACE = " \t\n\r"
+_SPACES = re.compile(r"[ \t\n\r]*")
 _GAP = re.compile(r"[ \t\n\r:,]*")
 # The optional closing quote keeps the scan linear on an unterminated string.
 _NEXT_BRACKET = re.compile(rb'(?:[^][{}"]++|"(?:[^"\\]++|\\.)*+"?)*+(?:([\[{])|([\]}])|\Z)', re.DOTALL)
@@ -44,30 +45,31 @@ class JsonHeader:
         """The file offset of a member's name. It parses again, though only once, so it is for errors."""
         starts = self._starts
         if not starts:
-            starts.append(_skip_gap(self.text, self.text.index("{") + 1))
+            starts.append(_skip(_GAP, self.text, self.text.index("{") + 1))
         while len(starts) <= 2 * index:
-            starts.append(_skip_gap(self.text, _DECODER.raw_decode(self.text, starts[-1])[1]))
+            starts.append(_skip(_GAP, self.text, _DECODER.raw_decode(self.text, starts[-1])[1]))
         return _file_offset(self.text, starts[2 * index])
 
 
 def read_header(file: memoryview) -> JsonHeader:
-    raw = bytes(file[PREFIX : PREFIX + _header_length(file)])
+    raw = file[PREFIX : PREFIX + _header_length(file)]
     _check_form(raw)
     # Bad UTF-8 is reported last: a length that takes in tensor data is the better explanation.
-    text = raw.decode(errors="surrogateescape")
-    start = len(text) - len(text.lstrip(_SPACE))
+    text = str(raw, errors="surrogateescape")
+    start = _skip(_SPACES, text, 0)
     try:
         members, end = _DECODER.raw_decode(text, start)
     except ValueError as error:
         _check_utf8(raw)
         raise _syntax_error(text, error) from None
     _check_padding(text, end)
-    _check_utf8(raw)
+    if not text.isascii():
+        _check_utf8(raw)
     if not isinstance(members, tuple):
         rule = "st.json.top-array" if isinstance(members, list) else "st.json.top-null"
         raise InvalidFile(rule, PREFIX + start, "the header is not a JSON object")
     disputed = {"st.json.leading-space": PREFIX} if start else {}
-    if text[end:].strip(" "):
+    if text.count(" ", end) < len(text) - end:
         disputed["st.json.newline-padding"] = _file_offset(text, end)
     return JsonHeader(text, members, PREFIX + len(raw), disputed)
 
@@ -105,33 +107,33 @@ def _overrun_rule(file: memoryview, length: int) -> str:
         return "st.len.high-bits"
     if length > MAX_HEADER_BYTES // 2:
         return "st.len.large"
-    rest = bytes(file[PREFIX:])
-    return "st.len.past-eof" if 0 in _depths(rest) else "st.file.cut-in-header"
+    return "st.len.past-eof" if 0 in _depths(file[PREFIX:]) else "st.file.cut-in-header"
 
 
-def _depths(raw: bytes) -> Iterator[int]:
+def _depths(raw: memoryview) -> Iterator[int]:
     """The nesting depth after each bracket outside a string."""
     return accumulate(1 if match[1] else -1 for match in _NEXT_BRACKET.finditer(raw) if match.lastindex)
 
 
-def _check_form(raw: bytes) -> None:
-    if raw.startswith((b"{\x00", b"\x00{", b"\xff\xfe", b"\xfe\xff")):
+def _check_form(raw: memoryview) -> None:
+    start = bytes(raw[:3])
+    if start.startswith((b"{\x00", b"\x00{", b"\xff\xfe", b"\xfe\xff")):
         raise InvalidFile("st.json.utf16", PREFIX, "the header is UTF-16, not UTF-8")
-    if raw.startswith(b"\xef\xbb\xbf"):
+    if start == b"\xef\xbb\xbf":
         raise InvalidFile("st.json.bom", PREFIX, "the header starts with a byte order mark")
     if any(depth > MAX_JSON_DEPTH for depth in _depths(raw)):
         raise InvalidFile("st.json.deep", PREFIX, f"the header nests more than {MAX_JSON_DEPTH} deep")
 
 
-def _check_utf8(raw: bytes) -> None:
+def _check_utf8(raw: memoryview) -> None:
     try:
-        raw.decode()
+        str(raw, "utf-8")
     except UnicodeDecodeError as error:
         raise InvalidFile("st.json.bad-utf8", PREFIX + error.start, "the header is not UTF-8") from None
 
 
 def _check_padding(text: str, end: int) -> None:
-    rest = text[end:].lstrip(_SPACE)
+    rest = text[_skip(_SPACES, text, end) :]
     if not rest:
         return
     if not rest.strip("\0" + _SPACE):
@@ -166,8 +168,8 @@ def _syntax_error(text: str, error: ValueError) -> InvalidFile:
     return InvalidFile(rule, _file_offset(text, error.pos), f"the header is not JSON: {error.msg}")
 
 
-def _skip_gap(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
+def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    gap = pattern.match(text, position)
     return gap.end() if gap else position
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import safetensors
 from commands import run, strict_json, validated
+from conftest import _missing
 
 from tensorproof import Tensor, reference
 from tensorproof.fixtures import write_corpus
@@ -201,7 +202,7 @@ def test_packed_and_codec_vectors_need_nothing_but_their_files(corpus):
 
 
 def test_the_rust_example_passes_from_the_corpus_alone_and_can_fail(corpus, tmp_path):
-    rustc = shutil.which("rustc") or pytest.skip("no rustc")
+    rustc = shutil.which("rustc") or _missing("no rustc")
     subprocess.run(
         [rustc, "--edition=2021", ROOT / "examples/rust/corpus.rs", "-o", tmp_path / "test"], check=True
     )

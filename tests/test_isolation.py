@@ -11,7 +11,9 @@ import pytest
 
 from tensorproof.generators.catalogue import CATALOGUE
 
-ST_CASES = [case.id for case in CATALOGUE.values() if case.marker == "safetensors"]
+ST_CASES = [
+    case.id for case in CATALOGUE.values() if case.marker == "safetensors" and case.id.startswith("st.")
+]
 UNRULY = """
 import ctypes, os, subprocess, sys, time
 from tensorproof import Tensor, reference

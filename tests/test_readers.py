@@ -46,7 +46,9 @@ def contents(checkpoint):
 
 def cases(*verdicts):
     return pytest.mark.parametrize(
-        "case", [it for it in FILE_CASES if it.verdict in verdicts], ids=lambda it: it.id
+        "case",
+        [it for it in FILE_CASES if it.verdict in verdicts and not it.format.suffix],
+        ids=lambda it: it.id,
     )
 
 

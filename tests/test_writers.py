@@ -12,7 +12,6 @@ from helpers import FILE_CASES
 from models import quantized_llama
 
 from tensorproof import InvalidFile, Tensor, reference
-from tensorproof.generators.tree import Tree
 from tensorproof.reference.tensors import Streamed
 
 MATRIX = np.arange(12, dtype="f4").reshape(3, 4)
@@ -22,7 +21,7 @@ ARRAYS = {
     "half": MATRIX.astype("f2")[::2],
     "i": np.int8([1, -2, 3]),
 }
-SETS = [case for case in FILE_CASES if isinstance(next(case.samples()).data, Tree)]
+SETS = [case for case in FILE_CASES if case.format.suffix]
 
 
 def test_safetensors_reads_what_we_write(tmp_path):

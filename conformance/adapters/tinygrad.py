@@ -55,9 +55,9 @@ def quantize(dtype: str, values: Any) -> Tensor:
 
 
 def _given(array: Any) -> Any:
-    """tinygrad does not know the small floats of ml_dtypes."""
+    """tinygrad does not know the small floats of ml_dtypes, and a bitcast to FP8 would flush subnormals."""
     if dtype := _SMALL_FLOATS.get(array.dtype.name):
-        return tinygrad.Tensor(array.view(f"u{array.itemsize}")).bitcast(dtype)
+        return tinygrad.Tensor(array.tobytes(), dtype=dtype).reshape(array.shape)
     return tinygrad.Tensor(array)
 
 
