@@ -29,7 +29,7 @@ from tensorproof.reference.packed import SCHEMES
 
 ROOT = Path(__file__).parents[1]
 PINNED = ROOT / "tests" / "data" / "corpus.txt"
-STORED = ROOT / "tests" / "data" / "manifest-1.json"
+STORED = ROOT / "tests" / "data" / "stored" / "manifest-1.json"
 
 
 class Corpus:

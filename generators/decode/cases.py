@@ -17,7 +17,6 @@ _VALIDATOR = "ggml's data validator, which refuses scales that are not finite"
 _DISPUTED = "ggml's back ends and the OCP formats read these scales differently"
 _OPTIONAL_LAYOUT = "an implementation may refuse such arrays, but not misread them"
 _IN_MEMORY = ("dequantize", "dequantize_into")
-_HAS_CODEBOOK = ("IQ1", "IQ2", "IQ3")
 
 
 def _add(
@@ -66,7 +65,7 @@ def _add_decoding(dtype: DType) -> None:
             ("random", arrays.plain_random, "random bytes."),
             ("codes", arrays.plain_codes, "every code." if dtype.bits <= 16 else "the extreme codes."),
         ]
-    if dtype.name.startswith(_HAS_CODEBOOK):
+    if any(field.name.startswith("rows") for field in dtype.layout):
         exact.append(("codebook", blocks.every_row, "every codebook row."))
     exact.append(("shapes", arrays.shapes, "row counts and lengths on both sides of each power of two."))
     for variant, make, summary in exact:

@@ -1,0 +1,111 @@
+"""What is public stays, and what was stored still opens. `python tests/test_surface.py` pins additions."""
+
+import configparser
+import inspect
+import json
+from importlib import import_module, resources
+from pathlib import Path
+
+import jsonschema
+import pytest
+import typer.main
+
+from tensorproof.cli import app
+from tensorproof.conformance.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
+from tensorproof.conformance.contract import HOOKS
+from tensorproof.conformance.known import read_known_failures
+from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.programs.settings import read_program
+from tensorproof.conformance.runner.options import add_options
+from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.reference.codecs import StateStore
+
+PINNED, STORED = (Path(__file__).with_name("data") / name for name in ("surface.txt", "stored"))
+MODULES = ["", ".fixtures", ".generators.packed", ".reference"]
+MODULES += [f".reference.{name}" for name in ("chunking", "codecs", "cuda", "packed")]
+
+
+def signature(function):
+    """Without annotations, and with only the defaults that print alike everywhere."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:
+        return ""
+    simple = (int, float, str, bytes, type(None), type)
+    shown = [it.replace(annotation=it.empty, default=it.default if isinstance(it.default, simple) else ...) for it in parameters]
+    return str(inspect.Signature(shown))
+
+
+def described(name, value):
+    yield name + (signature(value) if callable(value) else "")
+    if isinstance(value, dict):
+        yield from (f"{name}[{key}]" for key in value)
+    for owner in value.__mro__ if inspect.isclass(value) else ():
+        for member, it in vars(owner).items():
+            if owner.__module__.startswith("tensorproof") and not member.startswith("_"):
+                if inspect.isroutine(it) or isinstance(it, property):
+                    yield f"{name}.{member}{signature(it) if inspect.isfunction(it) else ''}"
+
+
+def commands(command, name):
+    yield from (f"{name} {option}" for it in command.params for option in it.opts + it.secondary_opts)
+    yield name
+    for word, inner in getattr(command, "commands", {}).items():
+        yield from commands(inner, f"{name} {word}")
+
+
+def surface():
+    lines = [*commands(typer.main.get_command(app), "$ tensorproof"), f"entry points {ENTRY_POINT_GROUP}"]
+    add_options(lambda flag, **_: lines.append(f"$ pytest {flag}") if flag != "--started-as" else None)
+    settings = configparser.ConfigParser()
+    settings.read_string(resources.files("tensorproof.conformance.runner").joinpath("suite.ini").read_text())
+    markers = [line.partition(":")[0] for line in settings["pytest"]["markers"].strip().splitlines()]
+    for kind, names in {"hook": HOOKS, "impl": BUILT_IN, "outcome": Outcome, "marker": markers}.items():
+        lines += [f"{kind} {name}" for name in names]
+    for module in (import_module(f"tensorproof{name}") for name in MODULES):
+        for name in module.__all__:
+            lines += described(f"{module.__name__}.{name}", getattr(module, name))
+    return sorted(set(lines))
+
+
+def test_names_signatures_and_flags_are_pinned():
+    assert surface() == PINNED.read_text().splitlines()
+
+
+@pytest.mark.parametrize("name", ["report-1.json", "compact-report-1.json", "benchmarks-1.json"])
+def test_a_stored_report_opens(project, name):
+    shown = project.run("tensorproof", "report", STORED / name)
+    assert (shown.code, shown.err) == (0, "")
+    assert ("bench.decode.q4-0" if "bench" in name else "there are 240 bytes of Q8") in shown.out.replace("\\", "")
+    assert project.run("tensorproof", "compare", STORED / name, STORED / name).code == 0
+
+
+@pytest.mark.parametrize("name", ["report-1.json", "compact-report-1.json"])
+def test_a_stored_report_meets_the_schema(name):
+    schema = resources.files("tensorproof.conformance").joinpath("report.schema.json").read_text()
+    jsonschema.validate(json.loads((STORED / name).read_text()), json.loads(schema))
+
+
+def test_stored_known_failures_open():
+    known = read_known_failures(STORED / "known-failures-1.txt", may_be_absent=False)
+    assert known.knows("gguf.cut.in-last-array", Outcome.ACCEPTED_INVALID)
+    assert known.knows("gguf.array.len-large", Outcome.MEMORY)
+    assert not known.orphans(CATALOGUE)
+
+
+def test_a_stored_toml_adapter_opens():
+    program = read_program(str(STORED / "adapter-1.toml"), ())
+    assert (program.version, program.blind) == ("1.2", ("load_gguf",))
+    assert {hook: (it.dtypes, it.header_only) for hook, it in program.declares.items()} == {
+        "load_gguf": (("F16",), True),
+        "dequantize": (("F16",), False),
+    }
+
+
+def test_stored_states_open():
+    store = StateStore.load(STORED / "states-1.safetensors")
+    assert {name: it.tolist() for name, it in store.items()} == {"m": [[1, 0], [0, 1]], "v": [0.5, -3, 0]}
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(surface()) + "\n")
