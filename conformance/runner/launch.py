@@ -50,4 +50,6 @@ def run_suite(arguments: Sequence[str], command: str) -> int:
             (state.parent / ".gitignore").write_text("*\n")
     sealed = ["-c", str(Path(__file__).with_name("suite.ini")), f"--rootdir={os.getcwd()}", "--noconftest"]
     ours = ["-p", PLUGIN, "-o", f"cache_dir={state / '.pytest_cache'}", f"--started-as={command}"]
-    return int(pytest.main([*sealed, *ours, *arguments]))
+    # This package is imported before pytest starts, and has no asserts that pytest needs to rewrite.
+    quiet = ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
+    return int(pytest.main([*sealed, *ours, *quiet, *arguments]))
