@@ -24,7 +24,9 @@ def blocks(language):
     return [
         pytest.param(text, id=f"{page.stem}-{number}")
         for page in PAGES
-        for number, text in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M))
+        for number, text in enumerate(
+            re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+        )
     ]
 
 
@@ -34,11 +36,15 @@ def anchors(page):
 
 
 def test_the_generated_pages_are_fresh():
-    done = subprocess.run([sys.executable, ROOT / "docs" / "generate", "--check"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, ROOT / "docs" / "generate", "--check"], capture_output=True, text=True
+    )
     assert done.returncode == 0, f"{done.stderr}Run: python docs/generate"
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))], ids=lambda it: it.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))], ids=lambda it: it.name
+)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -69,7 +75,9 @@ def test_a_python_example_runs(project, monkeypatch, source):
 def test_commands_use_real_options(script):
     known = {line.split()[-1] for line in PINNED.read_text().splitlines() if line.startswith("$ ")}
     for line in re.findall(r"^(?:tensorproof|pytest) .*", script, re.M):
-        assert {word.partition("=")[0] for word in shlex.split(line, comments=True) if word.startswith("--")} <= known
+        assert {
+            word.partition("=")[0] for word in shlex.split(line, comments=True) if word.startswith("--")
+        } <= known
 
 
 def test_the_commands_of_the_readme_run(project):

@@ -32,7 +32,10 @@ def signature(function):
     except ValueError:
         return ""
     simple = (int, float, str, bytes, type(None), type)
-    shown = [it.replace(annotation=it.empty, default=it.default if isinstance(it.default, simple) else ...) for it in parameters]
+    shown = [
+        it.replace(annotation=it.empty, default=it.default if isinstance(it.default, simple) else ...)
+        for it in parameters
+    ]
     return str(inspect.Signature(shown))
 
 
@@ -76,7 +79,9 @@ def test_names_signatures_and_flags_are_pinned():
 def test_a_stored_report_opens(project, name):
     shown = project.run("tensorproof", "report", STORED / name)
     assert (shown.code, shown.err) == (0, "")
-    assert ("bench.decode.q4-0" if "bench" in name else "there are 240 bytes of Q8") in shown.out.replace("\\", "")
+    assert ("bench.decode.q4-0" if "bench" in name else "there are 240 bytes of Q8") in shown.out.replace(
+        "\\", ""
+    )
     assert project.run("tensorproof", "compare", STORED / name, STORED / name).code == 0
 
 

@@ -1,4 +1,4 @@
-"""A page of rules for each suite. Cases that only repeat a rule for another dtype share a row."""
+"""A page of rules for each suite. Cases that only repeat a rule for another dtype or scheme share a row."""
 
 import re
 from itertools import groupby
@@ -40,5 +40,9 @@ def _row(case: Case) -> tuple[str, ...]:
     dtype = DTYPES[dtype] if isinstance(dtype, str) else dtype
     if dtype and (pattern := re.compile(rf"(?<=[./]){dtype.slug}(?=/|$)")).search(case_id):
         case_id, summary = pattern.sub("DTYPE", case_id), summary.replace(dtype.name, "DTYPE")
+    authority = case.authority
+    if scheme := getattr(case, "scheme", None):
+        case_id, summary = case_id.replace(scheme, "SCHEME"), summary.replace(scheme, "SCHEME")
+        authority = "the scheme's own library, which tensorproof explain names"
     marker = " (`-m large`)" * (case.marker == "large")
-    return f"`{case_id}`{marker}", case.verdict, plain(summary), plain(case.authority)
+    return f"`{case_id}`{marker}", case.verdict, plain(summary), plain(authority)
