@@ -45,9 +45,10 @@ def described(name, value):
         yield from (f"{name}[{key}]" for key in value)
     for owner in value.__mro__ if inspect.isclass(value) else ():
         for member, it in vars(owner).items():
-            if owner.__module__.startswith("tensorproof") and not member.startswith("_"):
-                if inspect.isroutine(it) or isinstance(it, property):
-                    yield f"{name}.{member}{signature(it) if inspect.isfunction(it) else ''}"
+            is_ours = owner.__module__.startswith("tensorproof") and not member.startswith("_")
+            if is_ours and (inspect.isroutine(it) or isinstance(it, property)):
+                function = getattr(it, "__func__", it)
+                yield f"{name}.{member}{signature(function) if inspect.isfunction(function) else ''}"
 
 
 def commands(command, name):
