@@ -1,0 +1,124 @@
+"""Make the reports and the scoreboard again: `python results/make.py [NAME...]`.
+
+Each library is judged in an empty folder. Its old report stays unless the new run is complete.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tensorproof.conformance.adapters.registry import BUILT_IN
+from tensorproof.reference.atomic import write_atomically
+
+RESULTS = Path(__file__).resolve().parent
+REPORTS = RESULTS / "reports"
+NODE = "examples/node/adapter.toml"
+# The report's name, and the value of --impl.
+IMPLS = {name: name for name in BUILT_IN if name != "cupy"} | {"huggingface-gguf-js": NODE}
+# What would take minutes is left out, and the report says so.
+NARROWED = {
+    # It compiles a kernel for each shape.
+    "tinygrad": "not shapes and not (decode and property)",
+    # Node starts anew for each of the sweeps' hundreds of files.
+    "huggingface-gguf-js": "not sweep and not property",
+}
+_TENSORPROOF = [sys.executable, "-m", "tensorproof"]
+# The longest runs start first, so that none is left to run alone at the end.
+_SLOWEST = ["tinygrad", "reference", "torchao", "mlx", "transformers", "gguf", "ggml"]
+_SETTINGS = {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", "PYTEST_ADDOPTS": ""}
+
+
+class Incomplete(Exception):
+    """The run gave no report that is fit to commit."""
+
+
+def run(command: list[str], folder: Path, codes: tuple[int, ...] = (0,)) -> bytes:
+    # The hash seed decides which copy some loaders take of a name that two shards hold.
+    settings = os.environ | _SETTINGS | {"PYTHONHASHSEED": "0"}
+    done = subprocess.run(command, cwd=folder, env=settings, capture_output=True)
+    if done.returncode not in codes:
+        raise Incomplete((done.stderr.strip() or done.stdout.strip()).decode(errors="replace")[-600:])
+    return done.stdout
+
+
+def install_node_example(folder: Path) -> None:
+    example = Path(NODE).parent
+    shutil.copytree(RESULTS.parent / example, folder / example)
+    run(["npm", "install", "--no-audit", "--no-fund"], folder / example)
+
+
+def without_local_paths(text: str) -> str:
+    """Libraries quote paths in their errors. Only the last part of each stays."""
+    return re.sub(r"""(?<![^\s'"(=])/(?:[^\s'"/]+/)+""", ".../", text)
+
+
+def judge(name: str, folder: Path) -> Path:
+    if IMPLS[name] == NODE:
+        install_node_example(folder)
+    report = folder / f"{name}.json"
+    options = [f"--impl={IMPLS[name]}", f"--report={report.name}", "--case-timeout=30"]
+    run([*_TENSORPROOF, "check", *options, "-k", NARROWED.get(name, "")], folder, codes=(0, 1))
+    return report
+
+
+def keep(report: Path) -> str:
+    """Write the compact copy, and return its counts."""
+    members = json.loads(report.read_bytes())
+    if not members["complete"] or members["problems"]:
+        raise Incomplete("; ".join(members["problems"]) or "the run ended early")
+    for case in members["cases"]:
+        case["detail"] = without_local_paths(case["detail"])
+    report.write_text(json.dumps(members))
+    run([*_TENSORPROOF, "report", report.name, f"--compact={REPORTS}"], report.parent)
+    return ", ".join(f"{count} {outcome}" for outcome, count in sorted(members["outcomes"].items()))
+
+
+def remake(name: str) -> bool:
+    start = time.monotonic()
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            counts = keep(judge(name, Path(folder)))
+    except (Incomplete, OSError) as error:
+        print(f"{name} keeps its old report: {error}", file=sys.stderr, flush=True)
+        return False
+    print(f"{name}: {counts} ({time.monotonic() - start:.0f} s)", flush=True)
+    return True
+
+
+def write_scoreboard() -> None:
+    paths = [*sorted(REPORTS.glob("*.json")), *sorted(RESULTS.glob("benchmarks/*.json"))]
+    names = [str(path.relative_to(RESULTS)) for path in paths]
+    markdown = run([*_TENSORPROOF, "report", *names, "--html=scoreboard.html"], RESULTS)
+    write_atomically(RESULTS / "README.md", b"<!-- Made by `tox -e results`. -->\n\n" + markdown)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(IMPLS)}")
+    parser.add_argument(
+        "--scoreboard-only", action="store_true", help="run nothing; use the reports as they are"
+    )
+    parser.add_argument("--jobs", type=int, default=min(os.cpu_count() or 1, 4), help="runs at a time")
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in IMPLS]:
+        parser.error(f"{unknown[0]!r} is none of {', '.join(IMPLS)}")
+    names = [] if options.scoreboard_only else dict.fromkeys(options.names or [*_SLOWEST, *IMPLS])
+    with ThreadPoolExecutor(max(options.jobs, 1)) as pool:
+        made = list(pool.map(remake, names))
+    try:
+        write_scoreboard()
+    except Incomplete as error:
+        sys.exit(f"the scoreboard was not made: {error}")
+    return 0 if all(made) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
