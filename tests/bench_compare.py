@@ -1,6 +1,6 @@
 """How often `compare` catches a planted slowdown of 20%, and how often it cries wolf, on the real clock.
 
-python tests/bench_compare.py [RUNS]
+python tests/bench_compare.py [RUNS [PYTEST OPTION...]]
 """
 
 import os
@@ -20,7 +20,9 @@ ADAPTER = Path(__file__).resolve().with_name("subjects") / "slowed.py"
 def run(share):
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "pytest", f"--impl={ADAPTER}", "--report=r.json", "--case", *CASES]
-        subprocess.check_output(command, cwd=folder, env=os.environ | {"SLOWED_BY": str(share)})
+        subprocess.check_output(
+            [*command, *sys.argv[2:]], cwd=folder, env=os.environ | {"SLOWED_BY": str(share)}
+        )
         return read_report(Path(folder, "r.json"))
 
 

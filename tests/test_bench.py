@@ -52,7 +52,7 @@ def test_a_timing_holds_one_call_and_its_lazy_work(bench, name, case_id, seconds
     finding = bench(name, case_id)
     figures = finding.measurements
     assert (finding.outcome, figures.get("rounds")) == ("pass", 3), finding
-    assert figures["seconds"] == pytest.approx(seconds)
+    assert (figures["seconds"], figures["waiting"]) == (pytest.approx(seconds), 0)
     assert size is None or figures["bytes"] == pytest.approx(size, rel=1e-3)
     assert figures["gb_per_s"] == pytest.approx(figures["bytes"] / seconds / 1e9)
 
@@ -150,9 +150,9 @@ def test_compare_catches_a_slowdown_and_a_broken_kernel_in_either_kind_of_file(p
     assert {"gb_per_s", "spread", "peak_bytes", "copy_share"} <= timed["extra_info"].keys()
     same = invoke("compare", project.path, slow, theirs)
     assert (same.exit_code, same.stderr) == (0, "")
-    # The probe and the queue are on the real clock.
+    # The probe is on the real clock.
     for figures in (timed["extra_info"], old["cases"][0]["measurements"]):
-        figures |= {"probe": 1, "waiting": 0}
+        figures["probe"] = 1
     for new, label in ((theirs, "SLOWER"), (wrong.report, "NEW FAILURE")):
         done = invoke("compare", project.path, old, new)
         assert (done.exit_code, done.stdout.startswith(label)) == (1, True), done.stdout

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -30,6 +31,7 @@ class Host:
     def __init__(self, declares: Declares, timer: str) -> None:
         self.declares = declares
         self._timer: Callable[[], float] = pkgutil.resolve_name(timer)
+        self.is_wall_clock = self._timer in (time.perf_counter, time.monotonic, time.time)
 
     def parts(self, parts: int, read: int, written: int) -> int:
         """How many parts to work on, if one reads and writes so many bytes."""

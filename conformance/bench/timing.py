@@ -91,7 +91,8 @@ def _sample(work: Workload, site: Host, copy: Call, samples: Samples) -> None:
     queued = seconds_queued()
     samples.rounds.append(_seconds_each(site, work.call, samples.iterations))
     if not isinstance(site, Device):
-        samples.waits.append((seconds_queued() - queued) / samples.iterations)
+        waited = seconds_queued() - queued if site.is_wall_clock else 0
+        samples.waits.append(waited / samples.iterations)
         samples.probes.append(probe_seconds())
     samples.copies.append(_seconds_each(site, copy, samples.iterations))
 

@@ -9,9 +9,9 @@ _SHARE = float(os.environ["SLOWED_BY"])
 
 
 def dequantize(dtype, data):
-    start = time.perf_counter()
+    start = time.process_time()
     values = gguf_py.dequantize(dtype, data)
-    end = time.perf_counter() + _SHARE * (time.perf_counter() - start)
-    while time.perf_counter() < end:
+    end = time.process_time() + _SHARE * (time.process_time() - start)
+    while time.process_time() < end:
         pass
     return values
