@@ -98,12 +98,12 @@ class ContainerJudge:
         if case.verdict.is_invalid:
             return PASSED
         if case.verdict is Verdict.EITHER:
-            return Finding(Outcome.UNSUPPORTED, refusal.message) if refusal.outright else PASSED
+            return judge_permitted(refusal)
         if lacking := self.lacking(sample.expected.dtypes, case.id):
             return Finding(Outcome.UNSUPPORTED, f"no {', '.join(lacking)}: {refusal.message}")
         if refusal.outright and case.verdict is Verdict.OPTIONAL and self._optional(sample.expected.dtypes):
             return Finding(Outcome.UNSUPPORTED, refusal.message)
-        return Finding(Outcome.REFUSED_VALID, refusal.message)
+        return refusal.as_finding(Outcome.REFUSED_VALID)
 
     def _judge_acceptance(self, case: Case, reply: Snapshot | Fault, needs_data: bool) -> Finding:
         if needs_data and self.loader.declares.header_only:
@@ -149,6 +149,13 @@ class ContainerJudge:
                 cause="these results were right when returned; their memory was freed or used again"
             )
         return finding
+
+
+def judge_permitted(refusal: Refusal) -> Finding:
+    """Refusing a disputed file cleanly is a right answer, which the report tells from loading it."""
+    if refusal.outright:
+        return refusal.as_finding(Outcome.UNSUPPORTED)
+    return Finding(Outcome.PASS, f"refused: {refusal.message}")
 
 
 def block(case: Case, finding: Finding) -> Finding:

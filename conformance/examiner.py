@@ -18,7 +18,7 @@ C = TypeVar("C", bound=Case)
 
 # The module whose EXAMINER judges each family. It is imported only by a run that has such cases.
 _MODULES = {
-    "loader": "loaders",
+    "loader": "loader_examiner",
     "file": "models",
     "large": "large",
     "slice": "slices",

@@ -3,9 +3,18 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from tensorproof.conformance.files.scan import RULES
 from tensorproof.generators.cases import Case, FileCase
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.text import suggestion
+
+_OF_VALIDATE = {
+    "file.extension": "The file is valid, but has the other format's extension.",
+    **{
+        rule: f"With --data: a tensor holds some {what}, which the formats allow."
+        for rule, what in RULES.items()
+    },
+}
 
 
 def matching(pattern: str) -> list[Case]:
@@ -19,6 +28,8 @@ def case_rows(cases: Sequence[Case]) -> Iterator[str]:
 
 def explanation(name: str) -> str:
     """Raises `LookupError` for a name that is neither a rule nor a case."""
+    if name in _OF_VALIDATE:
+        return f"{name}: {_OF_VALIDATE[name]} Only `tensorproof validate` checks this."
     cases = [case for case in CATALOGUE.values() if name in (case.rule, case.id)]
     # A codec's own name follows the rule in its ids.
     cases = cases or [

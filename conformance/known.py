@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tensorproof.conformance.bounded import read_at_most
 from tensorproof.conformance.outcomes import Outcome
 from tensorproof.conformance.user_files import FILE_RULE
 from tensorproof.conformance.worker.protocol import SetupError
@@ -90,15 +91,12 @@ class KnownFailures:
 
 def read_known_failures(path: Path, may_be_absent: bool) -> KnownFailures:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = read_at_most(path, MAX_BYTES)
     except OSError as error:
         if may_be_absent and isinstance(error, FileNotFoundError):
             return KnownFailures()
         hint = " --update-known-failures creates it." if isinstance(error, FileNotFoundError) else ""
         raise SetupError(f"--known-failures {path}: {error.strerror}.{hint}") from None
-    if len(data) > MAX_BYTES:
-        raise SetupError(f"--known-failures {path}: the file is over {MAX_BYTES >> 20} MiB")
     # PowerShell redirects to UTF-16, and Notepad may add a byte order mark.
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     text = data.decode(encoding, errors="surrogateescape" if encoding == "utf-8-sig" else "replace")

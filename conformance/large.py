@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tensorproof.conformance.containers import CHANGED_INPUT, ContainerJudge
+from tensorproof.conformance.containers import CHANGED_INPUT, ContainerJudge, judge_permitted
 from tensorproof.conformance.examiner import Examiner
 from tensorproof.conformance.loader import FIRST_CALL_MEMORY, limits_for_size
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
@@ -67,9 +67,7 @@ class LargeExaminer(Examiner[LargeCase]):
 
 
 def _judge_refusal(case: LargeCase, refusal: Refusal) -> Finding:
-    if case.verdict.is_valid:
-        return Finding(Outcome.REFUSED_VALID, refusal.message)
-    return Finding(Outcome.UNSUPPORTED, refusal.message) if refusal.outright else PASSED
+    return refusal.as_finding(Outcome.REFUSED_VALID) if case.verdict.is_valid else judge_permitted(refusal)
 
 
 def _blame_32_bits(finding: Finding) -> Finding:

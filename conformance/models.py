@@ -90,7 +90,7 @@ def _judge_refusal(refusal: Refusal, model: Model, judge: ContainerJudge) -> Fin
     if model.disputed:
         note = f"a loader may refuse this file under {', '.join(model.disputed)}"
         return Finding(Outcome.UNSUPPORTED, refusal.message, {"note": note})
-    return Finding(Outcome.REFUSED_VALID, refusal.message)
+    return refusal.as_finding(Outcome.REFUSED_VALID)
 
 
 EXAMINER = ModelExaminer

@@ -1,26 +1,23 @@
 """One run of the suite: which cases it has, and what each of them means for the run."""
 
-import hashlib
 import re
 import shlex
-import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tensorproof.conformance.contract import HOOKS
 from tensorproof.conformance.judge import Judge
 from tensorproof.conformance.known import KnownFailures, read_known_failures
 from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.outcomes import Finding, Outcome, Result
+from tensorproof.conformance.state import save_input, state_folder
 from tensorproof.conformance.user_files import FILE_RULE, file_cases
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
-from tensorproof.generators.tree import Tree
-from tensorproof.reference.atomic import write_atomically
 from tensorproof.reference.text import suggestion
 
 if TYPE_CHECKING:
@@ -48,14 +45,6 @@ class Options:
     require_device: bool = False
     profile: str | None = None
     seed: str | None = None
-
-
-def state_folder(impl: str) -> Path:
-    """Where an implementation's saved inputs and pytest cache go."""
-    name = re.sub(r"[^A-Za-z0-9._-]+", "-", impl)[-40:].strip(".-")
-    if name != impl:
-        name += "-" + hashlib.sha256(impl.encode(errors="surrogateescape")).hexdigest()[:6]
-    return Path(".tensorproof", name)
 
 
 def _user_path(case: Case) -> Path | None:
@@ -130,15 +119,9 @@ class Suite:
         return f"{options.command} {shlex.join(words)}"
 
     def missing_hooks(self) -> list[str]:
-        """What this run cannot check, for want of a hook or of cases for one."""
-        judged, defined = (
-            dict.fromkeys(hook for case in CATALOGUE.values() for hook in case.hooks),
-            self.worker.profile.hooks,
-        )
-        absent = ", ".join(hook for hook in judged if hook not in defined)
-        unjudged = ", ".join(hook for hook in defined if hook not in judged)
-        notes = {f"{absent} (not defined)": absent, f"{unjudged} (no cases in this release)": unjudged}
-        return [note for note, hooks in notes.items() if hooks]
+        """What this run cannot check, for want of a hook."""
+        absent = [hook for hook in HOOKS if hook not in self.worker.profile.hooks]
+        return [f"{', '.join(absent)} (not defined)"] if absent else []
 
     def unnamed_markers(self, expression: str) -> list[str]:
         """The markers of this run's cases that run only when `-m` names them, and that it does not."""
@@ -184,13 +167,4 @@ class Suite:
     def _save(self, case: Case, finding: Finding) -> str | None:
         if own := _user_path(case):
             return str(own)
-        path = state_folder(self.options.impl) / f"{case.id}.{case.extension}"
-        # A read-only folder costs the saved input, not the verdict.
-        with suppress(OSError):
-            if isinstance(finding.input, Tree):
-                shutil.rmtree(path := path.with_suffix(".files"), ignore_errors=True)
-                return str(finding.input.write(path))
-            if finding.input is not None:
-                write_atomically(path, finding.input)
-                return str(path)
-        return None
+        return save_input(self.options.impl, case, finding.input)

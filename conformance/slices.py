@@ -56,7 +56,7 @@ class SliceExaminer(Examiner[SliceCase]):
             if case.verdict.is_invalid:
                 return PASSED
             required = case.twin is None and case.dtype in (declares.dtypes or ())
-            return Finding(Outcome.REFUSED_VALID if required else Outcome.UNSUPPORTED, reply.message)
+            return reply.as_finding(Outcome.REFUSED_VALID if required else Outcome.UNSUPPORTED)
         if isinstance(reply, Fault):
             return reply.finding
         if case.verdict.is_invalid:

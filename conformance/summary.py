@@ -53,8 +53,9 @@ def _notes(run: Run, width: int) -> Iterator[str]:
         yield _shortened(
             "unconfirmed in a fresh worker, so an earlier case may be the cause: ", unconfirmed, width
         )
-    if lenient := sum(_column(it) == "lenient" for it in run.results):
-        yield f"lenient: loaded {counted(lenient, 'file')} that the format forbids; --pedantic fails them"
+    if lenient := [it.id for it in run.results if _column(it) == "lenient"]:
+        yield f"lenient: loaded {counted(len(lenient), 'forbidden file')}, which --pedantic fails"
+        yield _shortened("they are: ", lenient, width)
     yield from run.notes
     for hook, fields in run.declarations.items():
         yield f"declared for {hook}: {', '.join(f'{name}={_declared(it)}' for name, it in fields.items())}"

@@ -12,8 +12,8 @@ from tensorproof.reference.text import brief, counted
 
 MAX_RANK = 64
 MAX_NAME_BYTES = 2**20
-_GGML_RANK = 4
-_GGML_NAME_BYTES = 63
+GGML_RANK = 4
+GGML_NAME_BYTES = 63
 # Each run of retired type ids, under the rule that stands for it.
 _RETIRED = {4: 4, 5: 4, 31: 31, 32: 31, 33: 31, 36: 36, 37: 36, 38: 36}
 _CUT = "gguf.cut.in-info"
@@ -51,7 +51,7 @@ def read_description(cursor: Cursor) -> Description | None:
     if broken := dtype and _extent_fault(dtype, extents):
         reason = f"{brief(name)}, {dtype.name} with extents {brief(extents)}: {broken[1]}"
         cursor.fault(broken[0], rank_field + 4, reason)
-    cursor.note("gguf.dims.five", rank_field, rank > _GGML_RANK)
+    cursor.note("gguf.dims.five", rank_field, rank > GGML_RANK)
     cursor.note("gguf.dims.zero-first", rank_field, 0 in extents[:1])
     cursor.note("gguf.dims.zero-later", rank_field, 0 in extents[1:])
     offset_field = cursor.position
@@ -67,7 +67,7 @@ def _read_name(cursor: Cursor) -> str:
     if size > MAX_NAME_BYTES:
         raise InvalidFile("gguf.name.65", start, f"a tensor name has {size:,} bytes; the limit is 1 MiB")
     cursor.note("gguf.name.empty", start, size == 0)
-    cursor.note("gguf.name.64" if size == 64 else "gguf.name.65", start, size > _GGML_NAME_BYTES)
+    cursor.note("gguf.name.64" if size == 64 else "gguf.name.65", start, size > GGML_NAME_BYTES)
     return cursor.decode(cursor.position - size, cursor.position, "name")
 
 

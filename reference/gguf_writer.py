@@ -9,16 +9,13 @@ import numpy as np
 from tensorproof.reference.atomic import replacing
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.gguf_reader import ALIGNMENT_KEY, DEFAULT_ALIGNMENT, MAGIC
-from tensorproof.reference.gguf_tensors import round_up
+from tensorproof.reference.gguf_tensors import GGML_NAME_BYTES, GGML_RANK, round_up
 from tensorproof.reference.gguf_values import MAX_ARRAY_DEPTH, VALUE_TYPES
 from tensorproof.reference.mapped import StrPath
 from tensorproof.reference.streams import as_streamed, write_stream
 from tensorproof.reference.tensors import Streamed
 from tensorproof.reference.text import brief
 
-# What ggml reads.
-_MAX_RANK = 4
-_MAX_NAME_BYTES = 63
 _MAX_KEY_BYTES = 2**16 - 1
 _TYPE_IDS = {name: struct.pack("<I", number) for number, name in enumerate(VALUE_TYPES)}
 
@@ -62,8 +59,8 @@ def _description(name: str, tensor: Streamed, offset: int) -> bytes:
     type_id, rank, stored = DTYPES[tensor.dtype].ggml_id, len(tensor.shape), _string(name)
     if type_id is None:
         raise ValueError(f"tensor {brief(name)}: GGUF has no dtype {tensor.dtype}")
-    if rank > _MAX_RANK or len(stored) - 8 > _MAX_NAME_BYTES:
-        limits = f"{_MAX_RANK} extents and {_MAX_NAME_BYTES} bytes of name"
+    if rank > GGML_RANK or len(stored) - 8 > GGML_NAME_BYTES:
+        limits = f"{GGML_RANK} extents and {GGML_NAME_BYTES} bytes of name"
         raise ValueError(f"tensor {brief(name)}: ggml reads at most {limits}")
     return stored + struct.pack(f"<I{rank}QIQ", rank, *reversed(tensor.shape), type_id, offset)
 

@@ -9,7 +9,6 @@ from importlib import resources
 from pathlib import Path
 
 import hypothesis
-import jsonschema
 import pytest
 
 hypothesis.settings.register_profile("ci", derandomize=True, database=None, deadline=None, max_examples=150)
@@ -65,6 +64,9 @@ class Project:
         )
         written = json.loads(report.read_text()) if report.exists() else None
         if written:
+            # Imported late, since `pytest --impl` in a clone loads this file without the test extra.
+            import jsonschema
+
             jsonschema.validate(written, SCHEMA)
         return Finished(done.returncode, done.stdout, done.stderr, written)
 

@@ -85,3 +85,11 @@ def test_bad_lines_are_named(tmp_path, line, message):
     (path := tmp_path / "known.txt").write_text(f"# note\n{line}\n")
     with pytest.raises(SetupError, match=message):
         read_known_failures(path, may_be_absent=False)
+
+
+def test_listing_a_broken_adapter_as_known_does_not_make_the_run_green(project):
+    chosen = ["--known-failures=known.txt", "--case", "st.basic", "st.file.empty"]
+    first = project.judge_source("def load_safetensors(path): len()", *chosen, "--update-known-failures")
+    assert "in load_safetensors, mylib.py, line 1" in first.cases["st.basic"]["detail"]
+    run = project.judge("mylib", *chosen)
+    assert (run.code, run.report["problems"]) == (5, ["this run checked nothing"])

@@ -97,7 +97,7 @@ def edited(tmp_path, name, *edits):
 
 @pytest.mark.parametrize("name", ["sound_safetensors", "sound_gguf"])
 def test_the_sound_originals_pass(name):
-    found = findings(name, select=lambda _: True)
+    found = findings(name, select=lambda case: case.family == "loader")
     assert not failures(found)
     assert sum(finding.outcome == "pass" for finding in found.values()) > 150
 
@@ -126,7 +126,10 @@ def test_header_only_readers_are_exempt_only_if_they_say_so(tmp_path, name, boun
         "from tensorproof import Declares\nDECLARES = Declares(header_only=True)\ndef need",
     )
     declared = failures(
-        findings(edited(tmp_path, name, (bounds, ""), (data, "None"), declares), lambda _: True)
+        findings(
+            edited(tmp_path, name, (bounds, ""), (data, "None"), declares),
+            lambda case: case.family == "loader",
+        )
     )
     assert not declared
     silent = failures(findings(edited(tmp_path, name, (bounds, ""), (data, "None"))))

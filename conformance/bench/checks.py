@@ -49,7 +49,7 @@ def judge_tiles(case: BenchCase, prepared: Prepared, context: Context) -> Findin
     assert isinstance(case, DecodeBench)
     route = (Filling if case.output else Returning)(context.worker, context.seconds)
     for index, values in prepared.tiles.items():
-        finding, _ = route._judge(DTYPES[case.dtype], tile(case.dtype), Produced(values))
+        finding, _ = route.compare(DTYPES[case.dtype], tile(case.dtype), Produced(values))
         if finding.outcome.fails():
             return finding.adding(where=f"among {TILE_ELEMENTS:,} elements from {index * TILE_ELEMENTS:,} on")
     return prepared.finding

@@ -58,7 +58,7 @@ class Decoder(Route):
             reply = self._call(case.dtype, rows, output)
             if isinstance(reply, Refusal):
                 return reply
-            finding, block = self._judge(case.dtype, rows.array, reply)
+            finding, block = self.compare(case.dtype, rows.array, reply)
             if finding.outcome is not Outcome.PASS:
                 finding = self._with_input(case.dtype, rows, output, finding.adding(out=output), block)
             findings.append(finding)
@@ -66,7 +66,7 @@ class Decoder(Route):
                 break
         return worst(findings)
 
-    def _judge(self, dtype: DType, data: Array, reply: Produced | Fault) -> tuple[Finding, int | None]:
+    def compare(self, dtype: DType, data: Array, reply: Produced | Fault) -> tuple[Finding, int | None]:
         """The finding, and the first wrong block."""
         if isinstance(reply, Fault):
             return reply.finding, None
@@ -100,7 +100,7 @@ class Decoder(Route):
         if block is not None and data.size > dtype.bits // 8 and finding.outcome.fails():
             alone = replace(rows, array=data.reshape(-1, dtype.bits // 8)[block : block + 1])
             reply = self._call(dtype, alone, output)
-            if isinstance(reply, Produced) and self._judge(dtype, alone.array, reply)[0].outcome.fails():
+            if isinstance(reply, Produced) and self.compare(dtype, alone.array, reply)[0].outcome.fails():
                 data, finding = alone.array, finding.adding(saved=f"block {block}, which is also wrong alone")
         want = dequantize(dtype.name, data)
         tensors = {_NAME: Tensor(dtype.name, want.shape, data.tobytes())}

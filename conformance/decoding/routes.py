@@ -94,7 +94,7 @@ class Route(ABC):
     def _judge_refusal(self, case: DTypeCase, refusal: Refusal) -> Finding:
         excused = (case.twin is None or refusal.outright) and not self.is_required(case.dtype)
         permitted = excused or case.verdict is Verdict.EITHER
-        return Finding(Outcome.UNSUPPORTED if permitted else Outcome.REFUSED_VALID, refusal.message)
+        return refusal.as_finding(Outcome.UNSUPPORTED if permitted else Outcome.REFUSED_VALID)
 
 
 def judge_by_all(case: DTypeCase, routes: list[Route]) -> Finding:

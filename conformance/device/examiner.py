@@ -62,7 +62,7 @@ class OnDevice(Decoder):
         return reply
 
     def _judge_observation(self, case: DeviceCase, rows: Rows, observation: Observation) -> Finding:
-        finding, _ = self._judge(case.dtype, rows.array, observation.produced)
+        finding, _ = self.compare(case.dtype, rows.array, observation.produced)
         if finding.outcome is Outcome.PASS or observation.produced.trespass:
             return finding
         if finding.outcome.fails() and observation.cause:

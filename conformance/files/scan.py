@@ -20,7 +20,7 @@ from tensorproof.reference.text import brief, counted
 
 _PIECE_BYTES = 2**20
 _ODD_BOOL = "st.value.bool-other"
-_NOUNS = {
+RULES = {
     "data.nan": "NaN value",
     "data.infinite": "infinite value",
     "data.nan-scale": "NaN scale",
@@ -125,7 +125,7 @@ def _specials(dtype: DType, codes: Array) -> Iterator[tuple[str, Array]]:
 
 def _problem(part: Part, name: str, dtype: DType, rule: str, tally: _Tally) -> Problem:
     place = f"{'block' if dtype.is_block else 'element'} {tally.first // (dtype.bits // 8):,}"
-    message = f"{brief(name)} has {counted(tally.count, _NOUNS[rule])}, the first in {place}"
+    message = f"{brief(name)} has {counted(tally.count, RULES[rule])}, the first in {place}"
     if rule in WARNINGS:
         message += f"; {WARNINGS[rule]}"
     return Problem(part.path, rule, part.reading.offsets[name] + tally.first, message)

@@ -8,6 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from tensorproof.conformance.bounded import read_at_most
 from tensorproof.conformance.programs.command import Command
 from tensorproof.conformance.programs.hooks import NEEDS, Program
 from tensorproof.conformance.worker.protocol import SetupError
@@ -43,12 +44,9 @@ def read_program(impl: str, hooks: Collection[str]) -> Program:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = read_at_most(path, MAX_BYTES)
     except OSError as error:
         raise SetupError(error.strerror) from None
-    if len(data) > MAX_BYTES:
-        raise SetupError(f"the file is over {MAX_BYTES >> 20} MiB")
     try:
         return tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tensorproof.conformance.run import state_folder
 from tensorproof.conformance.runner.options import add_options
+from tensorproof.conformance.state import state_folder
 
 PLUGIN = "tensorproof.conformance.runner.plugin"
 

@@ -37,7 +37,10 @@ class Recorder:
             return
         problems = self._orphans()
         results = [self._results[case.id] for case in self._suite.cases if case.id in self._results]
-        checked_nothing = all(result.outcome.is_unchecked for result in results)
+        outcomes = {result.outcome for result in results}
+        # Listing the failure of a basic case as known must not turn a run that it blocks green.
+        is_blocked = Outcome.BLOCKED in outcomes and not outcomes & {Outcome.PASS, Outcome.ADVISORY}
+        checked_nothing = is_blocked or all(outcome.is_unchecked for outcome in outcomes)
         if session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             if checked_nothing:
                 problems.append("this run checked nothing")
@@ -64,9 +67,7 @@ class Recorder:
         chosen = {"-m": self._config.option.markexpr, "-k": self._config.option.keyword}
         deselected = [f"the cases outside {flag} {text!r}" for flag, text in chosen.items() if text]
         unnamed = [f"-m {it}" for it in suite.unnamed_markers(self._config.option.markexpr)]
-        deselected += [f"{' and '.join(unnamed)}, which run only when named"] * bool(
-            unnamed and not deselected
-        )
+        deselected += [f"{' and '.join(unnamed)} (run only when named)"] * bool(unnamed)
         not_checked = [*suite.missing_hooks(), *self._unchecked, *deselected]
         options = suite.options
         notes = suite.judge.notes(results)

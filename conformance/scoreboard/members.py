@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from tensorproof.conformance.bounded import read_at_most
 from tensorproof.reference.text import brief, printable
 
 T = TypeVar("T")
@@ -22,12 +23,9 @@ class ReportError(Exception):
 
 def load_json(path: Path) -> Any:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        data = read_at_most(path, MAX_BYTES)
     except OSError as error:
         raise ReportError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise ReportError(f"{path} is over {MAX_BYTES >> 20} MiB, so it is no report")
     try:
         return json.loads(data)
     except RecursionError:

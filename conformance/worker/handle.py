@@ -73,15 +73,15 @@ class Worker:
         finally:
             shutil.rmtree(path, ignore_errors=True)
 
-    def discard(self, gently: bool = False) -> None:
+    def discard(self) -> None:
         """End the process. The next call starts a fresh one."""
         if self._process:
-            self._process.stop(gently)
+            self._process.stop()
         self._process = None
         self.warm.clear()
 
-    def close(self, gently: bool = False) -> None:
-        self.discard(gently)
+    def close(self) -> None:
+        self.discard()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _start(self) -> Profile:

@@ -68,13 +68,9 @@ class WorkerProcess:
             else:
                 return self._death() if reply is _ENDED else reply
 
-    def stop(self, gently: bool = False) -> None:
-        """End the worker and all that it started. `gently` first lets it run its exit handlers."""
+    def stop(self) -> None:
+        """End the worker and all that it started."""
         assert self._process.stdin
-        if gently:
-            with suppress(OSError, subprocess.TimeoutExpired):
-                self._process.stdin.close()
-                self._process.wait(2)
         for child in self._children():
             with suppress(psutil.Error):
                 child.kill()

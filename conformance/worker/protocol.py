@@ -30,6 +30,11 @@ class Refusal:
 
     message: str
     outright: bool = False
+    place: str = ""
+
+    def as_finding(self, outcome: Outcome) -> Finding:
+        """Where it was raised tells a fault of the adapter from one of the library."""
+        return Finding(outcome, self.message).adding(raised=self.place * outcome.fails())
 
 
 @dataclass(frozen=True)

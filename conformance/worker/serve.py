@@ -68,12 +68,24 @@ def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...],
         error.__traceback__ = None
         return Fault(Outcome.MEMORY, f"an allocation far beyond the input's size failed: {_describe(error)}")
     except Exception as error:
-        reply = Refusal(_describe(error), outright=isinstance(error, Unsupported | NotImplementedError))
+        reply = Refusal(_describe(error), isinstance(error, Unsupported | NotImplementedError), _place(error))
     except BaseException as error:
         return Fault(Outcome.CRASH, f"{_describe(error)}, which is no ordinary exception")
     if (growth := peak_resident() - peak) > limits.memory and not limits.maps_files:
         return Fault(Outcome.MEMORY, f"used {growth >> 20:,} MiB; the limit was {limits.memory >> 20:,} MiB")
     return reply
+
+
+def _place(error: Exception) -> str:
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    is_ours = frame.f_globals.get("__name__", "").startswith(
+        ("tensorproof.conformance.worker", "tensorproof.conformance.programs")
+    )
+    return (
+        ""
+        if is_ours
+        else f"in {frame.f_code.co_name}, {os.path.basename(frame.f_code.co_filename)}, line {line}"
+    )
 
 
 def _describe(error: BaseException) -> str:

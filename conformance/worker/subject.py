@@ -1,10 +1,12 @@
 """The adapter as the worker holds it, and the description of it that the suite gets."""
 
 import gc
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from tensorproof.conformance.contract import HOOKS
@@ -83,7 +85,9 @@ def _misspellings(adapter: object, hooks: Mapping[str, Any]) -> tuple[str, ...]:
     known = {name.lower(): name for name in (*HOOKS, "DECLARES")}
     warnings = []
     for name in dir(adapter):
-        if name.startswith("_") or name in known.values() or name in ("Codec", "Declares"):
+        if name.startswith("_") or name in known.values():
+            continue
+        if isinstance(inspect.getattr_static(adapter, name, None), type | ModuleType):
             continue
         close = [known[it] for it in get_close_matches(name.lower(), known, n=1, cutoff=0.8)]
         if close and close[0] not in hooks and not hasattr(adapter, close[0]):

@@ -121,7 +121,7 @@ class WriterExaminer(Examiner[WriterCase]):
             required = case.dtype in (self._declares(case).dtypes or ())
         else:
             required = case.verdict is Verdict.OPTIONAL and not refusal.outright
-        return Finding(Outcome.REFUSED_VALID if required else Outcome.UNSUPPORTED, refusal.message)
+        return refusal.as_finding(Outcome.REFUSED_VALID if required else Outcome.UNSUPPORTED)
 
 
 def _is_mapped(case: WriterCase) -> bool:

@@ -76,10 +76,10 @@ def _give_up(path: Path, error: OSError, failures: list[dict[str, str]]) -> None
 
 def _scan(found: "Survey") -> None:
     from tensorproof.conformance.files.scan import scan_data
+    from tensorproof.conformance.progress import progress_bar
 
-    if not (found.model and sys.stderr.isatty()):
-        scan_data(found, advance=lambda _: None)
-        return
-    size = sum(len(tensor.data) for part in found.model.parts for tensor in part.reading.tensors.values())
-    with typer.progressbar(length=size, label="Scanning", file=sys.stderr) as bar:
-        scan_data(found, bar.update)
+    parts = found.model.parts if found.model else ()
+    with progress_bar(
+        "Scanning", sum(len(it.data) for part in parts for it in part.reading.tensors.values())
+    ) as advance:
+        scan_data(found, advance)
