@@ -17,6 +17,8 @@ OF_STATES = ["codec.isolation", "codec.footprint", "codec.save", "codec.resume"]
 # Styles that differ only in how a state is held, with the laws that have nothing to check in each.
 HOLDERS = {
     "bytes": set(),
+    "views-of-one-buffer": {"save"},
+    "broadcast-scales": {"save"},
     "dataclass": {"save"},
     "opaque": {"footprint", "save", "resume"},
     "opaque-with-buffers": {"save"},

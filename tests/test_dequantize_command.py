@@ -155,6 +155,26 @@ def test_other_places_for_the_config_and_the_experts(tmp_path):
         assert (list(out), np.array_equal(out["e.up"], stack.expected())) == (["e.up"], True)
 
 
+def test_an_older_gptq_checkpoint_has_its_own_config_file(tmp_path):
+    layers = checkpoint(tmp_path, "gptq-v1-int4")
+    (tmp_path / "config.json").write_text('{"model_type": "llama"}')
+    (tmp_path / "quantize_config.json").write_text('{"bits": 4, "group_size": 128, "desc_act": false}')
+    assert np.array_equal(convert(tmp_path, tmp_path / "out")[f"{UP}.weight"], layers[UP].expected())
+
+
+def test_mlx_scales_without_their_codes(tmp_path):
+    checkpoint(tmp_path, "mlx-affine-int4")
+    _drop(f"{UP}.weight")(tmp_path)
+    done = run("dequantize", tmp_path, tmp_path / "out")
+    assert (done.exit_code, "tensor 'weight' is missing" in done.stderr) == (1, True)
+
+
+def test_an_invalid_file_is_named_once(tmp_path):
+    (tmp_path / "empty.gguf").touch()
+    done = run("dequantize", tmp_path / "empty.gguf", tmp_path / "out")
+    assert (done.exit_code, done.stderr.count("empty.gguf")) == (1, 1)
+
+
 def _drop(name):
     def drop(folder):
         tensors = reference.load_safetensors(folder / "model.safetensors").tensors
@@ -278,7 +298,7 @@ def test_file_is_judged_in_chunks(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("condition", "outcome"),
-    [("True", "unsupported"), ("config['desc_act']", "unsupported"), ("len(out) == 160", "refused-valid")],
+    [("True", "unsupported"), ("config['desc_act']", "refused-valid"), ("len(out) == 160", "refused-valid")],
 )
 def test_refusing_a_users_layer(tmp_path, condition, outcome):
     checkpoint(tmp_path, "gptq-v1-int4", (160, 256), act_order=True)

@@ -71,6 +71,15 @@ def test_each_missing_or_misshapen_tensor_is_named(scheme):
                 read_layer({key: it for key, it in tensors.items() if key != name}, config)
 
 
+@pytest.mark.parametrize("scheme", ["nvfp4-ct", "mxfp4-ct", "mxfp8-modelopt", "mlx-affine-int4", "awq-int4"])
+def test_codes_that_end_inside_a_group_are_named(scheme):
+    tensors, config = basic(scheme)
+    name = max(tensors, key=lambda it: tensors[it].nbytes)
+    cut = np.delete(tensors[name], -1, axis=0 if scheme == "awq-int4" else 1)
+    with pytest.raises(InvalidLayer, match=f"{name}' holds .* do not fill the groups"):
+        read_layer(tensors | {name: cut}, config)
+
+
 def paths_in(value, path=()):
     for key, item in value.items():
         yield (*path, key)
@@ -196,4 +205,4 @@ def test_generated_bytes_are_pinned():
             digest.update(json.dumps(layer.config).encode())
             for name, tensor in layer.tensors.items():
                 digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode() + tensor.data)
-    assert digest.hexdigest()[:16] == "cdd20d6820dbf7fc"
+    assert digest.hexdigest()[:16] == "b689bb921167c9d1"

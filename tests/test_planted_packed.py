@@ -97,6 +97,11 @@ FAULTS = {
     "result buffer reused": (*then("KEPT.setdefault(0, out)[...] = out", "out = KEPT[0]"), "awq-int4/twice", "result changed"),
     "input changed": (*then("tensors['qzeros'] += 1"), "gptq-v1-int4", "changed its input 'qzeros'"),
     "integers returned": (*then("out = out.astype('i4')"), "ct-int4", "not decoded floats"),
+    "wrong past a kernel's threads": (*then("out[:, 2**14 :] = 0"), "nvfp4-ct/large", "elements differ"),
+    "g_idx in a byte": ('t["g_idx"]', 't["g_idx"].astype("u1")', "gptq-v2-int4/large", "elements differ"),
+    "partial nested block refused": ('t["weight.nested_absmax"][np.arange(len(absmax)) // 256]', 'np.repeat(t["weight.nested_absmax"], 256)', "bnb-nf4/double-quant", "raise tensorproof.Unsupported"),
+    "other block sizes refused": (FLAT, "np.repeat(absmax, 64).reshape(flat.shape)", "bnb-nf4/block-sizes", "reshape"),
+    "nested scales through F16": ("[absmax] * outer", "[absmax] * outer.astype('f2')", "bnb-nf4/double-quant", "elements differ"),
     "ragged shapes refused": (BLOCKS, f"{BLOCKS} if not len(codes) % 128 else 1 / 0", "fp8-block/ragged", "ZeroDivisionError"),
 }
 
@@ -113,6 +118,10 @@ SOUND_WAYS = {
     "global scale last": (MODELOPT, 'nvfp4(t["weight"], e4m3(t["weight_scale"])) * t["weight_scale_2"]', {}, "nvfp4-modelopt"),
     "reciprocal global scale": ('/ t["weight_global_scale"])', ') * (1 / t["weight_global_scale"])', {}, "nvfp4-ct"),
     "fused multiply and add": ('.astype(F32), factor(t["scales"]), width)', '.astype("f8"), factor(t["scales"]), width)', {}, "mlx-affine-int4"),
+    "nested scales in float64": ("[absmax] * outer", "[absmax].astype('f8') * outer", {}, "bnb-nf4"),
+    "nested scales fused": ('t["weight.nested_quant_map"][absmax] * outer + F32(state["nested_offset"])', 'F32(t["weight.nested_quant_map"][absmax].astype("f8") * outer + F32(state["nested_offset"]))', {}, "bnb-fp4"),
+    "zero point times scale": (GPTQ, 'stream(t["qweight"].T, bits).astype(F32) * (s := factor(t["scales"])[group].T) - zeros[group].T.astype(F32) * s', {}, "gptq-v1-int4"),
+    "zero point times scale, fused": (GPTQ, 'stream(t["qweight"].T, bits) * (s := factor(t["scales"])[group].T) - zeros[group].T.astype(F32) * s', {}, "gptq-v2-int8"),
     "declared half arithmetic": (GPTQ, 'stream(t["qweight"].T, bits).astype("f2") * (s := t["scales"].astype("f2")[group].T) - zeros[group].T.astype("f2") * s', {"compute": "F16", "zero_point_form": True}, "gptq-v1-int4 gptq-v2-int8"),
 }
 # fmt: on
@@ -168,8 +177,9 @@ def test_disputed_readings_are_advisory_and_stay_out_of_other_cases(old, new, ca
         ("assert False", None, "unsupported unsupported unsupported"),
         ("assert False", ["gptq"], "refused-valid blocked blocked"),
         ("assert False", ["awq"], "unsupported unsupported unsupported"),
-        ("assert not config['desc_act']", None, "pass pass unsupported"),
-        ("assert not config['desc_act']", ["GPTQ_v1"], "pass pass refused-valid"),
+        ("assert not config['desc_act']", None, "pass pass refused-valid"),
+        ("if config['desc_act']: raise Unsupported", None, "pass pass unsupported"),
+        ("if config['desc_act']: raise Unsupported", ["GPTQ_v1"], "pass pass refused-valid"),
         ("assert out.shape[1] % 128 == 0", None, "pass refused-valid pass"),
         ("if out.shape[1] % 128: raise Unsupported", None, "pass unsupported pass"),
         ("if out.shape[1] % 128: raise Unsupported", ["gptq-v1-int4"], "pass refused-valid pass"),
@@ -193,6 +203,28 @@ def test_unconfirmed_scheme_fails_only_if_declared():
     hook, case = altered(*then("out = -out")), "fp8-block-modelopt"
     found = [judged(hook, [case], Declares(schemes=schemes))[case].outcome for schemes in (None, [case])]
     assert found == ["advisory", "wrong-value"]
+
+
+def test_fp8_scales_taken_at_face_value_fail_only_if_declared():
+    hook, scheme = (
+        altered("e4m3(weight), factor(scale)", "e4m3(weight), scale.astype(F32)"),
+        "fp8-block-ue8m0",
+    )
+    cases = [f"{scheme}/{it}" for it in ("scale-types", "scale-255", "byte-scales")]
+    found = [
+        " ".join(outcomes(judged(hook, cases, Declares(schemes=it))).values()) for it in (None, [scheme])
+    ]
+    assert found == ["pass pass advisory", "pass pass wrong-value"]
+
+
+def test_the_summary_lists_refused_variants(project):
+    project.write(
+        "mylib.py",
+        "from tensorproof import Unsupported\n"
+        + SOUND.replace(*then("if config['desc_act']: raise Unsupported")),
+    )
+    cases = [f"--case=packed.gptq-v1-int4{it}" for it in ("", "/act-order")]
+    assert "refuses some variants: act-order" in project.judge("mylib", *cases).out
 
 
 def test_slice_that_rounds_otherwise_is_advisory():

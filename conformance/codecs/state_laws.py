@@ -88,7 +88,7 @@ def footprint(probe: Probe, values: Values) -> Finding:
     assert found.reported is not None
     least, fixed = found.array_bytes(without=probe.tables), max(_unexplained(usual), 0)
     headline = f"nbytes reports {found.reported:,.12g}, but the state's arrays hold {found.array_bytes():,}"
-    if not found.reported >= least:
+    if not found.reported >= min(least, found.memory):
         shared = found.array_bytes() - least
         return Finding(Outcome.WRONG_VALUE, headline).adding(
             tables=f"{shared:,} of those bytes are shared tables, which may be left out" if shared else ""
@@ -97,7 +97,22 @@ def footprint(probe: Probe, values: Values) -> Finding:
         return Finding(Outcome.WRONG_VALUE, headline)
     if _unexplained(found) > _HEADER_BYTES:
         return Finding(Outcome.ADVISORY, headline).adding(cause="a header or table that no state holds")
-    return PASSED
+    return _rounded_down(probe, values, found)
+
+
+def _rounded_down(probe: Probe, values: Values, found: Footprint) -> Finding:
+    """Scalars may be left out, which hides a lost byte unless a state of the same size reports more."""
+    if not (found.reported and _unexplained(found) < 0 and probe.handles(values.size + 1)):
+        return PASSED
+    longer: Footprint = probe.call(tasks.measure, np.append(values, values[-1:]))
+    sizes = [(it.array_bytes(), it.scalar_bytes) for it in (found, longer)]
+    if sizes[0] != sizes[1] or not found.reported < (longer.reported or 0):
+        return PASSED
+    headline = (
+        f"nbytes reports {found.reported:,.12g}, but {longer.reported:,.12g} with one more value,"
+        f" though the arrays of both states hold {found.array_bytes():,}"
+    )
+    return Finding(Outcome.WRONG_VALUE, headline).adding(cause="a part-filled byte or word is not counted")
 
 
 def _unexplained(found: Footprint) -> float:

@@ -13,18 +13,22 @@ from tensorproof.conformance.codecs.hosted import Hosted, Stop, as_values
 from tensorproof.conformance.worker.arrays import from_array
 from tensorproof.conformance.worker.protocol import ContractError
 from tensorproof.reference.codecs.codec import takes_length
-from tensorproof.reference.codecs.footprint import Contents, OpaqueState, contents_of, size_of
+from tensorproof.reference.codecs.footprint import Contents, OpaqueState, contents_of, memory_of, size_of
 from tensorproof.reference.codecs.saving import restored, saved
 from tensorproof.reference.codecs.states import Values
 
 
 @dataclass(frozen=True)
 class Footprint:
-    """`arrays` has a digest and a size for each. It is empty if `opaque` says why none could be found."""
+    """`arrays` has a digest and a size for each. It is empty if `opaque` says why none could be found.
+
+    `memory` is what the arrays occupy, which is less than their sizes if they overlap.
+    """
 
     reported: float | None
     arrays: tuple[tuple[bytes, int], ...] = ()
     scalar_bytes: int = 0
+    memory: int = 0
     opaque: str = ""
 
     def array_bytes(self, without: frozenset[bytes] = frozenset()) -> int:
@@ -96,7 +100,7 @@ def measure(hosted: Hosted, values: Values) -> Footprint:
     if isinstance(contents, str):
         return Footprint(reported, opaque=contents)
     arrays = tuple((hashlib.sha256(from_array(it).data).digest(), size_of(it)) for it in contents.arrays)
-    return Footprint(reported, arrays, contents.scalar_bytes)
+    return Footprint(reported, arrays, contents.scalar_bytes, memory_of(contents.arrays))
 
 
 def find_contents(hosted: Hosted, state: Any) -> Contents | str:

@@ -92,6 +92,8 @@ def _bound_cause(domain: Domain, values: Values, decoded: Values, places: Array,
         return "the largest code wraps round"
     if domain.basis(values)[first] < 2.0**-14 and domain.claims.bound_kind != "absolute":
         return "small values lose precision, as under a clamped or 16-bit scale; floor= declares that"
+    if is_near and domain.claims.bound_kind == "block" and block != 1 and abs(values[first]) == reach:
+        return "even the block's largest value moves: the scale is imprecise, or codes are cut toward zero"
     if is_near and np.all(np.abs(decoded[places]) < np.abs(values[places])):
         return "values are cut toward zero and not rounded, or the bound is too small"
     if block and values.size % block and first >= values.size - values.size % block > 0:

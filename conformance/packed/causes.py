@@ -68,4 +68,4 @@ def _rounding_cause(factors: Factors, got: Array, rule: Rule) -> str:
         return ""
     if not (np.abs(got) > np.abs(want)).any():
         return "the values were cut off towards zero, not rounded to nearest"
-    return "the layout is right, but the arithmetic is less precise than the scheme's"
+    return "the layout is right, but the arithmetic is less precise than the scheme's, or in another order"

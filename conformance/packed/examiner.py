@@ -21,6 +21,7 @@ from tensorproof.reference.packed import SCHEMES, read_layer
 
 # A hook that has only ever hung is not tried on every scheme.
 _PATIENCE = 3
+_KNOWN_LIMIT = "if this is a known limit, raise tensorproof.Unsupported"
 
 
 class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
@@ -67,6 +68,12 @@ class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
             yield f"of the packed schemes, has only: {' '.join(has)}"
         elif lacks:
             yield f"lacks the packed schemes: {' '.join(lacks) if has else 'all that were tried'}"
+        if refused := dict.fromkeys(
+            it.id.partition("/")[2]
+            for it in results
+            if it.outcome is Outcome.UNSUPPORTED and it.rule.removeprefix("packed.") in has
+        ):
+            yield f"of the packed schemes that it has, refuses some variants: {' '.join(refused)}"
         if rules := dict.fromkeys(
             it.rule.removeprefix("packed.") for it in results if INEXACT in it.measurements
         ):
@@ -107,7 +114,8 @@ class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
                 if is_optional or (is_excused and not is_declared)
                 else Outcome.REFUSED_VALID
             )
-            reply = Compared(Finding(outcome, reply.message))
+            advice = _KNOWN_LIMIT if outcome.fails() and not is_declared else ""
+            reply = Compared(Finding(outcome, reply.message).adding(note=advice))
         elif reply.finding.outcome is Outcome.WRONG_VALUE and (
             case.is_disputed
             or (case.is_unconfirmed and not is_declared)

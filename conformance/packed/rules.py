@@ -66,6 +66,12 @@ class Rule:
                 yield variant.values()
                 yield replace(variant, scale=codes * scale).whole_scale()
                 yield replace(variant, scale=codes).whole_scale() * scale
+        elif np.any(factors.zero):
+            # Under 16-bit scales both products are exact, and these change nothing.
+            product = (codes + factors.zero).astype(np.float64) * scale
+            shift = rounded(factors.zero * scale, "F32")
+            yield rounded(product, "F32") - shift
+            yield rounded(product - shift, "F32")
         if self.is_inexact:
             yield codes * rounded(factors.whole_scale(), self.through)
 
@@ -78,6 +84,10 @@ class Rule:
         else:
             ulps = 2 if factors.global_scale is not None else self.is_inexact and self.through != "F32"
             tolerance = ulps * ulp(want, self.through)
+        if factors.scale_offset:
+            # The scale's own product and sum may be fused, or taken in float64.
+            terms = np.maximum(np.abs(factors.scale), np.abs(factors.scale - factors.scale_offset))
+            tolerance = tolerance + np.abs(factors.codes()) * 2 * ulp(terms, "F32") + ulp(want, "F32")
         if self.compute == "F32" and not (self.zero_point_form and np.any(factors.zero)):
             return tolerance
         if self.zero_point_form:

@@ -72,7 +72,7 @@ def _variants(recipe: Recipe) -> Iterator[tuple[str, str, Make, str]]:
     has_e8m0, is_integer = recipe.scale_type == "F8_E8M0", recipe.table is None
     yield "", "required", samples.basic, "one layer with unequal sides and unequal neighbouring scales."
     yield "shapes", "required", samples.shapes, "square, tall, wide and smallest layers."
-    yield "large", "required", samples.large, "a layer of over a million weights."
+    yield "large", "required", samples.large, "over a million weights, and rows of over 16,384."
     yield "ragged", "required", samples.ragged, "odd sides, and partial blocks where the scheme has them."
     yield "codes", "required", samples.every_code, "every finite code, at every place in a word."
     yield "scales", "required", samples.every_scale, "every 8-bit scale, or wider ones from 0 to large."
@@ -85,23 +85,25 @@ def _variants(recipe: Recipe) -> Iterator[tuple[str, str, Make, str]]:
     if has_e8m0:
         yield "scale-255", "disputed", samples.nan_scale, "scale byte 255, read as NaN, infinity or 2**128."
     if is_integer and not recipe.is_a("mlx"):
-        kind = "feature" if recipe.is_a("ct") else "required"
-        yield "zero-points", kind, samples.every_zero_point, "every zero point, at every place in a word."
+        summary = "every zero point, at every place in a word."
+        yield "zero-points", "required", samples.every_zero_point, summary
     if recipe.is_a("gptq"):
         yield "symmetric", "required", samples.symmetric, "every zero point in the middle of the range."
-        yield "act-order", "feature", samples.act_order, "activation order: g_idx is shuffled."
+        yield "act-order", "required", samples.act_order, "activation order: g_idx is shuffled."
     if recipe.is_a("gptq-v1"):
         yield "zero-wrap", "disputed", samples.wrapping_zero_point, "a stored zero point of all ones."
     if recipe.is_a("ct-int"):
         yield "channels", "feature", samples.channels, "one scale a row, and rows that end inside a word."
     if (is_integer or recipe.is_a("fp8-block", "bnb")) and recipe.scheme != "fp8-block-modelopt":
-        yield "block-sizes", "feature", samples.block_sizes, "other sizes of block or group."
+        yield "block-sizes", "required", samples.block_sizes, "other sizes of block or group."
     if recipe.is_a("fp8-block-ue8m0") or not (
         recipe.scale_type.startswith("F8") or "modelopt" in recipe.scheme
     ):
         yield "scale-types", "feature", samples.scale_types, "the other dtypes that scales come in."
+    if recipe.is_a("fp8-block-ue8m0"):
+        yield "byte-scales", "unconfirmed", samples.byte_scales, "exponents in a tensor labelled U8."
     if recipe.is_a("bnb"):
-        yield "double-quant", "feature", samples.double_quant, "scales that are themselves quantized."
+        yield "double-quant", "required", samples.double_quant, "scales that are themselves quantized."
         yield "storage", "feature", samples.code_storage, "the same bytes under the label of a float dtype."
     if recipe.is_a("fp8-tensor", "nvfp4"):
         yield "input-scale", "feature", samples.input_scale, "an activation scale, which plays no part."
@@ -125,7 +127,7 @@ def _register(scheme: str) -> None:
             scheme=scheme,
             make=make,
             is_feature=kind == "feature",
-            is_unconfirmed=scheme in _UNCONFIRMED,
+            is_unconfirmed=scheme in _UNCONFIRMED or kind == "unconfirmed",
             is_disputed=kind == "disputed",
             is_sliced=kind == "sliced",
             is_repeated=kind == "repeated",

@@ -53,6 +53,8 @@ def shapes(recipe: Recipe) -> Layers:
 
 def large(recipe: Recipe) -> Layers:
     yield layer(recipe, (256 if recipe.is_a("mxfp4-gptoss") else 512, 2176))
+    # Longer than one pass of a kernel's threads; and for GPTQ, more groups than a byte can number.
+    yield layer(recipe, (max(recipe.block[0], 32), 128 * (257 if recipe.is_a("gptq") else 129)))
 
 
 def ragged(recipe: Recipe) -> Layers:
@@ -112,7 +114,7 @@ def every_scale(recipe: Recipe) -> Layers:
 
 
 def nan_scale(recipe: Recipe) -> Layers:
-    storage = recipe if recipe.is_a("mx", "mlx") else replace(recipe, scale_storage="U8")
+    storage = recipe if recipe.is_a("mx", "mlx") else replace(recipe, scale_storage="F8_E8M0")
     yield layer(storage, scales=np.array([1, np.nan, 0.25, 2, np.nan], np.float32))
 
 
@@ -145,9 +147,17 @@ def block_sizes(recipe: Recipe) -> Layers:
 
 def scale_types(recipe: Recipe) -> Layers:
     if recipe.scale_type == "F8_E8M0":
-        return (layer(replace(recipe, scale_storage=it), note=f"{it} scales") for it in ("F8_E8M0", "U8"))
+        return _scales_stored_as(recipe, "F8_E8M0")
     others = [it for it in ("F32", "F16", "BF16") if it != recipe.scale_type]
     return (layer(replace(recipe, scale_type=it), note=f"a model in {it}") for it in others)
+
+
+def byte_scales(recipe: Recipe) -> Layers:
+    return _scales_stored_as(recipe, "U8")
+
+
+def _scales_stored_as(recipe: Recipe, dtype: str) -> Layers:
+    yield layer(replace(recipe, scale_storage=dtype), note=f"{dtype} scales")
 
 
 def act_order(recipe: Recipe) -> Layers:

@@ -48,6 +48,36 @@ def size_of(buffer: Any) -> int:
     return memoryview(buffer).nbytes if isinstance(buffer, _BYTES_LIKE) else int(buffer.nbytes)
 
 
+def memory_of(buffers: Iterable[Any]) -> int:
+    """The bytes that they occupy. Views of one buffer, and broadcast values, count once."""
+    total, end, spans = 0, 0, []
+    for buffer in buffers:
+        if span := _span(buffer):
+            spans.append(span)
+        else:
+            total += size_of(buffer)
+    for start, stop in sorted(spans):
+        total += max(stop - max(start, end), 0)
+        end = max(end, stop)
+    return total
+
+
+def _span(buffer: Any) -> tuple[int, int] | None:
+    """Its first address and the one after its last, where they can be told."""
+    if not size_of(buffer):
+        return None
+    if hasattr(buffer, "data_ptr"):
+        last = sum((extent - 1) * step for extent, step in zip(buffer.shape, buffer.stride(), strict=True))
+        return buffer.data_ptr(), buffer.data_ptr() + (last + 1) * buffer.element_size()
+    if isinstance(buffer, _BYTES_LIKE):
+        buffer = np.asarray(memoryview(buffer))
+    if not isinstance(buffer, np.ndarray):
+        return None
+    start = buffer.ctypes.data
+    reach = [(extent - 1) * step for extent, step in zip(buffer.shape, buffer.strides, strict=True)]
+    return start + sum(min(it, 0) for it in reach), start + sum(max(it, 0) for it in reach) + buffer.itemsize
+
+
 def _gather(value: Any, contents: Contents, seen: set[int], depth: int) -> None:
     if depth > MAX_DEPTH:
         raise OpaqueState(f"the state is nested more than {MAX_DEPTH} deep")

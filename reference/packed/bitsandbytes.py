@@ -88,7 +88,12 @@ class FlatLayer(Layer):
         blocks = np.arange(start // size, (start + count - 1) // size + 1)
         edges = np.concatenate([[start], blocks[1:] * size, [start + count]])
         scale = np.repeat(self.block_scales(blocks), np.diff(edges))
-        return Factors(fields.reshape(-1, inputs), scale.reshape(-1, inputs), self.tables["weight.quant_map"])
+        return Factors(
+            fields.reshape(-1, inputs),
+            scale.reshape(-1, inputs),
+            self.tables["weight.quant_map"],
+            scale_offset=self.state.get("nested_offset", 0),
+        )
 
 
 def _read_state(given: Given) -> Settings:

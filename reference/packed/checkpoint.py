@@ -113,7 +113,13 @@ def _membership(
         prefix, short = match[1] or "", match[2]
         is_quantized = has_config or f"{prefix}scales" in tensors
         holds_codes = short == "weight" and is_quantized and dtype.startswith(("F8", "F4", "U", "I8"))
-        return (f"{prefix}weight", prefix[:-1]), short, bool(match["telling"]) or holds_codes
+        lacks_codes = (
+            short == "biases"
+            and has_config
+            and f"{prefix}scales" in tensors
+            and f"{prefix}weight" not in tensors
+        )
+        return (f"{prefix}weight", prefix[:-1]), short, bool(match["telling"]) or holds_codes or lacks_codes
     # Fused experts are a parameter of any name, with that name and `_scale_inv` for their scales.
     stem = name.removesuffix("_scale_inv")
     if stem in tensors and f"{stem}_scale_inv" in tensors:

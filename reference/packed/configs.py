@@ -11,7 +11,9 @@ from tensorproof.reference.packed.given import InvalidLayer, Settings
 from tensorproof.reference.parts import Model
 from tensorproof.reference.text import brief
 
-CONFIG_FILES = ("config.json", "hf_quant_config.json")
+# Older GPTQ checkpoints have their settings, without a method, in a file of their own.
+_GPTQ_FILE = "quantize_config.json"
+CONFIG_FILES = ("config.json", "hf_quant_config.json", _GPTQ_FILE)
 MAX_CONFIG_BYTES = 2**26
 
 Config = Mapping[str, Any]
@@ -25,7 +27,7 @@ def find_config(model: Model, folder: Path) -> Config | None:
     found = [_quantization(folder / name) for name in CONFIG_FILES if (folder / name).exists()]
     configs = [config for config in found if config]
     # ModelOpt may name itself in one file, and its algorithm in the other.
-    if len(configs) == 2 and configs[0].get("quant_method") == "modelopt":
+    if len(configs) > 1 and configs[0].get("quant_method") == "modelopt":
         return {**configs[1], **configs[0]}
     return configs[0] if configs else None
 
@@ -42,6 +44,8 @@ def _quantization(path: Path) -> Config | None:
     if len(file := map_file(path)) > MAX_CONFIG_BYTES:
         raise InvalidLayer(f"{path} has {len(file):,} bytes; the limit is {MAX_CONFIG_BYTES:,}")
     config = _parse(bytes(file), str(path))
+    if path.name == _GPTQ_FILE:
+        return {"quant_method": "gptq", **config}
     for holder in (config, config.get("text_config")):
         for key in ("quantization", "quantization_config", "compression_config"):
             if isinstance(holder, Mapping) and holder.get(key):

@@ -21,7 +21,8 @@ class Factors:
     """Some rows of a weight: `(table[fields] - zero) * (scale * global_scale) + bias`, in float32.
 
     Every array broadcasts to the shape of `fields`. `divides` puts the global scale under the line.
-    With a bias, the product and the sum are each rounded to `bias_type`.
+    With a bias, the product and the sum are each rounded to `bias_type`. A scale that was itself
+    quantized is a product plus `scale_offset`.
     """
 
     fields: Array
@@ -32,6 +33,7 @@ class Factors:
     divides: bool = False
     bias: Array | None = None
     bias_type: str = "F32"
+    scale_offset: float = 0
 
     def codes(self) -> Array:
         codes = self.fields.astype(np.float32) if self.table is None else self.table.take(self.fields)

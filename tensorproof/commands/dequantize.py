@@ -53,7 +53,8 @@ def dequantize(
     except WrongRequest as error:
         fail(str(error))
     except ValueError as error:
-        fail(f"{source}: {error}", 1)
+        # An invalid file names itself.
+        fail(f"{source}: {str(error).removeprefix(f'{source.name}: ')}", 1)
     if conversion.overflows:
         print(f"{counted(conversion.overflows, 'value')} overflowed {name} to infinity.", file=sys.stderr)
     summary = f"Wrote {counted(len(conversion), 'tensor')} ({counted(conversion.size, 'byte')}) to {out}."

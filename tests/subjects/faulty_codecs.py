@@ -139,3 +139,10 @@ def refusing_zeros(values):
     if len(values) and not values.any():
         raise ZeroDivisionError("no scale")
     return encode(values)
+
+
+UNCOUNTED_NIBBLE = Codec(
+    encode=lambda values: (np.zeros((len(values) + 1) // 2, np.uint8), 1.0, len(values)),
+    decode=lambda state: np.zeros(state[2], np.float32),
+    nbytes=lambda state: state[2] // 2 + 4,
+)

@@ -95,7 +95,7 @@ def to_bytes(codes, scales):
 
 def from_bytes(data):
     count = int.from_bytes(data[:4], "little")
-    return np.frombuffer(data, "i1", count, 4), np.frombuffer(data[4 + count :], F32)[:, None]
+    return np.frombuffer(data, "i1", count, 4), np.frombuffer(data, F32, offset=4 + count)[:, None]
 
 
 def largest_quarter(values):
@@ -142,6 +142,8 @@ _STYLES = {
     "fixed-point": Codec(lambda it: np.rint(it.clip(-300, 300) * 100).astype("i2"), lambda it: it / 100, bound=0.005, bound_kind="absolute"),
     "top-k": Codec(largest_quarter, scatter, nbytes=lambda it: it["at"].nbytes + it["values"].nbytes),
     "bytes": held_as(to_bytes, from_bytes, nbytes=len, save=bytes, load=bytes),
+    "views-of-one-buffer": held_as(lambda *it: (*from_bytes(data := to_bytes(*it)), data), lambda it: it[:2], nbytes=lambda it: len(it[2])),
+    "broadcast-scales": held_as(lambda codes, scales: (codes, np.broadcast_to(scales, (len(scales), 64))), tuple, nbytes=lambda it: len(it[0]) + 4 * len(it[1])),
     "dataclass": held_as(Record, fields, nbytes=lambda it: size(fields(it))),
     "opaque": held_as(Opaque, fields, nbytes=lambda it: size(fields(it))),
     "opaque-with-buffers": held_as(Opaque, fields, nbytes=lambda it: size(fields(it)) + 8, buffers=lambda it: iter(fields(it))),
