@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -55,8 +55,8 @@ def file_cases(paths: Sequence[Path], hooks: Collection[str]) -> list[list[Case]
 def _packed_cases(case_id: str, path: Path) -> list[Case]:
     from tensorproof.conformance.packed.models import packed_file_case
 
-    case = packed_file_case(path)
-    return [replace(case, id=f"{case_id}/packed")] if case else []
+    case = packed_file_case(path, f"{case_id}/packed")
+    return [case] if case else []
 
 
 def _cases_of(case_id: str, path: Path) -> Iterator[Case]:

@@ -1,11 +1,13 @@
 """The values of the dtypes that have no blocks: integers as they are, small floats from their bits."""
 
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.records import DType, FloatFormat
 
 
@@ -57,3 +59,15 @@ def value_table(floats: FloatFormat) -> NDArray[np.float32]:
     table: NDArray[np.float32] = values.astype(np.float32)
     table.flags.writeable = False
     return table
+
+
+def numpy_type(dtype: str) -> np.dtype[Any]:
+    """ml_dtypes is imported only if it is needed, since that changes what other libraries can load."""
+    name = str(DTYPES[dtype].array)
+    return np.dtype(np.sctypeDict.get(name) or getattr(import_module("ml_dtypes"), name))
+
+
+def rounded(values: NDArray[Any], dtype: str) -> NDArray[Any]:
+    """The nearest values of a float dtype, as float32."""
+    with np.errstate(all="ignore"):
+        return values.astype(numpy_type(dtype), copy=False).astype(np.float32, copy=False)

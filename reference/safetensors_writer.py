@@ -32,6 +32,8 @@ def _header(tensors: Mapping[str, Streamed], metadata: Mapping[str, str] | None)
     for key, value in (metadata or {}).items():
         if not isinstance(key, str) or not isinstance(value, str):
             raise TypeError(f"safetensors metadata maps str to str, not {brief(key)} to {brief(value)}")
+    # Encoding would copy such text twice before it is refused.
+    _check_length(sum(map(len, (metadata or {}).values())) + 1)
     members: dict[str, Any] = {} if metadata is None else {METADATA: dict(metadata)}
     end = 0
     for name, tensor in tensors.items():
@@ -43,6 +45,10 @@ def _header(tensors: Mapping[str, Streamed], metadata: Mapping[str, str] | None)
         members[name] = {"dtype": tensor.dtype, "shape": tensor.shape, "data_offsets": [begin, end]}
     text = json.dumps(members, ensure_ascii=False, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
-    if len(text) > MAX_HEADER_BYTES:
-        raise ValueError(f"the header would take {len(text):,} bytes; the limit is {MAX_HEADER_BYTES:,}")
+    _check_length(len(text))
     return text
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_HEADER_BYTES:
+        raise ValueError(f"the header would take {length:,} bytes or more; the limit is {MAX_HEADER_BYTES:,}")

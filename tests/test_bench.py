@@ -103,7 +103,7 @@ def test_the_figures_of_some_rounds():
 
 
 def test_the_reference_runs_every_kind_of_benchmark():
-    kinds = ("open", "load", "save", "decode.f6-e3m2", "decode.iq1-m")
+    kinds = ("open", "load", "save", "decode.f6-e3m2", "decode.nvfp4")
     with suite_for("reference") as suite:
         cases = [it for it in suite.cases if it.id.startswith(tuple(f"bench.{kind}" for kind in kinds))]
         cases += [it for it in suite.cases if it.id.startswith("bench.codec")][:2]

@@ -111,8 +111,8 @@ def test_float64_is_rounded_only_once(name, tie, code):
 @pytest.mark.parametrize("name", ["Q4_0", "IQ2_S", "F6_E2M3", "I64"])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_views_pieces_and_threads_change_nothing(name, threads):
-    row = DTYPES[name].stored_bytes([PIECE_ELEMENTS + 256])
-    for data in (random_bytes(2, 4, 2 * row)[:, ::-1, 1::2], random_bytes(4000, row // 1025 + 1)[:, 1:]):
+    row, short = (DTYPES[name].stored_bytes([count]) for count in (PIECE_ELEMENTS + 256, 768))
+    for data in (random_bytes(2, 2, 2 * row)[:, ::-1, 1::2], random_bytes(4000, short + 1)[:, 1:]):
         rows = [
             reference.dequantize(name, it.tobytes(), threads=1) for it in data.reshape(-1, data.shape[-1])
         ]
@@ -155,7 +155,7 @@ def test_empty_input():
             ValueError,
             "40 bytes is not Q8_1, which takes 36 bytes",
         ),
-        (lambda: reference.dequantize("F6_E2M3", bytes(4)), ValueError, "3 bytes for every 4"),
+        (lambda: reference.dequantize("F6_E2M3", bytes(4)), ValueError, "3 bytes for 4 elements"),
         (lambda: reference.dequantize("F16", np.zeros(2, "f2")), TypeError, "got float16"),
         (lambda: reference.dequantize("F16", [0, 0]), TypeError, "not a list"),
         (lambda: reference.dequantize_into("F16", bytes(4), np.zeros(3)), ValueError, r"decode to \(2,\)"),

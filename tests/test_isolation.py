@@ -76,13 +76,15 @@ def test_each_misbehaviour_gets_its_outcome_and_the_report_is_whole(project, par
 
 @pytest.mark.parametrize("parallel", [[], ["-n", "2"]], ids=["alone", "xdist"])
 def test_refusing_everything_passes_nothing(project, parallel):
-    run = project.judge_source("def load_safetensors(path): raise ValueError", *parallel)
+    run = project.judge_source("def load_safetensors(path): raise ValueError", "-m", "safetensors", *parallel)
     assert (run.code, run.report["complete"]) == (1, True)
     assert set(run.outcomes.values()) == {"refused-valid", "unsupported", "blocked"}
 
 
 def test_any_result_from_a_bad_file_accepts_it(project):
-    run = project.judge_source("def load_gguf(path): return None", "-m", "gguf")
+    run = project.judge_source(
+        "def load_gguf(path): return None", "--case", "gguf.basic", "gguf.cut.empty", "gguf.key.empty"
+    )
     assert [run.outcomes[it] for it in ("gguf.basic", "gguf.cut.empty", "gguf.key.empty")] == [
         "adapter-error",
         "accepted-invalid",
@@ -92,7 +94,9 @@ def test_any_result_from_a_bad_file_accepts_it(project):
 
 @pytest.mark.parametrize(("body", "outcome"), [("os.abort()", "crash"), ("time.sleep(600)", "timeout")])
 def test_a_hook_that_always_loses_the_worker_is_not_tried_on_everything(project, body, outcome):
-    run = project.judge_source(f"import os, time\ndef load_gguf(path): {body}", "--case-timeout=1")
+    run = project.judge_source(
+        f"import os, time\ndef load_gguf(path): {body}", "--case-timeout=0.5", "-m", "gguf"
+    )
     assert (run.code, run.report["complete"], run.outcomes["gguf.basic"]) == (1, True, outcome)
     assert set(run.outcomes.values()) == {outcome, "blocked"}
     assert len(run.having(outcome)) < 25

@@ -18,9 +18,14 @@ DROPS_SCALARS = """
 
 
 def test_the_reference_passes_every_case(project):
-    """Its codecs, packed schemes and sweeps of every scale cost minutes, and have tests of their own."""
+    """Its codecs, packed schemes and largest sweeps cost minutes, and have tests of their own."""
     run = project.judge(
-        "reference", "--pedantic", "-m", "not codec and not packed", "-k", "not /scales or q4-1"
+        "reference",
+        "--pedantic",
+        "-m",
+        "not codec and not packed",
+        "-k",
+        "(not /scales and not /shapes and not /bits) or q4-1 or f8-e4m3",
     )
     others = {case_id: outcome for case_id, outcome in run.outcomes.items() if outcome != "pass"}
     # It has no quantizers for block types, and writes no name that ggml would refuse.

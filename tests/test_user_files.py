@@ -34,7 +34,10 @@ def model(project, case_id, name="model.bin"):
 def test_files_replace_the_generated_cases_and_are_told_by_content(project):
     files = [model(project, "gguf.endian.big"), model(project, "st.meta.strings", "other/model.bin")]
     run = project.judge("reference", *files)
-    assert (run.code, run.outcomes) == (0, {"file/model.bin": "pass", "file/model.bin-2": "pass"})
+    assert (run.code, run.having("pass")) == (
+        0,
+        {"file/model.bin", "file/model.bin/decode", "file/model.bin-2"},
+    )
 
 
 def test_tensors_are_fetched_one_at_a_time(project):

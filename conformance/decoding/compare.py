@@ -7,12 +7,13 @@ import numpy as np
 
 from tensorproof.conformance.decoding.block_causes import block_cause, field_of
 from tensorproof.conformance.decoding.plain_causes import plain_cause
-from tensorproof.conformance.decoding.policy import equal, fits, precision_of, round_to, values_of
+from tensorproof.conformance.decoding.policy import equal, fits, precision_of, values_of
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
 from tensorproof.reference.blocks.scales import agreed_blocks
 from tensorproof.reference.blocks.terms import Array, terms_of
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.decode import dequantize
+from tensorproof.reference.plain import rounded
 from tensorproof.reference.records import DType
 
 F6_ORDER = "F6 is packed from the top bit down here; the format leaves that open"
@@ -54,9 +55,9 @@ class BlockComparison:
         """The next stored bytes and the subject's values for them, in the rows that it was given."""
         dtype, precision = self.dtype, precision_of(self.declares, self.dtype, self.returned)
         blocks, row = data.reshape(-1, dtype.bits // 8), got.shape[-1]
-        got = round_to(got, "F32").reshape(-1, dtype.elements)
+        got = rounded(got, "F32").reshape(-1, dtype.elements)
         terms = terms_of(dtype, blocks)
-        want = round_to(values_of(terms), precision.output)
+        want = rounded(values_of(terms), precision.output)
         if not np.array_equal(want.view(np.uint32), got.view(np.uint32)):
             differs, agreed = ~fits(dtype, terms, got, precision), agreed_blocks(dtype, blocks)[:, None]
             if self._note("wrong", differs & agreed, want, got):
@@ -101,9 +102,9 @@ def from_the_top(dtype: DType, data: Array) -> Array:
 def compare_plain(dtype: DType, data: Array, got: Array, outputs: list[str]) -> Finding:
     """The values must be exact, or else all be rounded to one of `outputs`, perhaps by way of another."""
     exact = dequantize(dtype.name, data)
-    choices = [exact, *(round_to(exact, output) for output in outputs)]
+    choices = [exact, *(rounded(exact, output) for output in outputs)]
     choices += [
-        round_to(round_to(exact, first), last) for first, last in permutations(set(outputs) - {"F32"}, 2)
+        rounded(rounded(exact, first), last) for first, last in permutations(set(outputs) - {"F32"}, 2)
     ]
     if dtype.kind in ("int", "uint", "bool"):
         # An integer has no signed zero.

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorproof.conformance.decoding.policy import equal, round_to
+from tensorproof.conformance.decoding.policy import equal
 from tensorproof.conformance.decoding.tails import lost_tail
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.byteorder import swap_bytes
 from tensorproof.reference.decode import dequantize
 from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import value_table
+from tensorproof.reference.plain import rounded, value_table
 from tensorproof.reference.records import DType
 
 
@@ -52,7 +52,7 @@ def _other_readings(dtype: DType, data: Array, want: Array) -> Iterator[tuple[Ar
         yield dequantize(dtype.name, swap_bytes(dtype, data.tobytes())), "the bytes were read as big-endian"
     if dtype.kind != "complex":
         for narrow in ("F32", "F16", "BF16"):
-            yield round_to(want, narrow), f"the values went through {narrow}, which cannot hold them"
+            yield rounded(want, narrow), f"the values went through {narrow}, which cannot hold them"
 
 
 def _class_cause(dtype: DType, want: Array, got: Array) -> str:

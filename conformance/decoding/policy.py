@@ -1,13 +1,13 @@
 """When a decoded block value is right. There is no free tolerance; docs/decoding.md derives each rule."""
 
 from dataclasses import dataclass
-from importlib import import_module
 
 import numpy as np
 
 from tensorproof.reference.blocks.terms import Array, Terms
 from tensorproof.reference.declares import Declares, declared_for
 from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.plain import rounded
 from tensorproof.reference.records import DType
 
 _LARGEST = {"F32": float(np.finfo(np.float32).max), "F16": 65504.0, "BF16": (2 - 2**-7) * 2.0**127}
@@ -31,13 +31,6 @@ def precision_of(declares: Declares, dtype: DType, returned: str) -> Precision:
     )
 
 
-def round_to(values: Array, output: str) -> Array:
-    """Round once to the output type, and give the result as float32."""
-    narrow = import_module("ml_dtypes").bfloat16 if output == "BF16" else DTYPES[output].array
-    with np.errstate(all="ignore"):
-        return values.astype(narrow, copy=False).astype(np.float32, copy=False)
-
-
 def values_of(terms: Terms, precision: type = np.float32) -> Array:
     values: Array = np.empty(terms.codes.shape, precision)
     with np.errstate(all="ignore"):
@@ -52,14 +45,14 @@ def equal(want: Array, got: Array) -> Array:
 
 def fits(dtype: DType, terms: Terms, got: Array, precision: Precision) -> Array:
     """Which elements of `got`, float32 with a row for each block, are right."""
-    right = equal(round_to(values_of(terms), precision.output), got)
+    right = equal(rounded(values_of(terms), precision.output), got)
     if right.all() or precision == Precision():
         return right
     # What is more precise than was declared is right too.
     right |= equal(values_of(terms), got)
     exact = values_of(terms, np.float64)
     # Rounding the exact value straight to a half type can differ from going through float32.
-    right |= equal(round_to(exact, precision.output), got)
+    right |= equal(rounded(exact, precision.output), got)
     if precision.compute != "F32" or precision.zero_point_form:
         with np.errstate(all="ignore"):
             bound, left_out = _error_bound(dtype, terms, exact, precision)

@@ -16,9 +16,7 @@ def lost_tail(got: Array, wrong: Array, blank_only: bool) -> str:
     if blank_only and lost.all() and wrong.mean() > 0.5:
         return "a lost tail, or more: nothing was written, or the values were added to what out held"
     if column and len(got) > 1 and lost[:, column:].mean() >= needed:
-        return (
-            f"a lost tail: the last {counted(got.shape[1] - column, 'element')} of each row were not written"
-        )
+        return f"a lost tail: the last {counted(got.shape[1] - column, 'element')} of each row went unwritten"
     if start and lost.ravel()[start:].mean() >= needed:
-        return f"a lost tail: the last {counted(got.size - start, 'element')} were not written"
+        return f"a lost tail: the last {counted(got.size - start, 'element')} went unwritten"
     return ""

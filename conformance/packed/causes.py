@@ -10,8 +10,8 @@ from tensorproof.conformance.decoding.tails import lost_tail
 from tensorproof.conformance.packed.rules import Rule, ulp
 from tensorproof.conformance.packed.siblings import siblings
 from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.packed.arrays import rounded
 from tensorproof.reference.packed.layer import Factors, Layer
+from tensorproof.reference.plain import rounded
 
 # The rows around the first wrong element are tried, up to about so many elements.
 _WINDOW = 2**17

@@ -14,8 +14,8 @@ from tensorproof.conformance.packed.rules import Rule, disputed, rules_for
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.packed.arrays import rounded
 from tensorproof.reference.packed.layer import Layer
+from tensorproof.reference.plain import rounded
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 

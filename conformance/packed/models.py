@@ -1,6 +1,5 @@
 """`--file` on a packed checkpoint: the subject decodes each layer, and a large one chunk by chunk."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -30,7 +29,7 @@ class PackedFileCase(PackedHookCase):
     path: Path
 
 
-def packed_file_case(path: Path) -> PackedFileCase | None:
+def packed_file_case(path: Path, case_id: str = "file/packed") -> PackedFileCase | None:
     """None if the path holds no packed layer with a config. Raises `SetupError` if a layer is invalid."""
     try:
         checkpoint = read_checkpoint(path)
@@ -44,7 +43,7 @@ def packed_file_case(path: Path) -> PackedFileCase | None:
     if not layers:
         return None
     return PackedFileCase(
-        id=f"file/{re.sub(r'[^A-Za-z0-9._-]', '-', path.absolute().name)}/packed",
+        id=case_id,
         verdict=Verdict.OPTIONAL,
         authority="tensorproof's reference decoder",
         summary="Each packed layer of your own checkpoint must decode as the reference decodes it.",

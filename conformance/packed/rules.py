@@ -9,8 +9,8 @@ from tensorproof.conformance.decoding.policy import equal
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.packed.arrays import rounded
 from tensorproof.reference.packed.layer import Factors, Layer
+from tensorproof.reference.plain import rounded
 
 # On the longest path: converting a code and a scale, the global scale or the bias, and the product.
 _ROUNDINGS = 4

@@ -42,6 +42,8 @@ def own_options(arguments: Sequence[str]) -> list[str]:
 
 def run_suite(arguments: Sequence[str], command: str) -> int:
     """Returns pytest's exit code. `command` is the program that failure messages suggest."""
+    # In a run that another project's xdist test started, this would silently turn the timing off.
+    os.environ.pop("PYTEST_XDIST_WORKER", None)
     impl = find_impl(arguments)
     state = state_folder(impl or "none").absolute()
     if impl:

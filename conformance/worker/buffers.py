@@ -10,6 +10,7 @@ from tensorproof.conformance.device.runtime import Runtime, runtime_for
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.plain import numpy_type
 from tensorproof.reference.text import counted
 
 GUARD_BYTES = 2**16
@@ -96,4 +97,4 @@ def hand_over(codes: Array, dtype: str, library: str, device: Literal["cpu", "cu
         torch = import_module("torch")
         signed = torch.from_numpy(codes.view(f"i{codes.itemsize}"))
         return signed.view(getattr(torch, str(name)))
-    return codes.view(import_module("ml_dtypes").bfloat16 if dtype == "BF16" else name)
+    return codes.view(numpy_type(dtype))

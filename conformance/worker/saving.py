@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.conformance.contract import Unsupported
-from tensorproof.conformance.device.runtime import runtime_for
+from tensorproof.conformance.worker.buffers import hand_over
 from tensorproof.conformance.worker.snapshot import Snapshot, split_result, take_snapshot, view_tensor
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.generators.gguf.builder import Typed
@@ -68,17 +67,10 @@ def _over(tensor: Tensor, declares: Declares) -> Any:
         return Tensor(dtype.name, shape, bytes(tensor.data))
     codes = np.frombuffer(tensor.data, f"<i{-(-dtype.bits // 8)}")
     codes = codes.reshape((*shape[:-1], shape[-1] // 2) if is_paired else shape)
-    if runtime := runtime_for(declares):
-        return runtime.upload(codes, dtype.name)
-    library = import_module(
-        "torch" if declares.arrays == "torch" else "numpy" if dtype.array in np.sctypeDict else "ml_dtypes"
-    )
-    if (
-        kind := getattr(library, f"{dtype.array}{'_x2' * is_paired}", None)
-        or np.sctypeDict.get(str(dtype.array))
-    ) is None:
-        raise Unsupported(f"this version of {library.__name__} has no {dtype.array}")
-    return (library.from_numpy(codes) if declares.arrays == "torch" else codes).view(kind)
+    if is_paired:
+        torch = import_module("torch")
+        return torch.from_numpy(codes).view(torch.float4_e2m1fn_x2)
+    return hand_over(codes, dtype.name, declares.arrays, declares.device)
 
 
 def _view(array: Any, view: str, declares: Declares) -> Any:

@@ -14,7 +14,8 @@ from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.tables import dynamic_table
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.packed import Layer, dequantize_packed
-from tensorproof.reference.packed.arrays import as_tensor, numpy_type
+from tensorproof.reference.packed.arrays import as_tensor
+from tensorproof.reference.plain import numpy_type
 from tensorproof.reference.tensors import Tensor
 
 NESTED_BLOCK = 256

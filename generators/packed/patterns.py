@@ -10,7 +10,7 @@ from tensorproof.generators.contents import random_words, stream
 from tensorproof.generators.packed.layers import NESTED_BLOCK, Numbers, PackedLayer, assemble
 from tensorproof.generators.packed.recipes import Recipe, recipe_for
 from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.packed.arrays import rounded
+from tensorproof.reference.plain import rounded
 
 # Ordinary scales span this many binades. Every product stays normal and finite even in F16.
 _BINADES = 7

@@ -10,7 +10,7 @@ from tensorproof.generators.packed.recipes import Recipe, recipe_for
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.tables import dynamic_table
 from tensorproof.reference.packed import read_layer
-from tensorproof.reference.packed.arrays import rounded
+from tensorproof.reference.plain import rounded
 
 # The largest E2M1 value times the largest E4M3 value.
 _NVFP4_RANGE = np.float32(6 * 448)

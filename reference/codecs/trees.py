@@ -1,13 +1,13 @@
 """A saved state as JSON and named tensors, so that a store's file needs no pickle."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from tensorproof.reference.codecs.footprint import MAX_DEPTH
 from tensorproof.reference.dtypes import BY_ARRAY_NAME, DTYPES
+from tensorproof.reference.plain import numpy_type
 from tensorproof.reference.tensors import Tensor
 
 
@@ -63,9 +63,7 @@ def _as_array(value: Any) -> tuple[str, Any]:
 
 
 def _copied(tensor: Tensor) -> Any:
-    # NumPy knows the names of the small floats once this is imported.
-    import_module("ml_dtypes")
-    dtype = np.dtype(str(DTYPES[tensor.dtype].array))
+    dtype = numpy_type(tensor.dtype)
     stored = np.frombuffer(tensor.data, f"<u{dtype.itemsize}")
     return stored.astype(f"=u{dtype.itemsize}").view(dtype).reshape(tensor.shape)
 

@@ -1,6 +1,5 @@
 """Stored tensors as NumPy arrays of their own types, and the fields inside their words."""
 
-from importlib import import_module
 from math import gcd
 from typing import Any
 
@@ -8,14 +7,8 @@ import numpy as np
 
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.dtypes import BY_ARRAY_NAME, DTYPES, find_dtype
-from tensorproof.reference.plain import value_table
+from tensorproof.reference.plain import numpy_type, value_table
 from tensorproof.reference.tensors import Tensor
-
-
-def numpy_type(dtype: str) -> np.dtype[Any]:
-    name = str(DTYPES[dtype].array)
-    scalar: type[np.generic] = getattr(np, name, None) or getattr(import_module("ml_dtypes"), name)
-    return np.dtype(scalar)
 
 
 def dtype_of(array: Array) -> str:
@@ -45,12 +38,6 @@ def table_of(dtype: str) -> Array:
     floats = DTYPES[dtype].floats
     assert floats
     return value_table(floats)
-
-
-def rounded(values: Array, dtype: str) -> Array:
-    """The nearest values of a float dtype, as float32."""
-    with np.errstate(all="ignore"):
-        return values.astype(numpy_type(dtype), copy=False).astype(np.float32, copy=False)
 
 
 def bytes_of(words: Array) -> Array:

@@ -13,9 +13,9 @@ from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import CantChunk, Chunkable, Plan, StoredTensor, plan
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.mapped import StrPath
-from tensorproof.reference.packed.arrays import numpy_type
 from tensorproof.reference.packed.checkpoint import read_checkpoint
 from tensorproof.reference.packed.fetching import Fetcher
+from tensorproof.reference.plain import numpy_type
 from tensorproof.reference.safetensors_writer import save_safetensors
 from tensorproof.reference.tensors import Streamed, Tensor
 from tensorproof.reference.text import brief

@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import SCRATCH_FIXED, SCRATCH_PER_ELEMENT, Chunkable, Footprint
-from tensorproof.reference.packed.arrays import rounded
+from tensorproof.reference.plain import rounded
 
 # Decoding so many elements at a time keeps the temporary arrays in the cache.
 STRIP_ELEMENTS = 2**15

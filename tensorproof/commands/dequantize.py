@@ -1,14 +1,13 @@
 """`tensorproof dequantize`."""
 
 import re
-import signal
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from tensorproof.commands.errors import fail
+from tensorproof.commands.errors import fail, unwind_on_signals
 
 _DTYPES = {
     **dict.fromkeys(("f32", "fp32", "float32"), "F32"),
@@ -40,7 +39,7 @@ def dequantize(
     name, budget = _dtype(dtype), _size(max_memory)
     if out.is_dir():
         fail(f"{out} is a folder; name the file to write")
-    _unwind_on_signals()
+    unwind_on_signals()
     try:
         conversion = Conversion(source, name, budget, only or ())
         with progress_bar(printable(out.name), conversion.size) as advance:
@@ -71,10 +70,3 @@ def _size(text: str) -> int:
         fail(f"--max-memory is a size such as 64M, 500MB or 2GiB, not {text!r}")
     number, prefix, binary, suffix = match.groups()
     return int(float(number) * (1000 if suffix and not binary else 1024) ** " KMGT".index(prefix or " "))
-
-
-def _unwind_on_signals() -> None:
-    """End as on Ctrl-C, so that the unfinished file is removed."""
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
-            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

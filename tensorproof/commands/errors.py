@@ -1,5 +1,6 @@
-"""Ending a command on a user's mistake."""
+"""Ending a command early: on a user's mistake, or on a signal."""
 
+import signal
 import sys
 from typing import NoReturn
 
@@ -12,3 +13,10 @@ def fail(message: str, code: int = 2) -> NoReturn:
 
     print(f"tensorproof: {printable(message)}", file=sys.stderr)
     raise typer.Exit(code)
+
+
+def unwind_on_signals() -> None:
+    """End as on Ctrl-C, so that unfinished output is removed."""
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

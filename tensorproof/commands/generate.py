@@ -1,6 +1,5 @@
 """`tensorproof generate`."""
 
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tensorproof.commands.errors import fail
+from tensorproof.commands.errors import fail, unwind_on_signals
 
 generate = typer.Typer(no_args_is_help=True, help="Write fixtures for other projects.")
 
@@ -75,16 +74,13 @@ def model(
 
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
-    # A job that is told to stop cleans up as one that is interrupted does.
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    unwind_on_signals()
     try:
         yield
     except ValueError as error:
         fail(str(error))
     except OSError as error:
         fail(f"cannot write {path}: {error.strerror}")
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def _say(written: Path) -> None:
