@@ -47,7 +47,7 @@ def fuzz_one(data):
 
 with tempfile.TemporaryDirectory() as corpus:
     for index, case in enumerate(CATALOGUE.values()):
-        if isinstance(case, FileCase) and case.format.name == FORMAT:
+        if isinstance(case, FileCase) and case.format.hook == f"load_{FORMAT}":
             Path(corpus, str(index)).write_bytes(next(case.samples()).data[:MAX_BYTES])
     limits = [f"-max_len={MAX_BYTES}", "-timeout=5", "-malloc_limit_mb=64", "-max_total_time=600"]
     atheris.Setup([sys.argv[0], corpus, *limits, *sys.argv[2:]], fuzz_one)
