@@ -50,6 +50,7 @@ def test_leniency_fails_only_a_pedantic_run(compare):
         (timed(0.1, spread=0.4), timed(0.2, spread=0.4), (), "SLOWER"),
         # The machine was slower: by its arithmetic, by its queue, or by its memory.
         (timed(0.1), timed(0.12, probe=0.0012), (), "too noisy"),
+        (timed(0.1, idle=0.9), timed(0.12, probe=0.0012, idle=0.9), (), "SLOWER"),
         (timed(0.1), timed(0.2, waiting=0.5), (), "too noisy"),
         (timed(0.05), timed(0.06, copy_gb_per_s=16), (), "too noisy"),
         # Memory cannot explain work that is far from the copy's rate.

@@ -36,7 +36,8 @@ class Plan:
 class Samples:
     """The seconds of one call in each round, and of the copy that followed it. `size` is a call's bytes.
 
-    On a CPU each round also has the time that it waited for a processor, and that of the probe after it.
+    On a CPU each round also has the time that it waited for a processor, the share of it that was spent
+    asleep or on the disk, and the time of the probe after it.
     """
 
     size: int
@@ -45,6 +46,7 @@ class Samples:
     rounds: list[float] = field(default_factory=list)
     copies: list[float] = field(default_factory=list)
     waits: list[float] = field(default_factory=list)
+    idles: list[float] = field(default_factory=list)
     probes: list[float] = field(default_factory=list)
     # What cProfile gathered.
     profile: dict[Any, Any] | None = None
@@ -67,6 +69,7 @@ class Samples:
         if self.probes:
             running = statistics.median(it - wait for it, wait in zip(self.rounds, self.waits, strict=True))
             figures |= {"waiting": min(1 - running / median, 1), "probe": statistics.median(self.probes)}
+            figures["idle"] = statistics.median(self.idles)
         return figures | self.peaks
 
 

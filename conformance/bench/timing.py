@@ -88,11 +88,13 @@ def _warm_up(work: Workload, site: Host, plan: Plan, copy: Call) -> int:
 
 def _sample(work: Workload, site: Host, copy: Call, samples: Samples) -> None:
     _reset(work)
-    queued = seconds_queued()
+    queued, start, used = seconds_queued(), time.monotonic(), time.process_time()
     samples.rounds.append(_seconds_each(site, work.call, samples.iterations))
     if not isinstance(site, Device):
         waited = seconds_queued() - queued if site.is_wall_clock else 0
         samples.waits.append(waited / samples.iterations)
+        idle = 1 - (time.process_time() - used + waited) / max(time.monotonic() - start, 1e-9)
+        samples.idles.append(max(idle, 0))
         samples.probes.append(probe_seconds())
     samples.copies.append(_seconds_each(site, copy, samples.iterations))
 

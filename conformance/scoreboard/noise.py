@@ -38,6 +38,7 @@ def _scatter(old: Timing, new: Timing) -> float:
 def _drift(old: Timing, new: Timing) -> float:
     """How much slower the machine itself was. Memory matters as far as the subject nears the copy's rate."""
     processor = max(new.probe / old.probe, 1) if old.probe and new.probe else 1
+    processor = 1 + (processor - 1) * (1 - old.idle)
     memory = old.copy_rate / new.copy_rate if old.copy_rate and new.copy_rate else 1
     queue = (1 - old.waiting) / (1 - new.waiting)
     return max(processor * queue, 1 + (memory - 1) * min(old.share or 1, 1), 1)

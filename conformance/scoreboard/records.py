@@ -19,6 +19,7 @@ class Timing:
     """Seconds for one call. `size` is its bytes, and `copy_rate` the GB/s of a copy of as many.
 
     `probe` is the time of some fixed arithmetic, and `waiting` the share of a call spent queueing for a core.
+    `idle` is the share for which it needed none.
     """
 
     best: float
@@ -31,6 +32,7 @@ class Timing:
     peak: float | None
     probe: float | None
     waiting: float
+    idle: float
 
     @property
     def rate(self) -> float | None:
@@ -84,6 +86,7 @@ class Entry:
             copy_rate=figure("copy_gb_per_s"),
             probe=figure("probe"),
             waiting=min(figure("waiting") or 0, 0.99),
+            idle=min(figure("idle") or 0, 1),
             peak=self.measurements.get("peak_device_bytes", self.measurements.get("peak_bytes")),
         )
 
