@@ -96,7 +96,7 @@ def test_rounds_end_once_the_mean_is_precise(bench):
 
 
 def test_the_figures_of_some_rounds():
-    samples = Samples(8 * 10**9, {}, 1, [4, 1, 2, 3, 9], [0.5, 1, 1.5], [2, 0, 0, 1.5, 7], [0.1])
+    samples = Samples(8 * 10**9, {}, 1, [4, 1, 2, 3, 9], [0.5, 1, 1.5], [2, 0, 0, 1.5, 7], [0], [0.1])
     figures = samples.measurements()
     names = ("seconds", "seconds_min", "spread", "gb_per_s", "copy_gb_per_s", "copy_share", "waiting")
     assert [figures[name] for name in names] == pytest.approx([3, 1, 2 / 3, 8 / 3, 8, 1 / 3, 1 / 3])
