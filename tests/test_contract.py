@@ -24,6 +24,8 @@ def load_safetensors(path):
     "style", [*STYLES.split(), "Widening", "RawBytes", "PaddedRank", "ThreadForEachTensor", "Lister", "Noisy"]
 )
 def test_sound_styles_raise_no_alarm(style):
+    if "Torch" in style:
+        pytest.importorskip("torch")
     found = findings(f"styles:{style}")
     assert not failures(found)
     assert sum(finding.outcome == "pass" for finding in found.values()) > 300

@@ -190,7 +190,8 @@ def test_a_vocabulary_is_not_turned_into_objects(tmp_path):
     assert "string[50,000]" in run("inspect", tmp_path / "v").stdout
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 50_000 * sys.getsizeof("token")
+    # The least that a list of those strings would take.
+    assert peak < sys.getsizeof([None] * 50_000) + 50_000 * sys.getsizeof("token")
 
 
 def test_the_process_imports_nothing_heavy_and_survives_an_ascii_terminal(tmp_path):

@@ -12,8 +12,13 @@ KNOWN = Path(__file__).with_name("data") / "known"
 MARKERS = {"loaders": "safetensors or gguf"}
 
 
+def library_of(impl):
+    return "torch" if "-torch" in impl else impl.replace("-", "_")
+
+
 @pytest.mark.parametrize(("impl", "passes"), [("safetensors", 180), ("safetensors-torch", 200)])
 def test_safetensors_draws_no_alarm(project, impl, passes):
+    pytest.importorskip(library_of(impl))
     run = project.judge(impl, "--pedantic", "-m", "safetensors or property")
     assert (run.code, len(run.having("pass")) >= passes) == (0, True)
 
@@ -25,7 +30,7 @@ def test_known_faults_are_found_and_no_others(project, request, path):
     if path.stem == "ggml":
         request.getfixturevalue("libggml")
     else:
-        pytest.importorskip(path.stem.partition("-torch")[0].replace("-", "_"))
+        pytest.importorskip(library_of(path.stem))
     lines = path.read_text().splitlines()
     chosen = [
         "-m",
