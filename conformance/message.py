@@ -12,7 +12,8 @@ _LABELS = {"cause": "cause?"}
 
 def detail_of(finding: Finding) -> str:
     """The headline, then one labelled line for each piece of evidence."""
-    lines = [_labelled(_LABELS.get(label, label), text) for label, text in finding.evidence.items()]
+    evidence = finding.evidence | ({"cause": finding.cause.text} if finding.cause else {})
+    lines = [_labelled(_LABELS.get(label, label), text) for label, text in evidence.items()]
     return printable("\n".join([finding.headline, *lines]))
 
 

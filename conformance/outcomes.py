@@ -43,6 +43,18 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
+class Cause:
+    """Why a result is wrong. One is given only if it predicts which elements are wrong and which right."""
+
+    # The same for one fault whatever the dtype, input or hook. Known-failure files store it.
+    id: str
+    text: str
+    # Each set of `Declares` arguments, such as `compute="F16"`, under which the result is right.
+    # The most modest comes first.
+    declarations: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Finding:
     """What one try of a case showed.
 
@@ -59,6 +71,12 @@ class Finding:
     decoded: bool = False
     measurements: dict[str, float] = field(default_factory=dict)
     execution: Execution | None = None
+    cause: Cause | None = None
+    # What is wrong, in a word such as "shape". It tells apart failures that have no cause.
+    symptom: str = ""
+
+    def because(self, cause: Cause | None) -> "Finding":
+        return replace(self, cause=cause) if cause else self
 
     def adding(self, **evidence: str) -> "Finding":
         return replace(self, evidence=self.evidence | {label: it for label, it in evidence.items() if it})

@@ -8,7 +8,7 @@ import numpy as np
 from tensorproof.conformance.decoding.block_causes import block_cause, field_of
 from tensorproof.conformance.decoding.plain_causes import plain_cause
 from tensorproof.conformance.decoding.policy import equal, fits, precision_of, values_of
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome
 from tensorproof.reference.blocks.scales import agreed_blocks
 from tensorproof.reference.blocks.terms import Array, terms_of
 from tensorproof.reference.declares import Declares
@@ -16,7 +16,7 @@ from tensorproof.reference.decode import dequantize
 from tensorproof.reference.plain import rounded
 from tensorproof.reference.records import DType
 
-F6_ORDER = "F6 is packed from the top bit down here; the format leaves that open"
+F6_ORDER = Cause("f6-bit-order", "F6 is packed from the top bit down here; the format leaves that open")
 
 
 def show(value: Array | np.generic) -> str:

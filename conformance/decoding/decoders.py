@@ -89,7 +89,7 @@ class Decoder(Route):
             and finding.outcome.fails()
             and np.array_equal(from_the_top(dtype, data), values.ravel())
         ):
-            return replace(finding, outcome=Outcome.ADVISORY).adding(cause=F6_ORDER)
+            return replace(finding, outcome=Outcome.ADVISORY).because(F6_ORDER)
         return finding
 
     def _with_input(
