@@ -5,16 +5,22 @@ from dataclasses import replace
 
 from tensorproof.conformance.compare_checkpoints import compare_checkpoint
 from tensorproof.conformance.compare_tensors import is_decoded
+from tensorproof.conformance.hook import Need
 from tensorproof.conformance.loader import Attempt, Loader
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome, worst
 from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.conformance.worker.snapshot import Snapshot
 from tensorproof.generators.cases import Case, FileCase, Sample, Verdict
-from tensorproof.generators.catalogue import basic_case_id
 from tensorproof.reference.text import brief, counted
 
 MANDATORY_DTYPE = "F32"
-CHANGED_INPUT = Finding(Outcome.WRONG_VALUE, "the loader changed or removed its input file")
+CHANGED_INPUT = Finding(
+    Outcome.WRONG_VALUE, "the loader changed or removed its input file", symptom="changed-input"
+)
+_STALE = Cause("stale-file", "these are the contents of the file that was at this path before")
+_REUSED = Cause(
+    "result-reused", "these results were right when returned; their memory was freed or used again"
+)
 
 
 class ContainerJudge:
@@ -22,12 +28,13 @@ class ContainerJudge:
 
     def __init__(self, loader: Loader, finding_of: Callable[[str], Finding]) -> None:
         self.loader = loader
+        self.hook = loader.hook
         self._finding_of = finding_of
 
     def judge(self, case: FileCase) -> Finding:
         if self.loader.is_blind and (case.reloads or case.replaces):
             return Finding(Outcome.UNSUPPORTED, "the command has no {out}")
-        twin_loaded = case.twin is None or self._finding_of(case.twin).loaded
+        twin = self._finding_of(case.twin) if case.twin else None
         judge = (
             self._judge_reload
             if case.reloads
@@ -38,7 +45,9 @@ class ContainerJudge:
         finding = judge(case)
         if case.warns_only and finding.outcome is Outcome.WRONG_VALUE and finding.loaded:
             return replace(finding, outcome=Outcome.ADVISORY)
-        return finding if twin_loaded else block(case, finding)
+        if case.twin and twin and finding.outcome is Outcome.PASS:
+            return self.hook.discount(finding, case.twin, twin)
+        return finding
 
     def judge_sample(self, case: Case, sample: Sample, needs_data: bool = False) -> Finding:
         attempt = self.loader.load([sample.data], case.verdict.is_valid)
@@ -47,12 +56,29 @@ class ContainerJudge:
 
     def lacking(self, dtypes: Collection[str], case_id: str = "") -> list[str]:
         """Those of the dtypes that the loader need not have, and has not."""
-        if f"load_{self.loader.format.name}" not in self.loader.worker.profile.hooks:
-            return self._optional(dtypes)
-        basics = {dtype: basic_case_id(self.loader.format, dtype) for dtype in self._optional(dtypes)}
+        optional = self._optional(dtypes)
+        if not (basics := self._basics_of(optional)):
+            return optional
         return [
             dtype for dtype, basic in basics.items() if basic == case_id or not self._finding_of(basic).loaded
         ]
+
+    def judge_valid_refusal(
+        self, refusal: Refusal, dtypes: Collection[str], need: Need, case_id: str = ""
+    ) -> Finding:
+        """A valid file may be refused by a loader that lacks one of its dtypes."""
+        if not (lacking := self.lacking(dtypes, case_id)):
+            return self.hook.judge_refusal(refusal, need)
+        finding = self.hook.judge_refusal(refusal, Need.PERMITTED)
+        if finding.outcome.fails():
+            return finding
+        return replace(finding, headline=f"no {', '.join(lacking)}: {finding.headline}")
+
+    def _basics_of(self, dtypes: Collection[str]) -> dict[str, str]:
+        """The id of each dtype's basic case. A subject that loads only sets of files has none."""
+        if f"load_{self.loader.format.name}" not in self.loader.worker.profile.hooks:
+            return {}
+        return {dtype: self.loader.format.dtype_basic(dtype) for dtype in sorted(dtypes)}
 
     def _optional(self, dtypes: Collection[str]) -> list[str]:
         return sorted(set(dtypes) - {MANDATORY_DTYPE, *(self.loader.declares.dtypes or ())})
@@ -95,15 +121,17 @@ class ContainerJudge:
         return replace(finding, loaded=finding.outcome is not Outcome.ADAPTER_ERROR, decoded=decoded)
 
     def _judge_refusal(self, case: Case, sample: Sample, refusal: Refusal) -> Finding:
-        if case.verdict.is_invalid:
-            return PASSED
-        if case.verdict is Verdict.EITHER:
-            return judge_permitted(refusal)
-        if lacking := self.lacking(sample.expected.dtypes, case.id):
-            return Finding(Outcome.UNSUPPORTED, f"no {', '.join(lacking)}: {refusal.message}")
-        if refusal.outright and case.verdict is Verdict.OPTIONAL and self._optional(sample.expected.dtypes):
-            return Finding(Outcome.UNSUPPORTED, refusal.message)
-        return refusal.as_finding(Outcome.REFUSED_VALID)
+        if not case.verdict.is_valid:
+            return self.hook.judge_refusal(
+                refusal, Need.INVALID if case.verdict.is_invalid else Need.DISPUTED
+            )
+        is_optional = case.verdict is Verdict.OPTIONAL and self._optional(sample.expected.dtypes)
+        need = Need.EXPECTED if is_optional else Need.MANDATORY
+        finding = self.judge_valid_refusal(refusal, sample.expected.dtypes, need, case.id)
+        for basic_id in self._basics_of(set(sample.expected.dtypes) - {MANDATORY_DTYPE}).values():
+            if finding.outcome.fails() and basic_id != case.id and self._finding_of(basic_id).outcome.fails():
+                finding = self.hook.discount(finding, basic_id, self._finding_of(basic_id))
+        return finding
 
     def _judge_acceptance(self, case: Case, reply: Snapshot | Fault, needs_data: bool) -> Finding:
         if needs_data and self.loader.declares.header_only:
@@ -126,7 +154,7 @@ class ContainerJudge:
         attempt = self.loader.load_replaced(old.data, new.data)
         finding = replace(self._judge_attempt(case, new, attempt, needs_data=False), input=new.data)
         if isinstance(attempt.reply, Snapshot) and self._compare(old, attempt.reply).outcome is Outcome.PASS:
-            return finding.adding(cause="these are the contents of the file that was at this path before")
+            return finding.because(_STALE)
         return finding
 
     def _judge_reload(self, case: FileCase) -> Finding:
@@ -144,25 +172,7 @@ class ContainerJudge:
             for sample, got, moment in zip((first, second, first), attempt.reply, moments, strict=True)
         ]
         finding = worst(findings)
-        if finding is findings[-1]:
-            return finding.adding(
-                cause="these results were right when returned; their memory was freed or used again"
-            )
-        return finding
-
-
-def judge_permitted(refusal: Refusal) -> Finding:
-    """Refusing a disputed file cleanly is a right answer, which the report tells from loading it."""
-    if refusal.outright:
-        return refusal.as_finding(Outcome.UNSUPPORTED)
-    return Finding(Outcome.PASS, f"refused: {refusal.message}")
-
-
-def block(case: Case, finding: Finding) -> Finding:
-    """A subject that cannot load the valid twin has shown nothing by refusing the other file."""
-    if finding.outcome is Outcome.PASS and not finding.loaded:
-        return Finding(Outcome.BLOCKED, f"its valid twin {case.twin} did not load")
-    return finding
+        return finding.because(_REUSED) if finding is findings[-1] else finding
 
 
 def _describe(got: Snapshot) -> str:

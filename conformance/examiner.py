@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from tensorproof.conformance.hook import Hook
 from tensorproof.conformance.loader import Loader
-from tensorproof.conformance.outcomes import Finding, Outcome, Result
+from tensorproof.conformance.outcomes import Finding
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.generators.cases import Case, Format
 
@@ -44,11 +45,17 @@ class Context:
     depth: Callable[[], "Depth"]
     finding_of: Callable[[str], Finding]
     tainted: bool = False
+    hooks: dict[str, Hook] = field(default_factory=dict)
     loaders: dict[str, Loader] = field(default_factory=dict)
+
+    def hook(self, name: str) -> Hook:
+        if name not in self.hooks:
+            self.hooks[name] = Hook(name, self.worker, self.seconds)
+        return self.hooks[name]
 
     def loader(self, container: Format) -> Loader:
         if container.hook not in self.loaders:
-            self.loaders[container.hook] = Loader(self.worker, container, self.seconds)
+            self.loaders[container.hook] = Loader(self.hook(container.hook), container)
         return self.loaders[container.hook]
 
 
@@ -60,13 +67,6 @@ class Examiner(ABC, Generic[C]):
     def judge(self, case: C) -> Finding:
         """Try the case now. It is tried again in a fresh worker to confirm a failure."""
 
-    def gate(self, case: C) -> Finding | None:
-        """Why the case is not tried, if its twin gave no result."""
-        if not case.twin or (twin := self.context.finding_of(case.twin)).loaded:
-            return None
-        outcome = Outcome.UNSUPPORTED if twin.outcome is Outcome.UNSUPPORTED else Outcome.BLOCKED
-        return Finding(outcome, f"{case.twin} ends in {twin.outcome}")
-
     def expand(self, case: C) -> Sequence[Case]:
         """The cases that this one stands for with this subject, such as one for each of its codecs."""
         return [case]
@@ -75,16 +75,12 @@ class Examiner(ABC, Generic[C]):
         """Whether a selected case is listed at all. This may call the subject."""
         return True
 
-    def hopeless(self, case: C) -> Finding | None:
-        """Why trying the case would only waste time."""
-        return None
-
-    def unchecked(self) -> Iterable[str]:
-        """What the run so far could not check, beyond the cases that say so."""
+    def notes(self, judged: Sequence[tuple[C, Finding]]) -> Iterable[str]:
+        """Lines for the summary, from this family's findings alone: under xdist no case ran here."""
         return ()
 
-    def notes(self, results: Sequence[Result]) -> Iterable[str]:
-        """Lines for the summary, from this family's results alone: under xdist no case ran here."""
+    def problems(self, judged: Sequence[tuple[C, Finding]]) -> Iterable[str]:
+        """What fails the run although no case does, from the same findings."""
         return ()
 
 

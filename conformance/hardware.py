@@ -23,7 +23,7 @@ def hardware(worker: Worker, results: Sequence[Result]) -> dict[str, object]:
         "cores": psutil.cpu_count(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30),
     }
-    if any(result.execution == "device" for result in results):
+    if any(result.finding.execution == "device" for result in results):
         cards = (presence(worker, it).card for it in worker.profile.hooks.values() if wants_device(it))
         facts["gpu"] = next((card.name for card in cards if card), "unnamed")
     return facts

@@ -1,11 +1,12 @@
 """Running each case once, and confirming failures in a fresh worker."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from tensorproof.conformance.examiner import Context, Examiner, examiner_for
+from tensorproof.conformance.hook import Hook
+from tensorproof.conformance.loader import Loader
 from tensorproof.conformance.outcomes import Finding, Outcome, Result
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import SetupError
@@ -24,9 +25,9 @@ class Judge:
         worker: Worker,
         seconds: float,
         depth: Callable[[], "Depth"],
-        is_news: Callable[[str, Outcome], bool],
+        is_news: Callable[[str, Finding], bool],
     ) -> None:
-        """`is_news` tells whether an outcome of a case would fail the run."""
+        """`is_news` tells whether a finding of a case would fail the run."""
         self.context = Context(worker, seconds, depth, lambda case_id: self._finding(self.cases[case_id]))
         # The catalogue, and what its cases were expanded to.
         self.cases = dict(CATALOGUE)
@@ -49,8 +50,8 @@ class Judge:
         """The finding, and whether it recurred in a fresh worker if it was tried there."""
         finding = self._finding(case)
         # Other cases may yet ask for the finding, but not for its input, which can be large.
-        self._findings[case.id] = replace(finding, input=None)
-        if not self._is_news(case.id, finding.outcome) or not self._needs_confirming(case, finding.outcome):
+        self._findings[case.id] = finding.without_input()
+        if not self._is_news(case.id, finding) or not self._needs_confirming(case, finding.outcome):
             return finding, None
         self.context.worker.discard()
         confirmed = self._try(case).outcome.matches(finding.outcome)
@@ -58,25 +59,32 @@ class Judge:
         return finding, confirmed
 
     def unchecked(self) -> list[str]:
-        return [note for examiner in self._examiners.values() for note in examiner.unchecked()]
+        sources: list[Hook | Loader] = [*self.context.hooks.values(), *self.context.loaders.values()]
+        return [note for source in sources for note in source.unchecked()]
 
     def notes(self, results: Sequence[Result]) -> list[str]:
-        return [
-            note
-            for family, examiner in self._examiners.items()
-            for note in examiner.notes([it for it in results if self.cases[it.id].family == family])
-        ]
+        return [note for examiner, judged in self._by_family(results) for note in examiner.notes(judged)]
+
+    def problems(self, results: Sequence[Result]) -> list[str]:
+        return [line for examiner, judged in self._by_family(results) for line in examiner.problems(judged)]
+
+    def _by_family(
+        self, results: Sequence[Result]
+    ) -> Iterator[tuple[Examiner[Case], list[tuple[Case, Finding]]]]:
+        judged = [(self.cases[result.id], result.finding) for result in results]
+        for family, examiner in self._examiners.items():
+            yield examiner, [(case, finding) for case, finding in judged if case.family == family]
 
     def _finding(self, case: Case) -> Finding:
         if case.id not in self._findings:
-            self._findings[case.id] = self.examiner(case).hopeless(case) or self._try(case)
+            self._findings[case.id] = self._try(case)
         return self._findings[case.id]
 
     def _try(self, case: Case) -> Finding:
         try:
             return self.examiner(case).judge(case)
         except SetupError as error:
-            return Finding(Outcome.CRASH, f"a fresh worker did not start: {error}")
+            return Finding(Outcome.CRASH, f"a fresh worker did not start: {error}", hook=case.hooks[0])
 
     def _needs_confirming(self, case: Case, outcome: Outcome) -> bool:
         """A fresh worker can cost seconds, so ordinary failures are sampled until one fails to recur."""

@@ -3,11 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from tensorproof.conformance.containers import CHANGED_INPUT, ContainerJudge, judge_permitted
+from tensorproof.conformance.containers import CHANGED_INPUT, ContainerJudge
 from tensorproof.conformance.examiner import Examiner
-from tensorproof.conformance.loader import FIRST_CALL_MEMORY, limits_for_size
+from tensorproof.conformance.hook import Need
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
 from tensorproof.conformance.stamps import stamps
+from tensorproof.conformance.work import sparse_file
 from tensorproof.conformance.worker.marks import load_marked
 from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.cases import Verdict
@@ -15,17 +16,16 @@ from tensorproof.generators.large import LargeCase, Tensors
 from tensorproof.generators.tree import Sparse, Tree
 
 _PROBE_BYTES = 2**24
-# A loader may read the file whole, copy the tensors out of it, and widen them.
-_GROWTH = 6
-# Holes are read as fast as memory is.
-_SLOWEST_RATE = 2**25
 
 
 class LargeExaminer(Examiner[LargeCase]):
     def judge(self, case: LargeCase) -> Finding:
         judge = ContainerJudge(self.context.loader(case.format), self.context.finding_of)
-        if not self.context.finding_of(case.format.basic).loaded:
-            return Finding(Outcome.BLOCKED, f"even {case.format.basic} did not load")
+        return judge.hook.attempt(case, lambda: self._try(case, judge))
+
+    def _try(self, case: LargeCase, judge: ContainerJudge) -> Finding:
+        if gate := judge.hook.gate(case.format.basic, self.context.finding_of(case.format.basic)):
+            return gate
         if judge.lacking([case.dtype]):
             return Finding(Outcome.UNSUPPORTED, f"no {case.dtype}")
         tree, tensors = case.make()
@@ -48,26 +48,24 @@ class LargeExaminer(Examiner[LargeCase]):
     ) -> Finding:
         loader = self.context.loader(case.format)
         size = sum(it.size for it in tree.files.values() if isinstance(it, Sparse))
-        limits = limits_for_size(self.context.seconds, size // _SLOWEST_RATE, _GROWTH * size)
-        reply = loader.worker.call(limits, load_marked, case.format.hook, path, tensors, loader.declares)
+        work = sparse_file(size)
+        reply = loader.hook.call(work, load_marked, case.format.hook, path, tensors, loader.declares)
         if isinstance(reply, Fault):
-            if reply.outcome is Outcome.MEMORY and limits.memory < FIRST_CALL_MEMORY + _GROWTH * size:
+            if reply.outcome is Outcome.MEMORY and work.is_short_of_memory:
                 return Finding(Outcome.SKIPPED, f"this machine has too little free memory: {reply.message}")
             return reply.finding
         if stamps(*before) != before:
             return CHANGED_INPUT
         if isinstance(reply, Refusal):
-            finding = _judge_refusal(case, reply)
+            finding = loader.hook.judge_refusal(
+                reply, Need.MANDATORY if case.verdict.is_valid else Need.DISPUTED
+            )
             return _blame_32_bits(finding) if size > 2**31 else finding
         if case.verdict is Verdict.STRICT:
             return Finding(Outcome.LENIENT, "loaded a file that the format forbids")
         if loader.is_blind or reply.outcome is Outcome.PASS:
             return replace(PASSED, loaded=True)
         return _blame_32_bits(reply) if size > 2**31 else reply
-
-
-def _judge_refusal(case: LargeCase, refusal: Refusal) -> Finding:
-    return refusal.as_finding(Outcome.REFUSED_VALID) if case.verdict.is_valid else judge_permitted(refusal)
 
 
 def _blame_32_bits(finding: Finding) -> Finding:

@@ -1,4 +1,4 @@
-"""Calling a loader hook under the right limits."""
+"""Giving files to a loader hook, and seeing that it leaves them alone."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -6,25 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
+from tensorproof.conformance.hook import Hook
 from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.work import CAPPED_ODD_FILE, FIRST_CALL, ODD_FILE, VALID_FILE, Work
 from tensorproof.conformance.worker import loading
-from tensorproof.conformance.worker.handle import Worker
-from tensorproof.conformance.worker.protocol import Fault, Limits
+from tensorproof.conformance.worker.protocol import Fault
 from tensorproof.conformance.worker.snapshot import Snapshot
 from tensorproof.generators.cases import SHARDS, FileCase, Format
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.tree import Tree
-
-MIB = 2**20
-# A first call may import libraries and start threads, and a valid file may start a compiler.
-# The other files are tiny, and claim 1 GiB or more.
-FIRST_CALL_MEMORY = 3072 * MIB
-VALID_FILE_MEMORY = 1024 * MIB
-ODD_FILE_MEMORY = 512 * MIB
-# Above that, so that steady growth is seen as such before the cap turns it into some other error.
-CAP = 1536 * MIB
 
 
 @dataclass(frozen=True)
@@ -38,12 +28,12 @@ class Attempt:
 class Loader:
     """One format's hook, and what has been learned about it."""
 
-    def __init__(self, worker: Worker, container: Format, seconds: float) -> None:
-        self.worker = worker
+    def __init__(self, hook: Hook, container: Format) -> None:
+        self.hook = hook
+        self.worker = hook.worker
         self.format = container
-        self.declares = worker.profile.hooks[container.hook]
-        self.is_blind = container.hook in worker.profile.blind
-        self.seconds = seconds
+        self.declares = hook.declares
+        self.is_blind = container.hook in self.worker.profile.blind
         self.gave_metadata = False
         self.gave_tensors = False
         # None until the basic file has been tried under the cap.
@@ -60,21 +50,19 @@ class Loader:
             return self._first_call()
         self.warm_up()
         # The cap counts thread stacks, and a valid file may start a pool of hundreds.
-        cap = CAP if self.can_cap and not valid else None
-        return self._call(
-            task, files, Limits(self.seconds, VALID_FILE_MEMORY if valid else ODD_FILE_MEMORY, cap)
-        )
+        if valid:
+            return self._call(task, files, VALID_FILE)
+        return self._call(task, files, CAPPED_ODD_FILE if self.can_cap else ODD_FILE)
 
     def load_replaced(self, old: bytes, new: bytes) -> Attempt:
         """Load a file, drop the result, put another file under the same path, and load that."""
         self.warm_up()
         with self.worker.file(old, self.format.name) as path:
-            limits = Limits(self.seconds, VALID_FILE_MEMORY)
-            reply: object = self.worker.call(limits, loading.load_and_drop, self.format.hook, path)
+            reply: object = self.hook.call(VALID_FILE, loading.load_and_drop, self.format.hook, path)
             if reply is None:
                 path.unlink(missing_ok=True)
                 path.write_bytes(new)
-                reply = self.worker.call(limits, loading.load, self.format.hook, path)
+                reply = self.hook.call(VALID_FILE, loading.load, self.format.hook, path)
         return Attempt(reply, changed=None)
 
     def unchecked(self) -> Iterator[str]:
@@ -98,24 +86,25 @@ class Loader:
             self._first_call()
         if self._basic_loads and self.can_cap is None:
             # A subject that starts a JVM or a sanitized program fails under the cap on any file.
-            limits = Limits(self.seconds, ODD_FILE_MEMORY, CAP)
-            self.can_cap = isinstance(self._call(loading.load, [self._basic], limits).reply, Snapshot)
+            self.can_cap = isinstance(
+                self._call(loading.load, [self._basic], CAPPED_ODD_FILE).reply, Snapshot
+            )
             self.warm_up()
 
     def _first_call(self) -> Attempt:
-        attempt = self._call(loading.load, [self._basic], Limits(2 * self.seconds, FIRST_CALL_MEMORY))
+        attempt = self._call(loading.load, [self._basic], FIRST_CALL)
         self._basic_loads = isinstance(attempt.reply, Snapshot)
         if self._basic_loads:
             self.worker.warm.add(self.format.hook)
         return attempt
 
-    def _call(self, task: Callable[..., Any], files: list[bytes | Tree], limits: Limits) -> Attempt:
+    def _call(self, task: Callable[..., Any], files: list[bytes | Tree], work: Work) -> Attempt:
         with ExitStack() as stack:
             try:
                 placed = [self._place(stack, data) for data in files]
             except OSError as error:
                 return Attempt(Fault(Outcome.SKIPPED, f"this machine cannot write the input: {error}"), None)
-            reply = self.worker.call(limits, task, self.format.hook, *(path for path, _ in placed))
+            reply = self.hook.call(work, task, self.format.hook, *(path for path, _ in placed))
             changed = (index for index, (_, is_intact) in enumerate(placed) if not is_intact())
             attempt = Attempt(reply, next(changed, None))
         if isinstance(reply, Snapshot):
@@ -132,12 +121,6 @@ class Loader:
         entry = data.write(root)
         written = {root / name: (root / name).read_bytes() for name in data.files}
         return entry, lambda: all(holds(*pair) for pair in written.items())
-
-
-def limits_for_size(seconds: float, more_seconds: int, more_memory: int) -> Limits:
-    """For a huge input, as far as this machine's free memory goes."""
-    memory = min(FIRST_CALL_MEMORY + more_memory, psutil.virtual_memory().available * 9 // 10)
-    return Limits(6 * seconds + more_seconds, memory, maps_files=True)
 
 
 def holds(path: Path, data: bytes) -> bool:

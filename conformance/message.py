@@ -2,33 +2,40 @@
 
 import textwrap
 
-from tensorproof.conformance.outcomes import Finding, Result
+from tensorproof.conformance.outcomes import Finding, Outcome, Result
 from tensorproof.generators.cases import Case
 from tensorproof.reference.text import printable
 
 _LABEL_WIDTH = 8
-_LABELS = {"cause": "cause?"}
 
 
 def detail_of(finding: Finding) -> str:
     """The headline, then one labelled line for each piece of evidence."""
-    evidence = finding.evidence | ({"cause": finding.cause.text} if finding.cause else {})
-    lines = [_labelled(_LABELS.get(label, label), text) for label, text in evidence.items()]
-    return printable("\n".join([finding.headline, *lines]))
+    return printable("\n".join([finding.headline, *_evidence(finding)]))
 
 
 def failure_message(case: Case, result: Result, again: str) -> str:
-    headline, _, evidence = result.detail.partition("\n")
-    mark = " (unconfirmed)" if result.confirmed is False else ""
     lines = [
-        evidence,
+        *_evidence(result.finding),
         _labelled("rule", f"{case.verdict}: {case.summary}"),
         _labelled("source", case.authority),
-        _labelled("input", result.input) if result.input else "",
+        *([_labelled("input", result.input)] if result.input else []),
         _labelled("again", again),
     ]
-    title = f"{result.outcome.upper().replace('-', ' ')}{mark}  {case.id}  {headline}".rstrip()
-    return printable("\n".join([title, textwrap.indent("\n".join(filter(None, lines)), "  ")]))
+    mark = " (unconfirmed)" if result.confirmed is False else ""
+    title = f"{result.outcome.upper().replace('-', ' ')}{mark}  {case.id}  {result.finding.headline}"
+    return printable("\n".join([title.rstrip(), textwrap.indent("\n".join(lines), "  ")]))
+
+
+def _evidence(finding: Finding) -> list[str]:
+    is_remarkable = finding.outcome is not Outcome.PASS and not finding.outcome.is_unchecked
+    texts = {
+        "raised" if finding.raised else "at": finding.place,
+        **finding.evidence,
+        "cause?": finding.cause.text if finding.cause else "",
+        "hook": finding.hook if is_remarkable else "",
+    }
+    return [_labelled(label, text) for label, text in texts.items() if text]
 
 
 def _labelled(label: str, text: str) -> str:

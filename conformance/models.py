@@ -1,17 +1,19 @@
 """The examiner of loaders and decoders on the user's own model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from tensorproof.conformance.containers import CHANGED_INPUT, ContainerJudge
 from tensorproof.conformance.decoding.models import judge_decoding
 from tensorproof.conformance.examiner import Examiner
-from tensorproof.conformance.loader import Loader, limits_for_size
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, Result, worst
+from tensorproof.conformance.hook import Need
+from tensorproof.conformance.loader import Loader
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
 from tensorproof.conformance.progress import progress_bar
 from tensorproof.conformance.stamps import stamps
 from tensorproof.conformance.user_files import UserFileCase
+from tensorproof.conformance.work import user_model
 from tensorproof.conformance.worker import models
 from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.cases import SHARDS
@@ -19,11 +21,6 @@ from tensorproof.reference.models import read_model
 from tensorproof.reference.parts import Model
 from tensorproof.reference.shards import INDEX, SINGLE
 from tensorproof.reference.text import counted
-
-# A slow disk or an interpreted decoder manages this many bytes a second.
-_SLOWEST_RATE = 2**20
-# Weights of one bit grow this much as float32, and a loader may hold a second copy.
-_LARGEST_GROWTH = 64
 
 
 class ModelExaminer(Examiner[UserFileCase]):
@@ -36,30 +33,34 @@ class ModelExaminer(Examiner[UserFileCase]):
             return Finding(
                 Outcome.UNSUPPORTED, f"a folder loader need only know {INDEX} and {SINGLE}, not {name}"
             )
-        loader, before = self.context.loader(container), stamps(*(part.path for part in model.parts))
+        loader = self.context.loader(container)
+        return loader.hook.attempt(case, lambda: self._load(case, path, loader, model))
+
+    def _load(self, case: UserFileCase, path: Path, loader: Loader, model: Model) -> Finding:
+        before = stamps(*(part.path for part in model.parts))
         try:
             reply = _compare(case.id, path, loader, model)
         finally:
             # A whole model must not count against the next case's memory.
-            worker.discard()
+            loader.worker.discard()
         if stamps(*before) != before:
             return CHANGED_INPUT
         if isinstance(reply, Refusal):
             return _judge_refusal(reply, model, ContainerJudge(loader, self.context.finding_of))
         return reply.finding if isinstance(reply, Fault) else reply
 
-    def notes(self, results: Sequence[Result]) -> list[str]:
-        return [f"{it.id}: {' '.join(it.detail.split())}" for it in results if not it.outcome.fails()]
-
-    def unchecked(self) -> list[str]:
-        return [note for loader in self.context.loaders.values() for note in loader.unchecked()]
+    def notes(self, judged: Sequence[tuple[UserFileCase, Finding]]) -> Iterator[str]:
+        for case, finding in judged:
+            if not finding.outcome.fails():
+                evidence = (f"{label} {text}" for label, text in finding.evidence.items())
+                yield "; ".join([f"{case.id}: {finding.headline}", *evidence])
 
 
 def _compare(label: str, path: Path, loader: Loader, model: Model) -> Finding | Refusal | Fault:
     size = sum(len(part.file) for part in model.parts)
-    limits, findings = limits_for_size(loader.seconds, size // _SLOWEST_RATE, _LARGEST_GROWTH * size), []
+    work, findings = user_model(size), []
     with progress_bar(label, size) as advance:
-        opened = loader.worker.call(limits, models.open_model, loader.format, path.absolute())
+        opened = loader.hook.call(work, models.open_model, loader.format, path.absolute())
         if isinstance(opened, Refusal | Fault):
             return opened
         if loader.is_blind:
@@ -67,7 +68,7 @@ def _compare(label: str, path: Path, loader: Loader, model: Model) -> Finding | 
         header, names, gave_metadata = opened
         loader.gave_tensors, loader.gave_metadata = True, loader.gave_metadata or gave_metadata
         for name in names:
-            reply = loader.worker.call(limits, models.compare_one, name, loader.declares)
+            reply = loader.hook.call(work, models.compare_one, name, loader.declares)
             if isinstance(reply, Refusal | Fault):
                 return reply
             findings.append(reply)
@@ -84,13 +85,11 @@ def _sum_up(header: Finding, tensors: Sequence[Finding]) -> Finding:
 
 
 def _judge_refusal(refusal: Refusal, model: Model, judge: ContainerJudge) -> Finding:
-    lacking = judge.lacking({tensor.dtype for tensor in model.checkpoint.tensors.values()})
-    if lacking:
-        return Finding(Outcome.UNSUPPORTED, f"no {', '.join(lacking)}: {refusal.message}")
-    if model.disputed:
-        note = f"a loader may refuse this file under {', '.join(model.disputed)}"
-        return Finding(Outcome.UNSUPPORTED, refusal.message, {"note": note})
-    return refusal.as_finding(Outcome.REFUSED_VALID)
+    dtypes = {tensor.dtype for tensor in model.checkpoint.tensors.values()}
+    if not model.disputed:
+        return judge.judge_valid_refusal(refusal, dtypes, Need.MANDATORY)
+    note = f"a loader may refuse this file under {', '.join(model.disputed)}"
+    return judge.judge_valid_refusal(refusal, dtypes, Need.PERMITTED).adding(note=note)
 
 
 EXAMINER = ModelExaminer

@@ -1,5 +1,6 @@
 """How a case can end."""
 
+import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal
@@ -33,10 +34,20 @@ class Outcome(StrEnum):
     def is_unchecked(self) -> bool:
         return self in (Outcome.UNSUPPORTED, Outcome.SKIPPED, Outcome.BLOCKED)
 
+    @property
+    def works(self) -> bool:
+        """Whether the case was checked, and the subject did what it asks."""
+        return self in (Outcome.PASS, Outcome.ADVISORY)
+
+    @property
+    def is_lacking(self) -> bool:
+        """Whether the subject, and not the machine, is why the case went unchecked."""
+        return self in (Outcome.UNSUPPORTED, Outcome.BLOCKED)
+
     def fails(self, pedantic: bool = False) -> bool:
         if self is Outcome.LENIENT:
             return pedantic
-        return not self.is_unchecked and self not in (Outcome.PASS, Outcome.ADVISORY)
+        return not self.is_unchecked and not self.works
 
     def matches(self, other: "Outcome") -> bool:
         return self is other or (self.is_loss and other.is_loss)
@@ -55,31 +66,69 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Finding:
-    """What one try of a case showed.
+class Raised:
+    """An exception of the subject's."""
 
-    `evidence` holds labelled lines for the failure message, and `input` the file to save.
-    `loaded` says that the subject returned a usable result, right or wrong, and `decoded`
-    that a loader gave a block type as floats. `execution` tells how GPU code was tried.
-    """
+    type: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one try of a case showed. Text is made from it last, and is never parsed."""
 
     outcome: Outcome
     headline: str = ""
+    # Labelled lines for the failure message.
     evidence: dict[str, str] = field(default_factory=dict)
+    # The file to save.
     input: bytes | Tree | None = None
+    # The subject returned a usable result, right or wrong.
     loaded: bool = False
+    # A loader gave a block type as floats.
     decoded: bool = False
     measurements: dict[str, float] = field(default_factory=dict)
     execution: Execution | None = None
     cause: Cause | None = None
     # What is wrong, in a word such as "shape". It tells apart failures that have no cause.
     symptom: str = ""
+    hook: str = ""
+    raised: Raised | None = None
+    # The subject's line that raised, or at which its process ended.
+    place: str = ""
+    # The id of the case whose failure kept this one from showing anything.
+    blocked_by: str = ""
+    # Each hook's own finding, where several were tried.
+    by_hook: tuple["Finding", ...] = ()
+
+    @property
+    def parts(self) -> tuple["Finding", ...]:
+        """One finding for each hook that was tried."""
+        return self.by_hook or (self,)
+
+    @property
+    def signature(self) -> str:
+        """One word that changes when a case fails for another reason, or nothing if the outcome says all."""
+        if self.outcome not in (Outcome.WRONG_VALUE, Outcome.REFUSED_VALID, Outcome.ADAPTER_ERROR):
+            return ""
+        if self.cause:
+            return self.cause.id
+        if self.raised:
+            return re.sub(r"\W", "_", self.raised.type)
+        return self.symptom or "unexplained"
 
     def because(self, cause: Cause | None) -> "Finding":
         return replace(self, cause=cause) if cause else self
 
     def adding(self, **evidence: str) -> "Finding":
         return replace(self, evidence=self.evidence | {label: it for label, it in evidence.items() if it})
+
+    def without_input(self) -> "Finding":
+        """A copy that is small enough to keep."""
+        return replace(self, input=None, by_hook=tuple(part.without_input() for part in self.by_hook))
 
 
 PASSED = Finding(Outcome.PASS)
@@ -94,18 +143,24 @@ def worst(findings: list[Finding]) -> Finding:
     )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
-    """A case as the report has it. `confirmed` is None if it was not tried again in a fresh worker."""
+    """A case's finding, and what it means for the run."""
 
     id: str
     rule: str
     area: str
-    outcome: Outcome
-    detail: str
+    dtype: str
+    scheme: str
+    finding: Finding
     fails: bool
+    # The known-failure file lets it through.
     known: bool
+    # Whether it recurred in a fresh worker; None if it was not tried again.
     confirmed: bool | None
+    # The path of the saved input.
     input: str | None
-    measurements: dict[str, float]
-    execution: Execution | None
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.finding.outcome

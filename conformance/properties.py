@@ -4,32 +4,31 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tensorproof.conformance.containers import MANDATORY_DTYPE, ContainerJudge
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.hook import blocked_by
+from tensorproof.conformance.outcomes import PASSED, Finding
 from tensorproof.conformance.search import Depth, search
 from tensorproof.generators.cases import GGUF, PropertyCase, Sample, Verdict
-from tensorproof.generators.catalogue import basic_case_id
 from tensorproof.generators.gguf import strategies as gguf_strategies
 from tensorproof.generators.safetensors import strategies as safetensors_strategies
 from tensorproof.generators.strategies import Damaged
 from tensorproof.reference.dtypes import GGML_DTYPES, SAFETENSORS_DTYPES
 
-_USABLE = (Outcome.PASS, Outcome.ADVISORY)
-
 
 def judge_property(
     case: PropertyCase, judge: ContainerJudge, finding_of: Callable[[str], Finding], depth: Depth
 ) -> Finding:
-    if case.twin and not finding_of(case.twin).loaded:
-        return Finding(Outcome.BLOCKED, f"its valid twin {case.twin} did not load")
+    if case.twin and (gate := judge.hook.gate(case.twin, finding_of(case.twin))):
+        return gate
     strategies = gguf_strategies if case.format is GGUF else safetensors_strategies
     names = [dtype.name for dtype in (GGML_DTYPES if case.format is GGUF else SAFETENSORS_DTYPES).values()]
     # A dtype that fails its own case has been reported, and would hide whatever else there is to find.
-    dtypes = {name for name in names if finding_of(basic_case_id(case.format, name)).outcome in _USABLE}
+    dtypes = {name for name in names if finding_of(case.format.dtype_basic(name)).outcome.works}
     dtypes.add(MANDATORY_DTYPE)
 
     def judge_damaged(damaged: Damaged) -> Finding:
-        if not judge.judge_sample(replace(case, verdict=Verdict.ACCEPT), Sample(damaged.twin)).loaded:
-            return Finding(Outcome.BLOCKED, "the undamaged files did not load")
+        twin = judge.judge_sample(replace(case, verdict=Verdict.ACCEPT), Sample(damaged.twin))
+        if not twin.loaded:
+            return blocked_by(f"{case.format.prefix}.property.valid", twin)
         return judge.judge_sample(case, Sample(damaged.data, damaged.label), damaged.needs_data)
 
     def judge_mutated(damaged: Damaged) -> Finding:

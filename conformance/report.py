@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from tensorproof import __version__
+from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.outcomes import Result
 from tensorproof.conformance.worker.subject import Profile
 from tensorproof.generators.catalogue import CATALOGUE, CORPUS_VERSION
@@ -82,4 +83,30 @@ def render_report(run: Run) -> bytes:
 
 
 def _case(result: Result, again: str | None) -> dict[str, object]:
-    return asdict(result) | ({"again": again} if again else {})
+    finding = result.finding
+    always = {
+        "id": result.id,
+        "rule": result.rule,
+        "area": result.area,
+        "outcome": result.outcome,
+        "detail": detail_of(finding),
+        "fails": result.fails,
+        "known": result.known,
+        "confirmed": result.confirmed,
+        "input": result.input,
+        "measurements": finding.measurements,
+        "execution": finding.execution,
+    }
+    if_any = {
+        "hook": finding.hook,
+        "by_hook": {part.hook: part.outcome for part in finding.by_hook},
+        "dtype": result.dtype,
+        "scheme": result.scheme,
+        "raised": finding.raised and asdict(finding.raised),
+        "place": finding.place,
+        "cause": finding.cause and asdict(finding.cause),
+        "signature": finding.signature,
+        "blocked_by": finding.blocked_by,
+        "again": again,
+    }
+    return always | {name: value for name, value in if_any.items() if value}

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from tensorproof.conformance.contract import HOOKS
 from tensorproof.conformance.judge import Judge
 from tensorproof.conformance.known import KnownFailures, read_known_failures
-from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.outcomes import Finding, Outcome, Result
 from tensorproof.conformance.state import save_input, state_folder
 from tensorproof.conformance.user_files import FILE_RULE, file_cases
@@ -91,19 +90,17 @@ class Suite:
         saved = (
             self._save(case, finding) if outcome.fails(pedantic=True) or outcome is Outcome.ADVISORY else None
         )
-        detail = "" if outcome is Outcome.PASS and not finding.headline and not stale else detail_of(finding)
         return Result(
-            case.id,
-            case.rule,
-            area_of(case.id),
-            outcome,
-            detail,
-            fails,
-            known,
-            confirmed,
-            saved,
-            finding.measurements,
-            finding.execution,
+            id=case.id,
+            rule=case.rule,
+            area=area_of(case.id),
+            dtype=case.dtype_name,
+            scheme=case.scheme_name,
+            finding=finding.without_input(),
+            fails=fails,
+            known=known,
+            confirmed=confirmed,
+            input=saved,
         )
 
     def again(self, case: Case, outcome: Outcome) -> str:
@@ -113,7 +110,7 @@ class Suite:
         words += [f"--file={path}"] if (path := _user_path(case)) else ["--case", case.id]
         words += ["--pedantic"] if outcome is Outcome.LENIENT else []
         words += [f"--case-timeout={options.seconds:g}"] if options.seconds != DEFAULT_SECONDS else []
-        if "property" in case.rule.split("."):
+        if "property" in case.markers:
             chosen = {"profile": options.profile, "seed": options.seed}
             words += [f"--hypothesis-{name}={value}" for name, value in chosen.items() if value]
         return f"{options.command} {shlex.join(words)}"
@@ -151,8 +148,8 @@ class Suite:
             raise SetupError(f"no case is called {case_id!r}.{hint} See `tensorproof list`.")
         return self.judge.cases[case_id]
 
-    def _is_news(self, case_id: str, outcome: Outcome) -> bool:
-        return outcome.fails(self.options.pedantic) and not self.known.knows(case_id, outcome)
+    def _is_news(self, case_id: str, finding: Finding) -> bool:
+        return finding.outcome.fails(self.options.pedantic) and not self.known.knows(case_id, finding.outcome)
 
     def _depth(self) -> "Depth":
         import hypothesis.configuration

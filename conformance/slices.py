@@ -7,10 +7,12 @@ from pathlib import Path
 from tensorproof.conformance.compare_tensors import compare_tensor
 from tensorproof.conformance.containers import CHANGED_INPUT
 from tensorproof.conformance.examiner import Examiner
-from tensorproof.conformance.loader import FIRST_CALL_MEMORY, holds
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, Result, worst
+from tensorproof.conformance.hook import Need
+from tensorproof.conformance.loader import holds
+from tensorproof.conformance.outcomes import Cause, Finding, Outcome, worst
+from tensorproof.conformance.work import ARRAYS
 from tensorproof.conformance.worker import loading
-from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal
+from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.image import Image
 from tensorproof.generators.slices import SliceCase
 from tensorproof.reference.dtypes import DTYPES
@@ -23,7 +25,16 @@ _HOOK = "slice_safetensors"
 
 class SliceExaminer(Examiner[SliceCase]):
     def judge(self, case: SliceCase) -> Finding:
-        if gate := self.gate(case):
+        return self.context.hook(_HOOK).attempt(case, lambda: self._try(case))
+
+    def notes(self, judged: Sequence[tuple[SliceCase, Finding]]) -> Iterator[str]:
+        refused = [case for case, finding in judged if finding.outcome is Outcome.UNSUPPORTED]
+        if kinds := [case.kind for case in refused if case.kind]:
+            yield f"{_HOOK} refuses some or all of: {' '.join(kinds)}"
+
+    def _try(self, case: SliceCase) -> Finding:
+        hook = self.context.hook(_HOOK)
+        if case.twin and (gate := hook.gate(case.twin, self.context.finding_of(case.twin))):
             return gate
         image, findings = case.file(), []
         with self.context.worker.file(image, case.extension) as path:
@@ -41,22 +52,11 @@ class SliceExaminer(Examiner[SliceCase]):
         sweep = f"{alike:,} of {counted(len(findings), 'slice')} end this way, and {right:,} are right"
         return replace(finding, input=image).adding(sweep=sweep)
 
-    def notes(self, results: Sequence[Result]) -> Iterator[str]:
-        refused = [it.id for it in results if it.outcome is Outcome.UNSUPPORTED]
-        if kinds := [it.removeprefix("slice.") for it in refused if not it.startswith("slice.dtype.")]:
-            yield f"{_HOOK} refuses some or all of: {' '.join(kinds)}"
-
     def _judge_one(self, case: SliceCase, image: Image, path: Path, name: str, index: Index) -> Finding:
-        worker = self.context.worker
-        declares = worker.profile.hooks[_HOOK]
-        reply = worker.call(
-            Limits(2 * self.context.seconds, FIRST_CALL_MEMORY), loading.cut, path, name, index
-        )
+        hook = self.context.hook(_HOOK)
+        reply = hook.call(ARRAYS, loading.cut, path, name, index)
         if isinstance(reply, Refusal):
-            if case.verdict.is_invalid:
-                return PASSED
-            required = case.twin is None and case.dtype in (declares.dtypes or ())
-            return reply.as_finding(Outcome.REFUSED_VALID if required else Outcome.UNSUPPORTED)
+            return hook.judge_refusal(reply, _need(case), case.dtype)
         if isinstance(reply, Fault):
             return reply.finding
         if case.verdict.is_invalid:
@@ -64,10 +64,16 @@ class SliceExaminer(Examiner[SliceCase]):
                 Outcome.ACCEPTED_INVALID, f"a result of shape {list(reply.shape)} came for no such element"
             )
         whole = image.expected.tensors[name]
-        finding = compare_tensor(name, slice_tensor(whole, index), reply, declares, image)
-        if finding.outcome is Outcome.WRONG_VALUE and (cause := _cause(whole, index, reply)):
-            finding = finding.adding(cause=cause)
+        finding = compare_tensor(name, slice_tensor(whole, index), reply, hook.declares, image)
+        if finding.outcome is Outcome.WRONG_VALUE:
+            finding = finding.because(_cause(whole, index, reply))
         return replace(finding, loaded=True)
+
+
+def _need(case: SliceCase) -> Need:
+    if case.verdict.is_invalid:
+        return Need.INVALID
+    return Need.PERMITTED if case.twin else Need.OPTIONAL
 
 
 def spelled(index: Index) -> str:
@@ -78,24 +84,26 @@ def spelled(index: Index) -> str:
     return ", ".join(part(it) if isinstance(it, slice) else str(it) for it in index) or "()"
 
 
-def _cause(whole: Tensor, index: Index, got: Tensor) -> str:
+def _cause(whole: Tensor, index: Index, got: Tensor) -> Cause | None:
     if DTYPES[whole.dtype].bits < 8:
-        return ""
+        return None
     ranges = [isinstance(it, slice) for it in index]
-    misreadings: dict[str, Index] = {
-        "the step is ignored": tuple(
+    misreadings: dict[Cause, Index] = {
+        Cause("step-ignored", "the step is ignored"): tuple(
             slice(it.start, it.stop) if isinstance(it, slice) else it for it in index
         ),
-        "an integer keeps its axis": tuple(
+        Cause("axis-kept", "an integer keeps its axis"): tuple(
             it if isinstance(it, slice) else slice(it, it + 1 or None) for it in index
         ),
-        "a stop of 0 is taken as no stop": tuple(
+        Cause("zero-stop", "a stop of 0 is taken as no stop"): tuple(
             slice(it.start, it.stop or None, it.step) if isinstance(it, slice) else it for it in index
         ),
-        "only the first axis is sliced": index[:1] if all(ranges) else index,
+        Cause("first-axis-only", "only the first axis is sliced"): index[:1] if all(ranges) else index,
     }
     results = {cause: slice_tensor(whole, other) for cause, other in misreadings.items()}
-    return next((cause for cause, it in results.items() if (it.shape, it.data) == (got.shape, got.data)), "")
+    return next(
+        (cause for cause, it in results.items() if (it.shape, it.data) == (got.shape, got.data)), None
+    )
 
 
 EXAMINER = SliceExaminer

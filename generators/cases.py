@@ -9,6 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 from tensorproof.generators.image import NOTHING_SETTLED, Expected, Image
 from tensorproof.generators.tree import Tree
+from tensorproof.reference.dtypes import DTYPES
 
 
 class Verdict(StrEnum):
@@ -62,6 +63,10 @@ class Format:
     def basic(self) -> str:
         return f"{self.prefix}.basic"
 
+    def dtype_basic(self, dtype: str) -> str:
+        """The id of the case that shows whether a loader has this dtype at all."""
+        return f"{self.dtype_group}.{DTYPES[dtype].slug}"
+
 
 SAFETENSORS = Format("safetensors", "st", "st.dtype")
 GGUF = Format("gguf", "gguf", "gguf.type")
@@ -99,6 +104,30 @@ class Case(ABC):
         return self.id.partition("/")[0]
 
     @property
+    def variant(self) -> str:
+        return self.id.partition("/")[2]
+
+    @property
+    def markers(self) -> frozenset[str]:
+        """All by which `-m` selects it. `marker` is the one under which it is listed."""
+        return frozenset([self.marker])
+
+    @property
+    def basic_for(self) -> tuple[str, ...]:
+        """The hooks for which this is a basic case. A hook that refuses all of those does nothing."""
+        return () if self.twin else self.hooks
+
+    @property
+    def dtype_name(self) -> str:
+        """The one dtype that the case is about, if there is one."""
+        return ""
+
+    @property
+    def scheme_name(self) -> str:
+        """Likewise the packed scheme."""
+        return ""
+
+    @property
     @abstractmethod
     def hooks(self) -> tuple[str, ...]:
         """The case applies to a subject that has any of these."""
@@ -125,6 +154,14 @@ class LoaderCase(Case):
     @property
     def hooks(self) -> tuple[str, ...]:
         return (self.format.hook,)
+
+    @property
+    def basic_for(self) -> tuple[str, ...]:
+        return self.hooks if self.id == self.format.basic else ()
+
+    @property
+    def dtype_name(self) -> str:
+        return next((name for name in DTYPES if self.rule == self.format.dtype_basic(name)), "")
 
     @property
     def extension(self) -> str:

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from tensorproof.generators.cases import REGISTERED, Case, Format
+from tensorproof.generators.cases import REGISTERED, Case
 from tensorproof.reference.dtypes import DTYPES
 
 # Raise this when the bytes or the verdict of a released case change.
@@ -56,11 +56,6 @@ AREAS = {
 
 def area_of(case_id: str) -> str:
     return next(area for area, prefixes in AREAS.items() if case_id.startswith(prefixes))
-
-
-def basic_case_id(container: Format, dtype: str) -> str:
-    """The case that shows whether a loader has this dtype at all."""
-    return f"{container.dtype_group}.{DTYPES[dtype].slug}"
 
 
 def _collect() -> dict[str, Case]:

@@ -40,6 +40,10 @@ class LargeCase(LoaderCase):
     dtype: str = "F32"
 
     @property
+    def dtype_name(self) -> str:
+        return self.dtype
+
+    @property
     def marker(self) -> str:
         return "large"
 

@@ -25,10 +25,16 @@ class SliceCase(Case):
     family: ClassVar[str] = "slice"
     requests: Callable[[], Requests]
     dtype: str = "F32"
+    # The kind of index, for the cases that are about one.
+    kind: str = ""
 
     hooks = ("slice_safetensors",)
     marker = "slice"
     extension = "safetensors"
+
+    @property
+    def dtype_name(self) -> str:
+        return self.dtype
 
     def file(self) -> Image:
         """Other tensors lie on both sides, so that a read past an end finds plausible numbers."""
@@ -138,6 +144,7 @@ def _add(
     requests: Callable[[], Requests],
     dtype: str = "F32",
     twin: str | None = "slice.basic",
+    kind: str = "",
 ) -> None:
     register(
         SliceCase(
@@ -148,6 +155,7 @@ def _add(
             twin=twin,
             requests=requests,
             dtype=dtype,
+            kind=kind,
         )
     )
 
@@ -161,6 +169,7 @@ for _verdict, _kinds in ((Verdict.EITHER, _KINDS), (Verdict.REJECT, _INVALID)):
             _summary,
             _requests,
             twin="slice.integer" if _verdict.is_invalid else "slice.basic",
+            kind=_name,
         )
 for _dtype in SAFETENSORS_DTYPES.values():
     _rule = f"dtype.{_dtype.slug}"

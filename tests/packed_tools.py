@@ -6,7 +6,7 @@ from helpers import SUBJECTS
 
 from tensorproof import Declares, Unsupported
 from tensorproof.conformance.judge import Judge
-from tensorproof.conformance.worker.protocol import Refusal
+from tensorproof.conformance.worker.stacks import refusal_of
 from tensorproof.generators.catalogue import CATALOGUE
 
 PACKED = [case for case in CATALOGUE.values() if case.family == "packed"]
@@ -22,7 +22,7 @@ class InlineWorker:
         try:
             return task(self.subject, *arguments)
         except Exception as error:
-            return Refusal(repr(error), isinstance(error, Unsupported | NotImplementedError))
+            return refusal_of(error)
 
     def discard(self):
         pass

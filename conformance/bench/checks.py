@@ -8,7 +8,7 @@ from tensorproof.conformance.worker.kernels import Produced
 from tensorproof.conformance.worker.subject import Profile
 from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, FileBench
 from tensorproof.generators.bench.inputs import TILE_ELEMENTS, tile
-from tensorproof.generators.catalogue import CATALOGUE, basic_case_id
+from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.dtypes import DTYPES
 
 _CODEC_LAWS = ("basic", "length", "finite", "bound", "sign", "isolation")
@@ -41,13 +41,13 @@ def checks_of(case: BenchCase, on_card: bool) -> list[str]:
     assert isinstance(case, FileBench)
     if case.action == "save":
         return [f"writer.{case.format.basic}", f"writer.{case.format.prefix}.many"]
-    return [basic_case_id(case.format, case.dtype), case.format.basic]
+    return [case.format.dtype_basic(case.dtype), case.format.basic]
 
 
 def judge_tiles(case: BenchCase, prepared: Prepared, context: Context) -> Finding:
     """A decoder's result on the timed input, by the rules of its checks."""
     assert isinstance(case, DecodeBench)
-    route = (Filling if case.output else Returning)(context.worker, context.seconds)
+    route = (Filling if case.output else Returning)(context)
     for index, values in prepared.tiles.items():
         finding, _ = route.compare(DTYPES[case.dtype], tile(case.dtype), Produced(values))
         if finding.outcome.fails():

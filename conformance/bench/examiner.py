@@ -9,21 +9,16 @@ from tensorproof.conformance.bench.checks import checks_of, judge_tiles, unfit
 from tensorproof.conformance.bench.plan import Plan, Samples
 from tensorproof.conformance.bench.workload import Prepared
 from tensorproof.conformance.codecs.examiner import CodecExaminer
-from tensorproof.conformance.device.presence import presence
 from tensorproof.conformance.examiner import Context, Examiner
-from tensorproof.conformance.loader import FIRST_CALL_MEMORY
-from tensorproof.conformance.outcomes import Finding, Outcome, Result
+from tensorproof.conformance.hook import Hook, Need, blocked_by
+from tensorproof.conformance.outcomes import Finding, Outcome
 from tensorproof.conformance.scoreboard.figures import duration, mebibytes, percent, three_digits
-from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal
+from tensorproof.conformance.work import BENCHMARK_SETUP, benchmark_rounds
+from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench
 from tensorproof.generators.cases import Case
 from tensorproof.reference.declares import Declares, declared_for
 from tensorproof.reference.text import counted
-
-# Making the input, two calls and a comparison, in case timeouts.
-_PATIENCE = 12
-# Only runaway growth should end a benchmark. A card's result is read back whole.
-_MEMORY = 4 * FIRST_CALL_MEMORY
 
 
 class BenchExaminer(Examiner[BenchCase]):
@@ -48,10 +43,13 @@ class BenchExaminer(Examiner[BenchCase]):
         )
 
     def judge(self, case: BenchCase) -> Finding:
-        worker, declares = self.context.worker, self._declares(case)
+        return self.context.hook(case.hook).attempt(case, lambda: self._judge(case))
+
+    def _judge(self, case: BenchCase) -> Finding:
+        worker = self.context.worker
         if reason := unfit(case, worker.profile):
             return Finding(Outcome.UNSUPPORTED, reason)
-        found = presence(worker, declares)
+        found = self.context.hook(case.hook).presence
         on_card = found.card is not None
         if found.execution == "emulated":
             return Finding(Outcome.SKIPPED, "the time of an emulation says nothing", execution="emulated")
@@ -61,10 +59,10 @@ class BenchExaminer(Examiner[BenchCase]):
             finding = self._try(case, folder / f"model.{case.extension}", on_card)
         return replace(finding, execution=found.execution)
 
-    def notes(self, results: Sequence[Result]) -> Iterator[str]:
-        for result in results:
-            if result.measurements or result.outcome is Outcome.BLOCKED:
-                yield f"{result.id.removeprefix('bench.')}: {result.detail.splitlines()[0]}"
+    def notes(self, judged: Sequence[tuple[BenchCase, Finding]]) -> Iterator[str]:
+        for case, finding in judged:
+            if finding.measurements or finding.outcome is Outcome.BLOCKED:
+                yield f"{case.id.removeprefix('bench.')}: {finding.headline}"
 
     def _declares(self, case: BenchCase) -> Declares:
         return self.context.worker.profile.hooks[case.hook]
@@ -73,11 +71,10 @@ class BenchExaminer(Examiner[BenchCase]):
         basic, *others = checks_of(case, on_card)
         first = self.context.finding_of(basic)
         if first.outcome.is_unchecked:
-            return Finding(first.outcome, first.headline)
+            return self.context.hook(case.hook).gate(basic, replace(first, loaded=False))
         for check in (basic, *others):
             if (finding := self.context.finding_of(check)).outcome.fails():
-                headline = f"not timed, since {check} ends in {finding.outcome}"
-                return Finding(Outcome.BLOCKED, headline).adding(there=finding.headline)
+                return blocked_by(check, finding)
         return None
 
     def _try(self, case: BenchCase, path: Path, on_card: bool) -> Finding:
@@ -95,25 +92,24 @@ class BenchExaminer(Examiner[BenchCase]):
         return self._measure(case, plan, ready.seconds)
 
     def _prepare(self, case: BenchCase, plan: Plan, path: Path, is_first: bool) -> Prepared | Finding:
-        context, declares = self.context, self._declares(case)
-        limits = Limits(_PATIENCE * context.seconds, _MEMORY, maps_files=True)
-        reply = context.worker.call(limits, timing.prepare, case, declares, plan, path)
+        hook = self.context.hook(case.hook)
+        reply = hook.call(BENCHMARK_SETUP, timing.prepare, case, hook.declares, plan, path)
         if isinstance(reply, Refusal):
-            # A decoder's checks may have passed by its other hook, and a codec may refuse any length.
-            may_lack = reply.outright or (is_first and isinstance(case, DecodeBench))
-            if isinstance(case, CodecBench) or (may_lack and declares.dtypes is None):
-                return Finding(Outcome.UNSUPPORTED, reply.message)
-        if not isinstance(reply, Prepared):
-            return _mishap(reply)
-        finding = judge_tiles(case, reply, context) if reply.tiles else reply.finding
+            return hook.judge_refusal(reply, _need(case, hook, is_first))
+        if isinstance(reply, Fault):
+            return reply.finding
+        finding = judge_tiles(case, reply, self.context) if reply.tiles else reply.finding
         return finding if finding.outcome.fails() or finding.outcome.is_unchecked else reply
 
     def _measure(self, case: BenchCase, plan: Plan, seconds: float) -> Finding:
         calls = plan.min_rounds + plan.cprofile_loops + 3
-        allowed = self.context.seconds + 4 * (plan.max_time + calls * (seconds + plan.min_time))
-        reply = self.context.worker.call(Limits(allowed, _MEMORY, maps_files=True), timing.measure, plan)
-        if not isinstance(reply, Samples):
-            return _mishap(reply)
+        hook = self.context.hook(case.hook)
+        work = benchmark_rounds(plan.max_time + calls * (seconds + plan.min_time))
+        reply = hook.call(work, timing.measure, plan)
+        if isinstance(reply, Refusal):
+            return hook.judge_refusal(reply, Need.MANDATORY)
+        if isinstance(reply, Fault):
+            return reply.finding
         if min(reply.rounds) <= 0:
             return Finding(Outcome.SKIPPED, f"{plan.timer} is too coarse; raise --benchmark-min-time")
         self.samples[case.id] = reply
@@ -127,8 +123,14 @@ class BenchExaminer(Examiner[BenchCase]):
         )
 
 
-def _mishap(reply: Refusal | Fault) -> Finding:
-    return reply.finding if isinstance(reply, Fault) else Finding(Outcome.REFUSED_VALID, reply.message)
+def _need(case: BenchCase, hook: Hook, is_first: bool) -> Need:
+    if isinstance(case, CodecBench):
+        # A codec may refuse any length.
+        return Need.PERMITTED
+    if hook.declared is not None:
+        return Need.MANDATORY
+    # A decoder's checks may have passed by its other hook.
+    return Need.OPTIONAL if is_first and isinstance(case, DecodeBench) else Need.EXPECTED
 
 
 def _headline(figures: dict[str, float]) -> str:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Generator
-from dataclasses import asdict
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +14,7 @@ from tensorproof.conformance.outcomes import Result
 from tensorproof.conformance.report import Run, render_report
 from tensorproof.conformance.runner.items import CaseItem
 from tensorproof.conformance.scoreboard.reader import EMBEDDED
+from tensorproof.generators.bench.cases import BenchCase
 
 if TYPE_CHECKING:
     from tensorproof.conformance.bench.examiner import BenchExaminer
@@ -74,7 +74,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     examiner: BenchExaminer = item.suite.judge.examiner(item.case)  # type: ignore[assignment]
     examiner.plan = _plan(session)
     yield
-    if item.result and item.result.measurements and (samples := examiner.samples.pop(item.case.id, None)):
+    if (
+        item.result
+        and item.result.finding.measurements
+        and (samples := examiner.samples.pop(item.case.id, None))
+    ):
         _publish(session, item, item.result, samples)
     return None
 
@@ -105,14 +109,18 @@ def _publish(session: Any, item: CaseItem, result: Result, samples: Samples) -> 
         logger=session.logger,
         warner=item.warn,
         disabled=False,
-        group=".".join(item.case.rule.split(".")[1:2]),
+        group=item.case.action if isinstance(item.case, BenchCase) else None,
         **session.options,
     )
     # It has the times in its own form.
     extras = {
-        name: it for name, it in result.measurements.items() if not name.startswith(("seconds", "rounds"))
+        name: it
+        for name, it in result.finding.measurements.items()
+        if not name.startswith(("seconds", "rounds"))
     }
-    fixture.extra_info |= extras | ({"execution": result.execution} if result.execution else {})
+    fixture.extra_info |= extras | (
+        {"execution": execution} if (execution := result.finding.execution) else {}
+    )
     stats = fixture._make_stats(samples.iterations)
     for seconds in samples.rounds:
         stats.update(seconds * samples.iterations)
@@ -138,5 +146,5 @@ def pytest_benchmark_update_json(config: pytest.Config, output_json: dict[str, A
         hardware(suite.worker, results),
     )
     timed = {it["name"] for it in output_json["benchmarks"]}
-    untimed = [asdict(it) for it in results if it.id not in timed]
-    output_json[EMBEDDED] = json.loads(render_report(run)) | {"cases": untimed}
+    report = json.loads(render_report(run))
+    output_json[EMBEDDED] = report | {"cases": [case for case in report["cases"] if case["id"] not in timed]}

@@ -13,13 +13,13 @@ from tensorproof.conformance.codecs.laws import need, need_repeatable
 from tensorproof.conformance.codecs.notes import summary_notes
 from tensorproof.conformance.codecs.probe import Probe
 from tensorproof.conformance.codecs.stochastic import stochastic
-from tensorproof.conformance.codecs.trial import length_is_broken
-from tensorproof.conformance.device.presence import presence
+from tensorproof.conformance.codecs.trial import broken_length
 from tensorproof.conformance.examiner import Context, Examiner
-from tensorproof.conformance.outcomes import Finding, Outcome, Result
-from tensorproof.conformance.worker.handle import IMPORT_LIMITS
+from tensorproof.conformance.hook import with_result
+from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.conformance.work import DESCRIPTION
 from tensorproof.conformance.worker.protocol import SetupError
-from tensorproof.generators.codecs.cases import BASIC, QUALITY, CodecCase
+from tensorproof.generators.codecs.cases import BASIC, CodecCase
 
 _ON_INPUTS: dict[str, Callable[[Probe, CodecCase], Finding]] = {
     "basic": laws.basic,
@@ -73,12 +73,15 @@ _NEEDS: dict[str, tuple[Callable[[Claims], object], str]] = {
 # These compare two round trips. The second kind has a weaker form for a stochastic codec.
 _EXACT = ("order", "chunks", "quality.symmetry", "quality.scaling")
 _EXACT_IF_CLAIMED = ("locality", "resume")
+# A wrong length is these laws' own to report.
+_OWN_LENGTH = ("basic", "length", "length.odd", "length.empty")
 
 
 class CodecExaminer(Examiner[CodecCase]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        described = context.worker.call(IMPORT_LIMITS, describe)
+        self._hook = context.hook("CODECS")
+        described = self._hook.call(DESCRIPTION, describe)
         if isinstance(described, SetupError):
             raise described
         if not isinstance(described, dict):
@@ -94,8 +97,13 @@ class CodecExaminer(Examiner[CodecCase]):
         ]
 
     def judge(self, case: CodecCase) -> Finding:
-        worker, probe = self.context.worker, self.probes[case.codec]
-        found = presence(worker, worker.profile.hooks["CODECS"])
+        return self._hook.attempt(case, lambda: self._try(case))
+
+    def notes(self, judged: Sequence[tuple[CodecCase, Finding]]) -> Iterable[str]:
+        return summary_notes(judged)
+
+    def _try(self, case: CodecCase) -> Finding:
+        probe, found = self.probes[case.codec], self._hook.presence
         if found.skip:
             return found.skip
         try:
@@ -105,13 +113,10 @@ class CodecExaminer(Examiner[CodecCase]):
                 finding = self._run(case, probe)
         except Stop as stop:
             finding = _stopped(case, probe, stop)
-        return replace(finding, execution=found.execution)
-
-    def notes(self, results: Sequence[Result]) -> Iterable[str]:
-        return summary_notes(results)
+        return replace(with_result(finding), execution=found.execution)
 
     def _run(self, case: CodecCase, probe: Probe) -> Finding:
-        name = case.rule.removeprefix("codec.")
+        name = case.law
         if name in _NEEDS:
             need(_NEEDS[name][0](probe.claims), _NEEDS[name][1])
         if name in _EXACT or (name in _EXACT_IF_CLAIMED and not probe.claims.stochastic):
@@ -126,18 +131,16 @@ class CodecExaminer(Examiner[CodecCase]):
 
 
 def _need_basic(probe: Probe) -> None:
-    basic = probe.finding_of(BASIC)
-    if basic.outcome.is_unchecked:
-        raise Stop(basic)
-    if basic.outcome not in (Outcome.PASS, Outcome.WRONG_VALUE):
-        raise Stop(Finding(Outcome.BLOCKED, f"{BASIC}/{probe.claims.name} ends in {basic.outcome}"))
+    if gate := probe.gate(BASIC):
+        raise Stop(gate)
 
 
 def _stopped(case: CodecCase, probe: Probe, stop: Stop) -> Finding:
     """A measurement that cannot be made fails nothing, unless the worker was lost or the contract broken."""
-    is_reported = stop.at == LENGTH and not case.rule.startswith("codec.length") and length_is_broken(probe)
-    if is_reported or (stop.at and case.id.startswith(QUALITY)):
-        return Finding(Outcome.BLOCKED, stop.finding.headline)
+    if stop.at == LENGTH and case.law not in _OWN_LENGTH and (gate := broken_length(probe)):
+        return gate
+    if stop.at and case.is_measurement and stop.finding.outcome is not Outcome.ADAPTER_ERROR:
+        return replace(stop.finding, outcome=Outcome.BLOCKED, cause=None)
     return stop.finding
 
 

@@ -4,17 +4,18 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tensorproof.conformance.codecs.claims import codecs_of
-from tensorproof.conformance.contract import Unsupported
-from tensorproof.conformance.device.runtime import first_line, runtime_for
-from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.conformance.device.runtime import runtime_for
+from tensorproof.conformance.outcomes import Cause, Finding, Outcome
 from tensorproof.conformance.worker.buffers import hand_over
-from tensorproof.conformance.worker.protocol import ContractError
+from tensorproof.conformance.worker.protocol import ContractError, Refusal
 from tensorproof.conformance.worker.snapshot import view_tensor
+from tensorproof.conformance.worker.stacks import refusal_of
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.reference.codecs.codec import Codec
 from tensorproof.reference.codecs.states import Values
@@ -23,20 +24,19 @@ from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.plain import plain_values
 from tensorproof.reference.text import counted
 
-_MAX_MESSAGE = 300
 # Longer inputs keep every thread, so that a race can show.
 _THREADED = 2**16
 LENGTH = "length"
 
 
 class Stop(Exception):
-    """A check cannot go on. `at` is the codec's function that raised, or `LENGTH`, or empty."""
+    """A check cannot go on. `at` is the codec's function that refused, or `LENGTH`, or empty."""
 
-    def __init__(self, finding: Finding, at: str = "", outright: bool = False) -> None:
-        super().__init__(finding, at, outright)
+    def __init__(self, finding: Finding, at: str = "", refusal: Refusal | None = None) -> None:
+        super().__init__(finding, at, refusal)
         self.finding = finding
         self.at = at
-        self.outright = outright
+        self.refusal = refusal
 
 
 def unsupported(reason: str) -> Stop:
@@ -59,9 +59,12 @@ class Hosted:
         except (MemoryError, ContractError):
             raise
         except Exception as error:
-            message = f"{what} raised {type(error).__name__}: {first_line(error)[:_MAX_MESSAGE]}"
-            outright = isinstance(error, Unsupported | NotImplementedError)
-            raise Stop(Finding(Outcome.REFUSED_VALID, message), what, outright) from None
+            refusal = refusal_of(error)
+            # `Probe.call` has the hook judge the refusal.
+            finding = replace(
+                refusal.as_finding(Outcome.REFUSED_VALID), headline=f"{what} raised {refusal.message}"
+            )
+            raise Stop(finding, "" if refusal.is_mistake else what, refusal) from None
 
     def array(self, values: Values) -> Any:
         """A copy of the declared kind."""
@@ -127,10 +130,11 @@ def _one_thread() -> Iterator[None]:
 
 def _wrong_shape(values: Values, length: int) -> Finding:
     if values.ndim != 1:
-        headline, cause = f"the shape [{length}] came back as {list(values.shape)}", ""
-    else:
-        headline = f"{counted(length, 'value')} came back as {values.size:,}"
-        cause = "the state holds no length, so " + (
-            "padding is decoded too" if values.size > length else "values dropped at the end are lost"
-        )
-    return Finding(Outcome.WRONG_VALUE, headline).adding(cause=cause)
+        headline = f"the shape [{length}] came back as {list(values.shape)}"
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="shape")
+    effect = "padding is decoded too" if values.size > length else "values dropped at the end are lost"
+    return Finding(
+        Outcome.WRONG_VALUE,
+        f"{counted(length, 'value')} came back as {values.size:,}",
+        cause=Cause("length-not-stored", f"the state holds no length, so {effect}"),
+    )

@@ -12,6 +12,7 @@ from tensorproof.conformance.codecs.hosted import Stop, unsupported
 from tensorproof.conformance.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.codecs.trial import Trial, shown
 from tensorproof.conformance.codecs.value_laws import ValueLaw
+from tensorproof.conformance.hook import Need
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
 from tensorproof.conformance.search import Depth, search
 from tensorproof.generators.codecs.cases import CodecCase
@@ -28,8 +29,8 @@ def need(condition: object, reason: str) -> None:
 
 def need_repeatable(probe: Probe) -> None:
     need(not probe.claims.stochastic, "the codec is stochastic")
-    if probe.finding_of("codec.repeatable").outcome.fails():
-        raise Stop(Finding(Outcome.BLOCKED, "the codec does not give the same result twice"))
+    if gate := probe.gate("codec.repeatable", must_be_right=True):
+        raise Stop(gate)
 
 
 def basic(probe: Probe, case: CodecCase) -> Finding:
@@ -38,11 +39,8 @@ def basic(probe: Probe, case: CodecCase) -> Finding:
         values = probe.ordinary(probe.length_near(USUAL_LENGTH))
         probe.trip(values)
     except Stop as stop:
-        return (
-            Finding(Outcome.UNSUPPORTED, stop.finding.headline)
-            if stop.outright
-            else shown(stop.finding, values)
-        )
+        finding = probe.judge_stop(stop, Need.EXPECTED)
+        return finding if finding.outcome.is_unchecked else shown(finding, values)
     return PASSED
 
 
@@ -60,14 +58,15 @@ def optional_length(probe: Probe, case: CodecCase) -> Finding:
         except Stop as stop:
             if stop.at != "encode" or (probe.claims.declares_lengths and values.size):
                 raise
-            refused.append(f"at the length {values.size:,}, {stop.finding.headline}")
+            headline = f"at the length {values.size:,}, {stop.finding.headline}"
+            refused.append(replace(probe.judge_stop(stop, Need.PERMITTED), headline=headline))
         return PASSED
 
-    refused: list[str] = []
+    refused: list[Finding] = []
     inputs = [it for it in case.inputs(probe.claims.block) if probe.declares(it.values.size)]
     need(inputs, "lengths rules these out")
     finding = Trial(probe, probe.domain, law, probe.declares, owns_length=True).run(inputs)
-    return Finding(Outcome.UNSUPPORTED, refused[0]) if refused and not finding.outcome.fails() else finding
+    return refused[0] if refused and not finding.outcome.fails() else finding
 
 
 def of_values(*laws: ValueLaw) -> Callable[[Probe, CodecCase], Finding]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from tensorproof.conformance.outcomes import Outcome, Result
-from tensorproof.generators.codecs.cases import QUALITY
+from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.generators.codecs.cases import QUALITY, CodecCase
 
 # By heading: the measurement, its figure and the figure's format.
 _COLUMNS = {
@@ -26,11 +26,11 @@ _LINES = {
 }
 
 
-def summary_notes(results: Sequence[Result]) -> Iterator[str]:
+def summary_notes(judged: Sequence[tuple[CodecCase, Finding]]) -> Iterator[str]:
     found = {
-        (it.rule.removeprefix(QUALITY), it.id.partition("/")[2]): it
-        for it in results
-        if it.rule.startswith(QUALITY) and it.measurements
+        (case.rule.removeprefix(QUALITY), case.codec): finding
+        for case, finding in judged
+        if case.is_measurement and finding.measurements
     }
     codecs = list(dict.fromkeys(codec for _, codec in found))
 

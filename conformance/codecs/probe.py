@@ -1,6 +1,7 @@
 """The suite's handle on one codec: calls into the worker, and what they have shown of its limits."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from math import lcm
 from typing import Any
@@ -12,9 +13,10 @@ from tensorproof.conformance.codecs.claims import Claims
 from tensorproof.conformance.codecs.domain import Domain, recognise_cast
 from tensorproof.conformance.codecs.hosted import LENGTH, Hosted, Stop
 from tensorproof.conformance.examiner import Context
-from tensorproof.conformance.loader import FIRST_CALL_MEMORY
+from tensorproof.conformance.hook import Need
 from tensorproof.conformance.outcomes import Finding, Outcome
-from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal
+from tensorproof.conformance.work import round_trips
+from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.codecs.edges import ordinary, span_of
 from tensorproof.reference.codecs.states import Values
 
@@ -30,6 +32,7 @@ class Probe:
     def __init__(self, context: Context, claims: Claims) -> None:
         self.claims = claims
         self.span = span_of(claims.block)
+        self.hook = context.hook("CODECS")
         self._context = context
         self._refusals: dict[int, Stop | None] = {}
         self._declared: dict[int, bool] = {}
@@ -37,20 +40,38 @@ class Probe:
     def finding_of(self, rule: str) -> Finding:
         return self._context.finding_of(f"{rule}/{self.claims.name}")
 
+    def gate(self, *rules: str, must_be_right: bool = False) -> Finding | None:
+        """Why a law that builds on these rules shows nothing for this codec, if so."""
+        for rule in rules:
+            finding = self.finding_of(rule)
+            if must_be_right and not finding.outcome.fails():
+                continue
+            if gate := self.hook.gate(f"{rule}/{self.claims.name}", finding, must_be_right):
+                return gate
+        return None
+
+    def judge_stop(self, stop: Stop, need: Need) -> Finding:
+        """The finding of a stop, with any refusal judged under this need."""
+        if not stop.refusal:
+            return stop.finding
+        return replace(stop.finding, outcome=self.hook.judge_refusal(stop.refusal, need).outcome)
+
     def call(self, task: Callable[..., Any], *arguments: Any, partner: str = "", patience: int = 1) -> Any:
         """Run `task(codec, *arguments)`, with the partner's codec second. `patience` allows many calls."""
-        worker, seconds = self._context.worker, self._context.seconds
         names = (self.claims.name, partner) if partner else (self.claims.name,)
         # Any call may be the first for its length, and start a compiler.
-        budget, grace = 2 * seconds * patience, 2 * seconds * (patience > 1)
-        limits, declares = Limits(budget + grace, FIRST_CALL_MEMORY), worker.profile.hooks["CODECS"]
-        reply = worker.call(limits, hosted.run, declares, names, budget, task, *arguments)
+        budget = 2 * self.hook.seconds * patience
+        work = round_trips(budget, are_many=patience > 1)
+        reply = self.hook.call(work, hosted.run, self.hook.declares, names, budget, task, *arguments)
+        if isinstance(reply, Stop) and reply.refusal:
+            raise Stop(self.judge_stop(reply, Need.MANDATORY), reply.at, reply.refusal)
         if isinstance(reply, Stop):
             raise reply
         if isinstance(reply, Fault):
             raise Stop(reply.finding)
         if isinstance(reply, Refusal):
-            raise Stop(Finding(Outcome.ADAPTER_ERROR, reply.message))
+            # Our own task choked on what the codec returned.
+            raise Stop(reply.as_finding(Outcome.ADAPTER_ERROR))
         return reply
 
     def trip(self, values: Values) -> Values:

@@ -89,7 +89,7 @@ def reload(hosted: Hosted, values: Values, other: Values) -> Reloaded:
     try:
         loaded = hosted.decode(copy, values.size)
     except Stop as stop:
-        raise Stop(stop.finding.adding(when="after save and load"), "load") from None
+        raise Stop(stop.finding.adding(when="after save and load"), "load", stop.refusal) from None
     return Reloaded(before, after, loaded, _change(hosted, state, copy))
 
 

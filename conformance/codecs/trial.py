@@ -59,12 +59,8 @@ class Trial:
         try:
             return self.law(values)
         except Stop as stop:
-            is_reported = stop.at == LENGTH and not self.owns_length and length_is_broken(self.probe)
-            return (
-                Finding(Outcome.BLOCKED, "the codec does not keep its length")
-                if is_reported
-                else stop.finding
-            )
+            is_anothers = stop.at == LENGTH and not self.owns_length
+            return (broken_length(self.probe) if is_anothers else None) or stop.finding
 
     def shrunk(self, values: Values, finding: Finding) -> Finding:
         """The same kind of failure on fewer and simpler values."""
@@ -87,8 +83,9 @@ class Trial:
             return False
 
 
-def length_is_broken(probe: Probe) -> bool:
-    return any(probe.finding_of(rule).outcome.fails() for rule in ("codec.length", "codec.length.odd"))
+def broken_length(probe: Probe) -> Finding | None:
+    """Block a law that met a wrong length, if the laws about lengths report that."""
+    return probe.gate("codec.length", "codec.length.odd", must_be_right=True)
 
 
 def as_file(values: Values) -> bytes:

@@ -1,7 +1,6 @@
 """The three ways in which a subject can decode: two hooks, and a loader that returns floats."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,14 +8,15 @@ import numpy as np
 from tensorproof.conformance.compare_tensors import values_in
 from tensorproof.conformance.decoding.compare import F6_ORDER, BlockComparison, compare_plain, from_the_top
 from tensorproof.conformance.decoding.routes import Route, as_file
-from tensorproof.conformance.loader import Loader
+from tensorproof.conformance.examiner import Context
+from tensorproof.conformance.hook import Need
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.work import ARRAYS
 from tensorproof.conformance.worker import kernels
 from tensorproof.conformance.worker.kernels import Produced
 from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.conformance.worker.snapshot import Snapshot
-from tensorproof.generators.cases import GGUF
-from tensorproof.generators.catalogue import basic_case_id
+from tensorproof.generators.cases import GGUF, Verdict
 from tensorproof.generators.decode.samples import DTypeCase, Rows
 from tensorproof.generators.gguf.builder import QUANTIZED, GgufFile
 from tensorproof.reference.blocks.terms import Array
@@ -71,8 +71,10 @@ class Decoder(Route):
         if isinstance(reply, Fault):
             return reply.finding, None
         got, shape = reply.tensor, decoded_shape(dtype, data)
-        if problem := reply.trespass or _misfit(dtype, got, shape):
-            return Finding(Outcome.WRONG_VALUE, problem), None
+        if reply.trespass:
+            return Finding(Outcome.WRONG_VALUE, reply.trespass, symptom="trespass"), None
+        if misfit := _misfit(dtype, got, shape):
+            return Finding(Outcome.WRONG_VALUE, misfit, symptom="shape"), None
         if not data.size:
             return PASSED, None
         values = values_in(got).reshape(shape)
@@ -123,19 +125,17 @@ def _misfit(dtype: DType, got: Tensor, shape: tuple[int, ...]) -> str:
 
 
 class Returning(Decoder):
-    hook = "dequantize"
+    hook_name = "dequantize"
 
     def skips(self, rows: Rows) -> bool:
         return super().skips(rows) or rows.view.out != "dense"
 
     def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
-        return self.worker.call(
-            self.limits, kernels.call_returning, self.hook, dtype.name, rows, self.declares
-        )
+        return self.hook.call(ARRAYS, kernels.call_returning, self.hook_name, dtype.name, rows, self.declares)
 
 
 class Filling(Decoder):
-    hook = "dequantize_into"
+    hook_name = "dequantize_into"
 
     def excuse(self, dtype: DType) -> Finding | None:
         if dtype.kind == "complex":
@@ -151,24 +151,25 @@ class Filling(Decoder):
         return [returned, declared_for(self.declares, "compute", dtype.name)]
 
     def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
-        return self.worker.call(self.limits, kernels.call_into, dtype.name, rows, self.declares, output)
+        return self.hook.call(ARRAYS, kernels.call_into, dtype.name, rows, self.declares, output)
 
 
 class Loading(Decoder):
-    hook = GGUF.hook
+    hook_name = GGUF.hook
 
-    def __init__(self, loader: Loader, finding_of: Callable[[str], Finding]) -> None:
-        super().__init__(loader.worker, loader.seconds)
-        self._loader = loader
-        self._finding_of = finding_of
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._loader = context.loader(GGUF)
+        self._finding_of = context.finding_of
 
     def excuse(self, dtype: DType) -> Finding | None:
-        if self._finding_of(basic_case_id(GGUF, dtype.name)).decoded:
+        if self._finding_of(GGUF.dtype_basic(dtype.name)).decoded:
             return None
-        return Finding(Outcome.UNSUPPORTED, f"{self.hook} does not return {dtype.name} as floats")
+        return Finding(Outcome.UNSUPPORTED, f"{self.hook_name} does not return {dtype.name} as floats")
 
-    def is_required(self, dtype: DType) -> bool:
-        return True
+    def need(self, case: DTypeCase) -> Need:
+        """The loader has shown that it has the dtype."""
+        return Need.PERMITTED if case.verdict is Verdict.EITHER else Need.MANDATORY
 
     def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
         shape = decoded_shape(dtype, rows.array)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from tensorproof.conformance.decoding.encoded import judge_encoded
 from tensorproof.conformance.decoding.routes import Route, as_file
 from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.conformance.work import ARRAYS
 from tensorproof.conformance.worker import kernels
 from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.decode.samples import DTypeCase, QuantizeCase, Rows
@@ -12,12 +13,12 @@ from tensorproof.reference.tensors import Tensor
 
 
 class Encoding(Route):
-    hook = "quantize"
+    hook_name = "quantize"
 
     def attempt(self, case: DTypeCase, rows: Rows) -> Finding | Refusal:
         assert isinstance(case, QuantizeCase)
-        reply = self.worker.call(
-            self.limits, kernels.call_returning, self.hook, case.dtype.name, rows, self.declares
+        reply = self.hook.call(
+            ARRAYS, kernels.call_returning, self.hook_name, case.dtype.name, rows, self.declares
         )
         if isinstance(reply, Refusal):
             return reply

@@ -11,6 +11,7 @@ from tensorproof.conformance.examiner import Context
 from tensorproof.conformance.outcomes import Finding, Outcome, worst
 from tensorproof.conformance.progress import progress_bar
 from tensorproof.generators.cases import Verdict
+from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.decode.samples import DecodeCase, Rows
 from tensorproof.reference.chunking import StoredTensor, plan
 from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
@@ -33,15 +34,15 @@ def judge_decoding(label: str, model: Model, context: Context) -> Finding:
     with progress_bar(label, sum(len(it.data) for it in tensors.values())) as advance:
         for name, tensor in tensors.items():
             finding = examiner.judge(_as_case(name, tensor))
-            if finding.outcome is Outcome.BLOCKED:
-                basic = f"decode.{DTYPES[tensor.dtype].slug}"
+            if finding.blocked_by in CATALOGUE:
+                basic = finding.blocked_by
                 finding = context.finding_of(basic).adding(
                     case=f"{basic}, so no {tensor.dtype} tensor was tried"
                 )
             if finding.outcome.is_unchecked:
                 unchecked[tensor.dtype] += 1
             else:
-                findings.append(replace(finding, input=None))
+                findings.append(replace(finding, input=None, by_hook=()))
             if finding.outcome.is_loss:
                 break
             advance(len(tensor.data))
@@ -50,7 +51,9 @@ def judge_decoding(label: str, model: Model, context: Context) -> Finding:
         return Finding(Outcome.UNSUPPORTED, f"no tensor was decoded{': ' + left if left else ''}")
     finding, right = worst(findings), sum(not it.outcome.fails() for it in findings)
     if finding.outcome is Outcome.PASS:
-        return Finding(Outcome.PASS, f"{counted(right, 'tensor')} decoded").adding(lacking=left)
+        return Finding(Outcome.PASS, f"{counted(right, 'tensor')} decoded", hook=finding.hook).adding(
+            lacking=left
+        )
     return finding.adding(tensors=f"{right:,} of the {len(findings):,} decoded are right", lacking=left)
 
 

@@ -4,12 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tensorproof.conformance.device.presence import presence
-from tensorproof.conformance.device.runtime import wants_device
-from tensorproof.conformance.loader import FIRST_CALL_MEMORY
+from tensorproof.conformance.examiner import Context
+from tensorproof.conformance.hook import Need, with_result
 from tensorproof.conformance.outcomes import Finding, Outcome, worst
-from tensorproof.conformance.worker.handle import Worker
-from tensorproof.conformance.worker.protocol import Limits, Refusal
+from tensorproof.conformance.worker.protocol import Refusal
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.decode.samples import DTypeCase, Rows
@@ -18,19 +16,15 @@ from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.reference.records import DType
 from tensorproof.reference.tensors import Tensor
 
-# A hook that has only ever hung is not tried on every dtype.
-_PATIENCE = 3
-
 
 class Route(ABC):
-    hook: str
+    """One way to put the inputs of a case through a hook."""
 
-    def __init__(self, worker: Worker, seconds: float) -> None:
-        self.worker = worker
-        self.declares = worker.profile.hooks[self.hook]
-        # Any call may be the first for its dtype or shape, and start a compiler, or CUDA itself.
-        self.limits = Limits((6 if wants_device(self.declares) else 2) * seconds, FIRST_CALL_MEMORY)
-        self._basics: dict[str, Finding] = {}
+    hook_name: str
+
+    def __init__(self, context: Context) -> None:
+        self.hook = context.hook(self.hook_name)
+        self.declares = self.hook.declares
 
     @abstractmethod
     def attempt(self, case: DTypeCase, rows: Rows) -> Finding | Refusal: ...
@@ -39,62 +33,44 @@ class Route(ABC):
         """Whether this input is not for this hook."""
         return False
 
-    def is_required(self, dtype: DType) -> bool:
-        return dtype.name in (self.declares.dtypes or ())
-
     def excuse(self, dtype: DType) -> Finding | None:
-        """Why the hook is not called at all. A kernel need not survive a dtype that it never declared."""
-        if self.declares.dtypes is not None and not self.is_required(dtype):
-            return Finding(Outcome.UNSUPPORTED, f"{dtype.name} is not declared for {self.hook}")
-        return presence(self.worker, self.declares).skip
+        """Say why the hook is not called at all."""
+        return self.hook.excuse(dtype.name)
+
+    def need(self, case: DTypeCase) -> Need:
+        if case.verdict is Verdict.EITHER:
+            return Need.PERMITTED
+        return Need.EXPECTED if case.twin else Need.OPTIONAL
 
     def judge(self, case: DTypeCase) -> Finding:
+        return self.hook.attempt(case, lambda: self.reason_to_skip(case) or self._run(case))
+
+    def reason_to_skip(self, case: DTypeCase) -> Finding | None:
         if excuse := self.excuse(case.dtype):
             return excuse
-        if case.twin is None:
-            self._basics[case.id] = self._given_up() or self._run(case)
-            return self._basics[case.id]
-        basic = self._basic_of(case)
-        if basic.outcome.is_unchecked:
-            return basic
-        if basic.outcome.fails() and basic.outcome is not Outcome.WRONG_VALUE:
-            return Finding(Outcome.BLOCKED, f"{case.twin} ends in {basic.outcome}")
-        return self._run(case)
+        return self.hook.gate(case.twin, self.basic(case.twin)) if case.twin else None
 
-    def _basic_of(self, case: DTypeCase) -> Finding:
-        twin = CATALOGUE[case.twin or case.id]
-        assert isinstance(twin, DTypeCase)
-        return self._basics.get(twin.id) or self.judge(twin)
-
-    def _given_up(self) -> Finding | None:
-        outcomes = [it.outcome for it in self._basics.values() if it.outcome is not Outcome.BLOCKED]
-        if outcomes == [Outcome.TIMEOUT] * len(outcomes) and len(outcomes) > _PATIENCE:
-            return Finding(Outcome.BLOCKED, f"not tried, since {self.hook} has never answered")
-        return None
+    def basic(self, case_id: str) -> Finding:
+        """This hook's own finding on a basic case, which other hooks may pass."""
+        case = CATALOGUE[case_id]
+        assert isinstance(case, DTypeCase)
+        return self.hook.basics.get(case_id) or self.judge(case)
 
     def _run(self, case: DTypeCase) -> Finding:
         findings = []
         for rows in case.make(case.dtype):
             if self.skips(rows):
                 continue
-            reply = self.attempt(case, rows)
-            finding = self._judge_refusal(case, reply) if isinstance(reply, Refusal) else reply
-            findings.append(
-                finding
-                if finding.outcome is Outcome.PASS
-                else finding.adding(given=rows.label, hook=self.hook)
-            )
+            finding = self.attempt(case, rows)
+            if isinstance(finding, Refusal):
+                finding = self.hook.judge_refusal(finding, self.need(case), case.dtype.name)
+            findings.append(finding if finding.outcome is Outcome.PASS else finding.adding(given=rows.label))
             if finding.outcome.fails():
                 break
         finding = worst(findings) if findings else Finding(Outcome.UNSUPPORTED, "strided=False is declared")
         if finding.outcome.is_unchecked:
             return finding
-        return replace(finding, execution=presence(self.worker, self.declares).execution)
-
-    def _judge_refusal(self, case: DTypeCase, refusal: Refusal) -> Finding:
-        excused = (case.twin is None or refusal.outright) and not self.is_required(case.dtype)
-        permitted = excused or case.verdict is Verdict.EITHER
-        return refusal.as_finding(Outcome.UNSUPPORTED if permitted else Outcome.REFUSED_VALID)
+        return replace(with_result(finding), execution=self.hook.presence.execution)
 
 
 def judge_by_all(case: DTypeCase, routes: list[Route]) -> Finding:
@@ -103,9 +79,8 @@ def judge_by_all(case: DTypeCase, routes: list[Route]) -> Finding:
     checked = [finding for finding in findings if not finding.outcome.is_unchecked]
     finding = worst(checked) if checked else findings[0]
     if finding.outcome is Outcome.PASS and not finding.headline:
-        hooks = [route.hook for route, it in zip(routes, findings, strict=True) if it.outcome is Outcome.PASS]
-        return replace(finding, headline=f"by {' and '.join(hooks)}")
-    return finding
+        finding = replace(finding, headline=f"by {' and '.join(passed.hook for passed in checked)}")
+    return replace(finding, by_hook=tuple(findings) if len(findings) > 1 else ())
 
 
 def as_file(tensors: Mapping[str, Tensor], gguf: bool) -> bytes:

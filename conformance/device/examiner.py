@@ -10,8 +10,9 @@ from tensorproof.conformance.device.presence import execution_notes
 from tensorproof.conformance.device.runtime import wants_device
 from tensorproof.conformance.device.trials import Observation, Trial
 from tensorproof.conformance.examiner import Context, Examiner
-from tensorproof.conformance.outcomes import Finding, Outcome, Result, worst
-from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal
+from tensorproof.conformance.outcomes import Cause, Finding, Outcome, worst
+from tensorproof.conformance.work import ARRAYS, device_arrays
+from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.decode.samples import DTypeCase, Rows
 from tensorproof.generators.device.cases import DeviceCase
 
@@ -19,24 +20,23 @@ _GRAPH = "device.graph"
 
 
 class OnDevice(Decoder):
-    def judge(self, case: DTypeCase) -> Finding:
+    def reason_to_skip(self, case: DTypeCase) -> Finding | None:
         if not isinstance(case, DeviceCase):
-            return super().judge(case)
+            return super().reason_to_skip(case)
         if self.declares.arrays == "numpy":
             return Finding(Outcome.UNSUPPORTED, "the hook takes NumPy arrays, which are on the host")
         if case.rule == _GRAPH and not self.declares.graphs:
             return Finding(Outcome.UNSUPPORTED, "graphs=True is not declared")
-        if not self.excuse(case.dtype) and (basic := self._basic_of(case)).outcome.fails():
-            # Wrong values would be blamed on the stream or the size.
-            return Finding(Outcome.BLOCKED, f"{case.twin} ends in {basic.outcome}")
-        return super().judge(case)
+        assert case.twin
+        # Wrong values would be blamed on the stream or the size.
+        return self.excuse(case.dtype) or self.hook.gate(case.twin, self.basic(case.twin), must_be_right=True)
 
     def attempt(self, case: DTypeCase, rows: Rows) -> Finding | Refusal:
         if not isinstance(case, DeviceCase):
             return super().attempt(case, rows)
         findings = []
         for output in self._outputs(case.dtype):
-            reply = self._observe(case, Trial(self.hook, case.dtype.name, rows, self.declares, output))
+            reply = self._observe(case, Trial(self.hook_name, case.dtype.name, rows, self.declares, output))
             if isinstance(reply, Refusal):
                 return reply
             if isinstance(reply, list):
@@ -49,16 +49,15 @@ class OnDevice(Decoder):
 
     def _observe(self, case: DeviceCase, trial: Trial) -> list[Observation] | Finding | Refusal | Fault:
         if case.tiles > 1:
-            # Where host and device share their memory, the arrays count as the worker's.
-            memory = self.limits.memory + 2 * scale.bytes_needed(trial, case.tiles)
-            limits = Limits(3 * self.limits.seconds, memory)
-            return self.worker.call(limits, scale.at_scale, trial, case.tiles, case.suspect)
+            work = device_arrays(scale.bytes_needed(trial, case.tiles))
+            suspect = Cause(case.rule.replace(".", "-"), case.suspect)
+            return self.hook.call(work, scale.at_scale, trial, case.tiles, suspect)
         if case.rule != _GRAPH:
-            return self.worker.call(self.limits, ordering.on_a_side_stream, trial)
-        reply = self.worker.call(self.limits, ordering.in_a_graph, trial)
+            return self.hook.call(ARRAYS, ordering.on_a_side_stream, trial)
+        reply = self.hook.call(ARRAYS, ordering.in_a_graph, trial)
         if isinstance(reply, Refusal):
             # A capture that was broken off can leave the library's allocator in capture mode.
-            self.worker.discard()
+            self.hook.worker.discard()
         return reply
 
     def _judge_observation(self, case: DeviceCase, rows: Rows, observation: Observation) -> Finding:
@@ -68,7 +67,7 @@ class OnDevice(Decoder):
         if finding.outcome.fails() and observation.cause:
             # The formula is right, since the basic case passed.
             first = {label: line for label, line in finding.evidence.items() if label == "first"}
-            finding = replace(finding, evidence=first).adding(cause=observation.cause)
+            finding = replace(finding, evidence=first).because(observation.cause)
         return finding.adding(seen=observation.seen)
 
 
@@ -85,9 +84,9 @@ class DeviceExaminer(Examiner[DeviceCase]):
         super().__init__(context)
         hooks = context.worker.profile.hooks
         self._routes: list[Route] = [
-            kind(context.worker, context.seconds)
+            kind(context)
             for kind in (ReturningOnDevice, FillingOnDevice)
-            if kind.hook in hooks and wants_device(hooks[kind.hook])
+            if kind.hook_name in hooks and wants_device(hooks[kind.hook_name])
         ]
 
     def judge(self, case: DeviceCase) -> Finding:
@@ -98,8 +97,8 @@ class DeviceExaminer(Examiner[DeviceCase]):
     def applies(self, case: DeviceCase) -> bool:
         return bool(self._routes)
 
-    def notes(self, results: Sequence[Result]) -> Iterator[str]:
-        return execution_notes("device checks", results)
+    def notes(self, judged: Sequence[tuple[DeviceCase, Finding]]) -> Iterator[str]:
+        return execution_notes("device checks", [finding for _, finding in judged])
 
 
 EXAMINER = DeviceExaminer

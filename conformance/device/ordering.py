@@ -7,14 +7,27 @@ passes however the timing falls; the delays only make sure that an unsound one s
 import time
 
 from tensorproof.conformance.device.trials import Observation, Trial
+from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.worker.kernels import Call, Produced
 from tensorproof.conformance.worker.subject import Subject
 
 _SHORTEST_DELAY, _LONGEST_DELAY = 0.02, 1.0
-_EARLY = "these are the values of the input before its producer ran: the work is not on the current stream"
-_LATE = "the current stream did not wait for the work: it is on another, such as the default stream"
-_STALE = "these are the values of an earlier input: the graph holds a copy of it, or none of the work"
-_MISSED = "the replay did not do all the work: some ran at capture, on the host or on another stream"
+_EARLY = Cause(
+    "wrong-stream",
+    "these are the values of the input before its producer ran: the work is not on the current stream",
+)
+_LATE = Cause(
+    "wrong-stream",
+    "the current stream did not wait for the work: it is on another, such as the default stream",
+)
+_STALE = Cause(
+    "graph-stale",
+    "these are the values of an earlier input: the graph holds a copy of it, or none of the work",
+)
+_MISSED = Cause(
+    "graph-incomplete",
+    "the replay did not do all the work: some ran at capture, on the host or on another stream",
+)
 
 
 def on_a_side_stream(subject: Subject, trial: Trial) -> list[Observation]:

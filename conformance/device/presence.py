@@ -13,7 +13,7 @@ from tensorproof.conformance.device.runtime import (
     runtime_for,
     wants_device,
 )
-from tensorproof.conformance.outcomes import Execution, Finding, Outcome, Result
+from tensorproof.conformance.outcomes import Execution, Finding, Outcome
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS, Worker
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.conformance.worker.subject import Subject
@@ -64,11 +64,11 @@ def require_device(worker: Worker) -> None:
             raise SetupError(f"--require-device: {found.missing or 'the kernels would only be emulated'}")
 
 
-def execution_notes(subject: str, results: Sequence[Result]) -> Iterator[str]:
+def execution_notes(subject: str, findings: Sequence[Finding]) -> Iterator[str]:
     """Lines for the summary: how GPU code was run, and why any was not."""
-    for execution, count in Counter(it.execution for it in results if it.execution).items():
+    for execution, count in Counter(finding.execution for finding in findings if finding.execution).items():
         yield f"{subject}: {counted(count, 'case')} {_EXECUTIONS[execution]}"
-    reasons = Counter(it.detail.partition("\n")[0] for it in results if it.outcome is Outcome.SKIPPED)
+    reasons = Counter(finding.headline for finding in findings if finding.outcome is Outcome.SKIPPED)
     for reason, count in reasons.items():
         yield f"{subject}: {counted(count, 'case')} skipped: {reason}"
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorproof.conformance.device.runtime import Runtime
 from tensorproof.conformance.device.trials import Observation, Trial
-from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.conformance.outcomes import Cause, Finding, Outcome
 from tensorproof.conformance.worker.buffers import DIRT, GUARD, GUARD_BYTES, boundary_for, trespass_in
 from tensorproof.conformance.worker.kernels import Produced, copy_of
 from tensorproof.conformance.worker.subject import Subject
@@ -62,7 +62,7 @@ def bytes_needed(trial: Trial, tiles: int) -> int:
     return tiles * (tile.size + len(tile) * decoded_shape(dtype, tile)[1] * item) + _COMPARED_BYTES
 
 
-def at_scale(subject: Subject, trial: Trial, tiles: int, suspect: str) -> list[Observation] | Finding:
+def at_scale(subject: Subject, trial: Trial, tiles: int, suspect: Cause) -> list[Observation] | Finding:
     if bytes_needed(trial, tiles) > trial.runtime.free_bytes():
         return Finding(Outcome.SKIPPED, "the device has too little free memory")
     try:
@@ -74,7 +74,7 @@ def at_scale(subject: Subject, trial: Trial, tiles: int, suspect: str) -> list[O
         return Finding(Outcome.SKIPPED, "the device has too little memory for the hook's own arrays")
 
 
-def _decode(subject: Subject, trial: Trial, tiles: int, suspect: str) -> list[Observation] | Finding:
+def _decode(subject: Subject, trial: Trial, tiles: int, suspect: Cause) -> list[Observation] | Finding:
     runtime, tile = trial.runtime, trial.rows.array
     shape = (tiles * len(tile), decoded_shape(DTYPES[trial.dtype], tile)[1])
     given = Tiles(trial, tile.size, tiles)
@@ -100,7 +100,7 @@ def _decode(subject: Subject, trial: Trial, tiles: int, suspect: str) -> list[Ob
     return [replace(first, produced=replace(first.produced, trespass=trespass)), *others]
 
 
-def _samples(runtime: Runtime, values: Any, rows: int, suspect: str) -> Iterator[Observation]:
+def _samples(runtime: Runtime, values: Any, rows: int, suspect: Cause) -> Iterator[Observation]:
     total, columns = values.shape
     tiles = total // rows
     if isinstance(values, runtime.array_type):
@@ -113,7 +113,7 @@ def _samples(runtime: Runtime, values: Any, rows: int, suspect: str) -> Iterator
         seen = (
             f"in the {rows} rows from row {start:,} of {total:,}, which begin at element {start * columns:,}"
         )
-        yield Observation(Produced(copy_of(values[start : start + rows])), seen, suspect if unlike else "")
+        yield Observation(Produced(copy_of(values[start : start + rows])), seen, suspect if unlike else None)
 
 
 def _unlike_the_first(runtime: Runtime, memory: Any, size: int) -> list[int]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tensorproof.conformance.device.runtime import Runtime, open_runtime
+from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.worker.kernels import Call, Produced
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.generators.decode.samples import Rows
@@ -33,4 +34,4 @@ class Observation:
 
     produced: Produced
     seen: str
-    cause: str = ""
+    cause: Cause | None = None

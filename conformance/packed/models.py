@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tensorproof.conformance.examiner import Context
+from tensorproof.conformance.hook import Hook, Need
 from tensorproof.conformance.outcomes import Finding, Outcome, worst
-from tensorproof.conformance.packed.hook import Hook
+from tensorproof.conformance.packed.layers import LayerJudge
 from tensorproof.conformance.progress import progress_bar
 from tensorproof.conformance.worker.protocol import Refusal, SetupError
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.packed import PackedLayer
-from tensorproof.generators.packed.cases import PackedCase, PackedHookCase
+from tensorproof.generators.packed.cases import PackedHookCase
 from tensorproof.reference.chunking import CantChunk, Plan, plan
 from tensorproof.reference.packed import InvalidLayer, Layer
 from tensorproof.reference.packed.checkpoint import read_checkpoint
@@ -51,14 +52,14 @@ def packed_file_case(path: Path, case_id: str = "file/packed") -> PackedFileCase
     )
 
 
-def judge_checkpoint(case: PackedFileCase, hook: Hook, context: Context) -> Finding:
+def judge_checkpoint(case: PackedFileCase, layers: LayerJudge, context: Context) -> Finding:
     checkpoint, findings = read_checkpoint(case.path), []
     fetch = Fetcher(checkpoint.model)
     sizes = [sum(len(it.data) for it in stored.tensors.values()) for stored in checkpoint.layers]
     with progress_bar(case.id, sum(sizes)) as advance:
         for stored, size in zip(checkpoint.layers, sizes, strict=True):
             layer = stored.read(fetch)
-            finding = hook.excuse(layer.scheme) or worst(list(_chunks(layer, fetch, hook, context)))
+            finding = layers.hook.excuse(layer.scheme) or worst(list(_chunks(layer, fetch, layers, context)))
             findings.append(
                 replace(finding, headline=f"{brief(stored.name)} ({layer.scheme}): {finding.headline}")
             )
@@ -76,10 +77,14 @@ def _plan(layer: Layer) -> Plan:
     return plan(layer, layer.footprint().peak)
 
 
-def _chunks(layer: Layer, fetch: Fetcher, hook: Hook, context: Context) -> Iterator[Finding]:
+def _chunks(layer: Layer, fetch: Fetcher, layers: LayerJudge, context: Context) -> Iterator[Finding]:
     for origin, chunk in _plan(layer).chunks(layer):
-        reply = hook.attempt(PackedLayer.of(chunk.fetched(fetch)), origin)
-        finding = _judge_refusal(reply, layer, hook, context) if isinstance(reply, Refusal) else reply.finding
+        reply = layers.attempt(PackedLayer.of(chunk.fetched(fetch)), origin)
+        finding = (
+            _judge_refusal(reply, layer, layers.hook, context)
+            if isinstance(reply, Refusal)
+            else reply.finding
+        )
         yield finding.adding(
             given="" if chunk is layer else f"the chunk of {list(chunk.shape)} from {list(origin)}"
         )
@@ -89,12 +94,13 @@ def _chunks(layer: Layer, fetch: Fetcher, hook: Hook, context: Context) -> Itera
 
 def _judge_refusal(refusal: Refusal, layer: Layer, hook: Hook, context: Context) -> Finding:
     """A subject that refuses some optional feature of the scheme may lack what this layer uses."""
-    rule = f"packed.{layer.scheme}"
-    optional = [it.id for it in CATALOGUE.values() if isinstance(it, PackedCase) and it.rule == rule]
-    is_excused = layer.scheme not in hook.declared and (
-        refusal.outright or any(context.finding_of(it).outcome is Outcome.UNSUPPORTED for it in optional)
+    findings = (
+        context.finding_of(case.id) for case in CATALOGUE.values() if case.scheme_name == layer.scheme
     )
-    return Finding(Outcome.UNSUPPORTED if is_excused else Outcome.REFUSED_VALID, refusal.message)
+    lacks_some = not hook.is_declared(layer.scheme) and any(
+        finding.outcome is Outcome.UNSUPPORTED for finding in findings
+    )
+    return hook.judge_refusal(refusal, Need.OPTIONAL if lacks_some else Need.EXPECTED, layer.scheme)
 
 
 def _sum_up(findings: list[Finding]) -> Finding:

@@ -1,16 +1,16 @@
 """Cases as pytest items."""
 
-import json
-from dataclasses import asdict
+import pickle
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from tensorproof.conformance.message import failure_message
-from tensorproof.conformance.outcomes import Outcome, Result
+from tensorproof.conformance.outcomes import Result
 from tensorproof.conformance.run import Suite
 from tensorproof.generators.cases import Case
+from tensorproof.reference.text import printable
 
 # The attribute of a test report that carries its result, also from xdist's workers.
 PAYLOAD = "tensorproof"
@@ -22,7 +22,8 @@ class CaseItem(pytest.Item):
         self.case = case
         self.suite = suite
         self.result: Result | None = None
-        self.add_marker(case.marker)
+        for marker in sorted(case.markers):
+            self.add_marker(marker)
 
     def runtest(self) -> None:
         self.result = self.suite.run(self.case)
@@ -34,8 +35,8 @@ class CaseItem(pytest.Item):
         """Give pytest's report this case's outcome. No exception is raised, since tracebacks are slow."""
         if (result := self.result) is None:
             return
-        setattr(report, PAYLOAD, json.dumps([asdict(result), self.suite.judge.unchecked()]))
-        reason = f"{result.outcome}: {result.detail.splitlines()[0] if result.detail else ''}"
+        setattr(report, PAYLOAD, pickle.dumps((result, self.suite.judge.unchecked())).hex())
+        reason = printable(f"{result.outcome}: {result.finding.headline}")
         if result.fails:
             report.outcome = "failed"
             report.longrepr = failure_message(self.case, result, self.suite.again(self.case, result.outcome))
@@ -49,5 +50,5 @@ def read_payload(report: pytest.TestReport) -> tuple[Result, list[str]] | None:
     """The result, and what the run so far could not check."""
     if not hasattr(report, PAYLOAD):
         return None
-    fields, unchecked = json.loads(getattr(report, PAYLOAD))
-    return Result(**fields | {"outcome": Outcome(fields["outcome"])}), unchecked
+    payload: tuple[Result, list[str]] = pickle.loads(bytes.fromhex(getattr(report, PAYLOAD)))
+    return payload

@@ -47,9 +47,12 @@ class Worker:
         reply: R | Refusal | Fault = self._process.call(task, args, limits)
         if isinstance(reply, Fault) and reply.outcome.is_loss:
             self.discard()
-        if isinstance(reply, Fault | Refusal):
-            # Scratch paths differ from run to run, and reports should not.
+        # Scratch paths differ from run to run, and reports should not.
+        if isinstance(reply, Fault):
             return replace(reply, message=reply.message.replace(str(self.scratch), "."))
+        if isinstance(reply, Refusal):
+            message = reply.raised.message.replace(str(self.scratch), ".")
+            return replace(reply, raised=replace(reply.raised, message=message))
         return reply
 
     @contextmanager
@@ -75,9 +78,9 @@ class Worker:
 
     def discard(self) -> None:
         """End the process. The next call starts a fresh one."""
-        if self._process:
-            self._process.stop()
-        self._process = None
+        process, self._process = self._process, None
+        if process:
+            process.stop()
         self.warm.clear()
 
     def close(self) -> None:

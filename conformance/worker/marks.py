@@ -6,7 +6,7 @@ from typing import Any
 
 from tensorproof.conformance.compare_checkpoints import compare_names
 from tensorproof.conformance.compare_tensors import compare_tensor
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome, worst
 from tensorproof.conformance.worker.snapshot import plain_name, split_result, view_tensor
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.generators.sparse import Marked
@@ -16,6 +16,7 @@ from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 
 _MARGIN = 2**16
+_CUT = Cause("size-32-bits", "its size was cut to 32 bits")
 
 
 def load_marked(
@@ -45,7 +46,7 @@ def _compare(name: str, want: Marked, value: Any, declares: Declares) -> Finding
         finding = Finding(
             Outcome.WRONG_VALUE, f"tensor {brief(name)}: there are {len(got.data):,} bytes, not {size:,}"
         )
-        return finding.adding(cause="its size was cut to 32 bits" * (len(got.data) == size % 2**32))
+        return replace(finding, symptom="size").because(_CUT if len(got.data) == size % 2**32 else None)
     differences = (_compare_mark(name, want, got, at, declares) for at in want.marks)
     return next((it for it in differences if it.outcome is not Outcome.PASS), PASSED)
 

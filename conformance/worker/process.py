@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import select
 import signal
 import subprocess
 import sys
@@ -16,16 +17,21 @@ import psutil
 
 from tensorproof.conformance.outcomes import Outcome
 from tensorproof.conformance.worker.deaths import OUTPUT_BYTES, death_of, last_lines
+from tensorproof.conformance.worker.growth import Growth
 from tensorproof.conformance.worker.protocol import GREETING, Fault, Limits, receive, send
+from tensorproof.conformance.worker.stacks import stack_in
+
+if sys.platform != "win32":
+    import fcntl
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
-    "from tensorproof.conformance.worker.serve import main; main()"
+    "from tensorproof.conformance.worker.serve import main; main(int(sys.argv.pop()))"
 )
 _PIPE_BYTES = 2**20
 _POLL_SECONDS = 0.02
-# Finding the children reads every process of the machine.
-_LISTING_SECONDS = 0.2
+# The wait for a stack to begin, and then for each further part of it.
+_STACK_SECONDS = (1.0, 0.05)
 _ENDED = object()
 
 
@@ -33,18 +39,21 @@ class WorkerProcess:
     """A fresh interpreter, never a fork: CUDA, macOS and Windows need that."""
 
     def __init__(self, search_path: Sequence[str]) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _START, json.dumps(list(search_path))],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-            pipesize=_PIPE_BYTES,
-        )
-        self._usage = psutil.Process(self._process.pid)
+        self._stacks, stack_end = os.pipe()
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-c", _START, str(stack_end), json.dumps(list(search_path))],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+                pass_fds=() if sys.platform == "win32" else (stack_end,),
+            )
+        finally:
+            os.close(stack_end)
+        _widen(self._process.stdin, self._process.stdout)
+        self._growth = Growth(self._process.pid)
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._listed: list[psutil.Process] = []
-        self._listed_at = 0.0
         self._output = b""
         self._reader = threading.Thread(target=self._read_replies, args=(self._process.stdout,), daemon=True)
         self._logger = threading.Thread(target=self._read_output, args=(self._process.stderr,), daemon=True)
@@ -55,7 +64,7 @@ class WorkerProcess:
         """Run `task(subject, *arguments)` in the worker. After a lost worker's `Fault`, call `stop`."""
         assert self._process.stdin
         self._output = b""
-        baseline = _private_bytes(self._usage)
+        self._growth.begin()
         deadline = time.monotonic() + limits.seconds
         with suppress(OSError):
             send(self._process.stdin, (task, arguments, limits))
@@ -63,7 +72,7 @@ class WorkerProcess:
             try:
                 reply = self._replies.get(timeout=_POLL_SECONDS)
             except queue.Empty:
-                if fault := self._watch(limits, baseline, deadline):
+                if fault := self._watch(limits, deadline):
                     return fault
             else:
                 return self._death() if reply is _ENDED else reply
@@ -71,7 +80,7 @@ class WorkerProcess:
     def stop(self) -> None:
         """End the worker and all that it started."""
         assert self._process.stdin
-        for child in self._children():
+        for child in self._growth.children():
             with suppress(psutil.Error):
                 child.kill()
         if sys.platform != "win32":
@@ -81,18 +90,30 @@ class WorkerProcess:
         self._process.wait()
         with suppress(OSError):
             self._process.stdin.close()
+        os.close(self._stacks)
 
-    def _watch(self, limits: Limits, baseline: int, deadline: float) -> Fault | None:
+    def _watch(self, limits: Limits, deadline: float) -> Fault | None:
         if self._process.poll() is not None:
             return self._death()
-        if time.monotonic() > self._listed_at + _LISTING_SECONDS:
-            self._listed, self._listed_at = self._children(), time.monotonic()
-        used = sum(map(_private_bytes, [self._usage, *self._listed])) - baseline
-        if used > limits.memory:
-            return Fault(Outcome.MEMORY, f"stopped on passing the limit of {limits.memory >> 20:,} MiB")
+        if self._growth.exceeds(limits.memory):
+            message = f"stopped on passing the limit of {limits.memory >> 20:,} MiB"
+            return Fault(Outcome.MEMORY, message, stack=self._stack())
         if time.monotonic() > deadline:
-            return Fault(Outcome.TIMEOUT, f"no answer within {limits.seconds:g} s", last_lines(self._output))
+            message = f"no answer within {limits.seconds:g} s"
+            return Fault(Outcome.TIMEOUT, message, last_lines(self._output), self._stack())
         return None
+
+    def _stack(self) -> tuple[str, ...]:
+        """Ask a worker that is about to be stopped where the subject is."""
+        if sys.platform == "win32":
+            return ()
+        self._process.send_signal(signal.SIGUSR1)
+        dump = b""
+        while select.select([self._stacks], [], [], _STACK_SECONDS[bool(dump)])[0]:
+            if not (part := os.read(self._stacks, 65536)):
+                break
+            dump += part
+        return stack_in(dump.decode(errors="replace"))
 
     def _death(self) -> Fault:
         try:
@@ -103,12 +124,6 @@ class WorkerProcess:
             )
         self._logger.join(0.5)
         return death_of("the process", code, self._output)
-
-    def _children(self) -> list[psutil.Process]:
-        try:
-            return self._usage.children(recursive=True)
-        except psutil.Error:
-            return []
 
     def _read_replies(self, stream: IO[bytes]) -> None:
         # A worker that dies in mid-reply, or whose memory is damaged, can make pickle raise anything.
@@ -125,10 +140,9 @@ class WorkerProcess:
                 self._output = (self._output + chunk)[-OUTPUT_BYTES:]
 
 
-def _private_bytes(process: psutil.Process) -> int:
-    """Resident memory, without the pages of mapped files where the system tells them apart."""
-    try:
-        usage = process.memory_info()
-    except psutil.Error:
-        return 0
-    return int(usage.rss - getattr(usage, "shared", 0))
+def _widen(*pipes: IO[bytes] | None) -> None:
+    """Wide pipes carry arrays faster. A container, or a user with many pipes, may not have them."""
+    if sys.platform == "linux":
+        for pipe in filter(None, pipes):
+            with suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)

@@ -1,13 +1,15 @@
 """What passes between the suite and its worker. A request is a function, its arguments and a limit."""
 
+import io
 import pickle
 from dataclasses import dataclass
 from typing import IO, Any
 
-from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.conformance.outcomes import Finding, Outcome, Raised
 
 # Anything that Python's start-up prints comes before this line and is dropped.
 GREETING = b"tensorproof worker ready\n"
+_PLAIN_PACKAGES = ("builtins", "collections", "copyreg", "ml_dtypes", "numpy", "pathlib", "tensorproof")
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,22 @@ class Limits:
 
 @dataclass(frozen=True)
 class Refusal:
-    """The subject raised an ordinary exception. `outright`: one that says "unsupported"."""
+    """The subject raised an ordinary exception. What that means is for `Hook` to say."""
 
-    message: str
-    outright: bool = False
+    raised: Raised
+    # The subject's line that raised it.
     place: str = ""
+    # It is one that says "unsupported".
+    outright: bool = False
+    # It is a `NameError`, which no library raises on purpose.
+    is_mistake: bool = False
+
+    @property
+    def message(self) -> str:
+        return str(self.raised)
 
     def as_finding(self, outcome: Outcome) -> Finding:
-        """Where it was raised tells a fault of the adapter from one of the library."""
-        return Finding(outcome, self.message).adding(raised=self.place * outcome.fails())
+        return Finding(outcome, self.message, raised=self.raised, place=self.place)
 
 
 @dataclass(frozen=True)
@@ -44,10 +53,14 @@ class Fault:
     outcome: Outcome
     message: str
     output: str = ""
+    # The subject's Python frames at that moment, innermost first.
+    stack: tuple[str, ...] = ()
 
     @property
     def finding(self) -> Finding:
-        return Finding(self.outcome, self.message).adding(output=self.output)
+        place, *callers = self.stack or ("",)
+        finding = Finding(self.outcome, self.message, place=place)
+        return finding.adding(called="\n".join(callers), output=self.output)
 
 
 class ContractError(Exception):
@@ -60,6 +73,30 @@ class FaultError(Exception):
 
 class SetupError(Exception):
     """The run cannot start. The message is for the user."""
+
+
+class MachineError(Exception):
+    """The run cannot go on, through no fault of the subject. The message is one line for the user."""
+
+
+class _PlainPickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        owner = value if isinstance(value, type) or callable(value) else type(value)
+        if (getattr(owner, "__module__", None) or "builtins").partition(".")[0] not in _PLAIN_PACKAGES:
+            raise pickle.PicklingError(f"a {type(value).__name__} is not plain data")
+        return NotImplemented
+
+
+def plain_reply(reply: object) -> bytes:
+    """Pickle a reply. One that holds an object of the subject's becomes a `Fault`.
+
+    To unpickle that object, the suite's own process would have to import the subject.
+    """
+    try:
+        _PlainPickler(buffer := io.BytesIO(), protocol=5).dump(reply)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        return pickle.dumps(Fault(Outcome.ADAPTER_ERROR, f"the result cannot leave the worker: {error}"))
+    return buffer.getvalue()
 
 
 def send(stream: IO[bytes], message: object) -> None:

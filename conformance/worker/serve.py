@@ -10,7 +10,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
-from tensorproof.conformance.contract import Unsupported
 from tensorproof.conformance.device.runtime import device_fault
 from tensorproof.conformance.outcomes import Outcome
 from tensorproof.conformance.worker.memory import cap, forbid_core_dumps, peak_resident
@@ -20,20 +19,24 @@ from tensorproof.conformance.worker.protocol import (
     Fault,
     FaultError,
     Limits,
-    Refusal,
+    plain_reply,
     receive,
-    send,
 )
+from tensorproof.conformance.worker.stacks import raised_by, refusal_of, stack_of
 from tensorproof.conformance.worker.subject import Subject
 
-_MAX_MESSAGE = 400
 _PR_SET_PDEATHSIG = 1
 
 
-def main() -> None:
+def main(stack_pipe: int) -> None:
+    """`stack_pipe` is the descriptor on which the suite can ask where the subject is, or -1."""
     requests, replies = _claim_streams()
     forbid_core_dumps()
     faulthandler.enable(all_threads=False)
+    if sys.platform != "win32":
+        os.set_inheritable(stack_pipe, False)
+        # This answers even while native code holds the interpreter.
+        faulthandler.register(signal.SIGUSR1, stack_pipe, all_threads=False)
     if sys.platform == "linux":
         # A hung worker must not outlive a suite that was killed.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
@@ -44,7 +47,8 @@ def main() -> None:
         while True:
             task, arguments, limits = receive(requests)
             reply = _run(task, subject, arguments, limits)
-            send(replies, device_fault() or reply)
+            replies.write(plain_reply(device_fault() or reply))
+            replies.flush()
 
 
 def _claim_streams() -> tuple[IO[bytes], IO[bytes]]:
@@ -57,6 +61,7 @@ def _claim_streams() -> tuple[IO[bytes], IO[bytes]]:
 
 def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...], limits: Limits) -> Any:
     peak = peak_resident()
+    stack: tuple[str, ...] = ()
     try:
         with cap(limits.cap):
             reply = task(subject, *arguments)
@@ -65,29 +70,16 @@ def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...],
     except FaultError as error:
         return error.args[0]
     except MemoryError as error:
-        error.__traceback__ = None
-        return Fault(Outcome.MEMORY, f"an allocation far beyond the input's size failed: {_describe(error)}")
+        # The frames may hold all the memory that there is.
+        traceback.clear_frames(error.__traceback__)
+        message = f"an allocation far beyond the input's size failed: {raised_by(error)}"
+        return Fault(Outcome.MEMORY, message, stack=stack_of(error))
     except Exception as error:
-        reply = Refusal(_describe(error), isinstance(error, Unsupported | NotImplementedError), _place(error))
+        reply, stack = refusal_of(error), stack_of(error)
     except BaseException as error:
-        return Fault(Outcome.CRASH, f"{_describe(error)}, which is no ordinary exception")
+        message = f"{raised_by(error)}, which is no ordinary exception"
+        return Fault(Outcome.CRASH, message, stack=stack_of(error))
     if (growth := peak_resident() - peak) > limits.memory and not limits.maps_files:
-        return Fault(Outcome.MEMORY, f"used {growth >> 20:,} MiB; the limit was {limits.memory >> 20:,} MiB")
+        message = f"used {growth >> 20:,} MiB; the limit was {limits.memory >> 20:,} MiB"
+        return Fault(Outcome.MEMORY, message, stack=stack)
     return reply
-
-
-def _place(error: Exception) -> str:
-    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
-    is_ours = frame.f_globals.get("__name__", "").startswith(
-        ("tensorproof.conformance.worker", "tensorproof.conformance.programs")
-    )
-    return (
-        ""
-        if is_ours
-        else f"in {frame.f_code.co_name}, {os.path.basename(frame.f_code.co_filename)}, line {line}"
-    )
-
-
-def _describe(error: BaseException) -> str:
-    text = " ".join(traceback.format_exception_only(error)[0].split())
-    return text if len(text) <= _MAX_MESSAGE else text[:_MAX_MESSAGE] + "..."

@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from tensorproof.conformance.compare_checkpoints import compare_checkpoint
-from tensorproof.conformance.device.presence import presence
 from tensorproof.conformance.examiner import Examiner
-from tensorproof.conformance.loader import FIRST_CALL_MEMORY, holds
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, Result, worst
+from tensorproof.conformance.hook import Hook, Need
+from tensorproof.conformance.loader import holds
+from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome, worst
+from tensorproof.conformance.work import ARRAYS
 from tensorproof.conformance.worker import saving
-from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal
+from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.conformance.writers.written import judge_written
 from tensorproof.generators.cases import GGUF, SAFETENSORS, Verdict
 from tensorproof.generators.gguf.builder import ARCHITECTURE, GgufFile
@@ -22,7 +23,10 @@ from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes import DTYPES
 
 _LARGEST_FILE = 2**28
-_IN_PLACE = "the file is rewritten in place while it is mapped; write another file and rename it"
+_IN_PLACE = Cause(
+    "rewritten-in-place",
+    "the file is rewritten in place while it is mapped; write another file and rename it",
+)
 
 
 class WriterExaminer(Examiner[WriterCase]):
@@ -30,19 +34,23 @@ class WriterExaminer(Examiner[WriterCase]):
         """Not if the subject's array library has no such view, or the subject no loader of its own."""
         if case.situation == "over-loaded":
             return case.container.hook in self.context.worker.profile.hooks
-        if ".view." not in case.id:
+        if not case.is_about_views:
             return True
         steps = [STEPS[it.view] for job in case.jobs() for it in job.tensors.values()]
         return all(it.torch if self._declares(case).arrays == "torch" else it.numpy for it in steps)
 
     def judge(self, case: WriterCase) -> Finding:
-        if skip := presence(self.context.worker, self._declares(case)).skip:
+        return self._hook(case).attempt(case, lambda: self._try(case))
+
+    def _try(self, case: WriterCase) -> Finding:
+        hook = self._hook(case)
+        if skip := hook.presence.skip:
             return skip
         if not self.applies(case):
             return Finding(
                 Outcome.UNSUPPORTED, "the subject lacks the loader or the kind of array that this needs"
             )
-        if gate := self.gate(case):
+        if case.twin and (gate := hook.gate(case.twin, self.context.finding_of(case.twin))):
             return gate
         findings: list[Finding] = []
         for job in case.jobs():
@@ -56,44 +64,48 @@ class WriterExaminer(Examiner[WriterCase]):
                 break
         return replace(worst(findings), loaded=findings[0].loaded)
 
-    def notes(self, results: Sequence[Result]) -> Iterator[str]:
-        refused = {it.id for it in results if it.outcome is Outcome.UNSUPPORTED}
+    def notes(self, judged: Sequence[tuple[WriterCase, Finding]]) -> Iterator[str]:
+        refused = [case for case, finding in judged if finding.outcome is Outcome.UNSUPPORTED]
         for container in (SAFETENSORS, GGUF):
-            rule = f"writer.{container.prefix}.dtype"
-            if dtypes := [name for name, dtype in DTYPES.items() if f"{rule}.{dtype.slug}" in refused]:
+            lacking = {case.dtype for case in refused if case.container is container}
+            if dtypes := [name for name in DTYPES if name in lacking]:
                 yield f"unsupported by save_{container.name}: {' '.join(dtypes)}"
 
+    def _hook(self, case: WriterCase) -> Hook:
+        return self.context.hook(case.hooks[0])
+
     def _declares(self, case: WriterCase) -> Declares:
-        return self.context.worker.profile.hooks[case.hooks[0]]
+        return self._hook(case).declares
 
     def _save(self, case: WriterCase, job: Job, path: Path) -> saving.Saved | Refusal | Fault:
         origin = {"over-mapped": "mapped", "over-loaded": "loaded"}.get(case.situation, "")
-        limits = Limits(2 * self.context.seconds, FIRST_CALL_MEMORY)
-        return self.context.worker.call(
-            limits, saving.save, case.hooks[0], path, job, self._declares(case), origin
-        )
+        hook = self._hook(case)
+        return hook.call(ARRAYS, saving.save, hook.name, path, job, hook.declares, origin)
 
     def _judge_job(self, case: WriterCase, job: Job, path: Path) -> Finding:
         if old := _old_file(case, job):
             path.write_bytes(old)
         inode = path.stat().st_ino if _is_mapped(case) else None
         reply = self._save(case, job, path)
-        cause = _IN_PLACE if path.exists() and path.stat().st_ino == inode else ""
+        cause = _IN_PLACE if path.exists() and path.stat().st_ino == inode else None
         if isinstance(reply, Refusal):
-            if old and not holds(path, old):
+            finding = self._hook(case).judge_refusal(reply, _need(case), case.dtype or "")
+            if old and not holds(path, old) and finding.outcome is not Outcome.ADAPTER_ERROR:
                 outcome = Outcome.WRONG_VALUE if _is_mapped(case) else Outcome.ADVISORY
                 lost = Finding(outcome, "the save failed, and the old file is lost", {"error": reply.message})
-                return lost.adding(cause=cause)
-            return self._judge_refusal(case, reply)
+                return replace(lost, symptom="old-file-lost").because(cause)
+            return finding
         if isinstance(reply, Fault):
             finding = reply.finding
         elif not path.is_file() or path.stat().st_size > _LARGEST_FILE:
             return Finding(
-                Outcome.WRONG_VALUE, "saving succeeded, but no file of a fitting size is at the path"
+                Outcome.WRONG_VALUE,
+                "saving succeeded, but no file of a fitting size is at the path",
+                symptom="no-file",
             )
         else:
             finding = self._judge_saved(case, job, path, reply)
-        return finding if finding.outcome is Outcome.PASS else finding.adding(cause=cause)
+        return finding if finding.outcome is Outcome.PASS else finding.because(cause)
 
     def _judge_saved(self, case: WriterCase, job: Job, path: Path, reply: saving.Saved) -> Finding:
         data = path.read_bytes()
@@ -114,14 +126,13 @@ class WriterExaminer(Examiner[WriterCase]):
         finding = worst(findings)
         return replace(finding, loaded=True, input=None if job.filler else data)
 
-    def _judge_refusal(self, case: WriterCase, refusal: Refusal) -> Finding:
-        if case.verdict is Verdict.REJECT or case.situation == "over-refused":
-            return PASSED
-        if case.dtype:
-            required = case.dtype in (self._declares(case).dtypes or ())
-        else:
-            required = case.verdict is Verdict.OPTIONAL and not refusal.outright
-        return refusal.as_finding(Outcome.REFUSED_VALID if required else Outcome.UNSUPPORTED)
+
+def _need(case: WriterCase) -> Need:
+    if case.verdict is Verdict.REJECT or case.situation == "over-refused":
+        return Need.INVALID
+    if case.dtype:
+        return Need.OPTIONAL
+    return Need.EXPECTED if case.verdict is Verdict.OPTIONAL else Need.PERMITTED
 
 
 def _is_mapped(case: WriterCase) -> bool:

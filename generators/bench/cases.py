@@ -25,6 +25,10 @@ class BenchCase(Case):
         return (self.hook,)
 
     @property
+    def basic_for(self) -> tuple[str, ...]:
+        return ()
+
+    @property
     def marker(self) -> str:
         return "bench"
 
@@ -45,6 +49,10 @@ class FileBench(BenchCase):
     make: Callable[[str, int], inputs.Contents]
 
     @property
+    def dtype_name(self) -> str:
+        return self.dtype
+
+    @property
     def extension(self) -> str:
         return self.format.name
 
@@ -55,6 +63,10 @@ class DecodeBench(BenchCase):
 
     dtype: str
     output: str = ""
+
+    @property
+    def dtype_name(self) -> str:
+        return self.dtype
 
 
 @dataclass(frozen=True, kw_only=True)

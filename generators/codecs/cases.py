@@ -27,8 +27,14 @@ class CodecCase(Case):
 
     groups: tuple[str, ...] = ()
     codec: str = ""
+    # The rule without "codec.".
+    law: str
     family: ClassVar[str] = "codec"
     demands: ClassVar[Mapping[Verdict, str]] = _DEMANDS
+
+    @property
+    def is_measurement(self) -> bool:
+        return self.rule.startswith(QUALITY)
 
     @property
     def hooks(self) -> tuple[str, ...]:
@@ -37,6 +43,10 @@ class CodecCase(Case):
     @property
     def marker(self) -> str:
         return "codec"
+
+    @property
+    def markers(self) -> frozenset[str]:
+        return super().markers | ({"property"} if self.law == "property" else set())
 
     @property
     def extension(self) -> str:
@@ -145,10 +155,23 @@ for _name, (_verdict, _authority, _groups, _summary) in _LAWS.items():
     _twin = None if _id == BASIC else BASIC
     register(
         CodecCase(
-            id=_id, verdict=_verdict, authority=_authority, summary=_summary, twin=_twin, groups=_groups
+            id=_id,
+            verdict=_verdict,
+            authority=_authority,
+            summary=_summary,
+            twin=_twin,
+            groups=_groups,
+            law=_name,
         )
     )
 for _name, _summary in _MEASUREMENTS.items():
     register(
-        CodecCase(id=QUALITY + _name, verdict=_ADVISED, authority=_MEASURED, summary=_summary, twin=BASIC)
+        CodecCase(
+            id=QUALITY + _name,
+            verdict=_ADVISED,
+            authority=_MEASURED,
+            summary=_summary,
+            twin=BASIC,
+            law=f"quality.{_name}",
+        )
     )

@@ -75,9 +75,19 @@ def _add_decoding(dtype: DType) -> None:
         ("strided", arrays.strided, "input and output that are not dense."),
         ("unaligned", arrays.unaligned, "input and output at odd addresses."),
     ):
-        _add(DecodeCase, dtype, variant, make, summary, _OPTIONAL_LAYOUT, Verdict.EITHER, only=_IN_MEMORY)
+        details: dict[str, Any] = {"only": _IN_MEMORY, "needs_shared_memory": variant != "empty"}
+        _add(DecodeCase, dtype, variant, make, summary, _OPTIONAL_LAYOUT, Verdict.EITHER, **details)
     summary = "a result stays as it is while other bytes are decoded."
-    _add(DecodeCase, dtype, "twice", arrays.twice, summary, authority, only=("dequantize",))
+    _add(
+        DecodeCase,
+        dtype,
+        "twice",
+        arrays.twice,
+        summary,
+        authority,
+        only=("dequantize",),
+        needs_shared_memory=True,
+    )
     if dtype.is_block:
         summary = "scales outside the agreed domain, where a difference is advisory."
         _add(DecodeCase, dtype, "disputed-scales", blocks.disputed_scales, summary, _DISPUTED, Verdict.EITHER)

@@ -48,6 +48,10 @@ class DTypeCase(Case):
     make: Callable[[DType], Iterable[Rows]]
 
     @property
+    def dtype_name(self) -> str:
+        return self.dtype.name
+
+    @property
     def marker(self) -> str:
         return "decode"
 
@@ -61,6 +65,12 @@ class DecodeCase(DTypeCase):
     """`only` names the hooks of a case that is about arrays, and so does not apply to a loader."""
 
     only: tuple[str, ...] = ()
+    # A program is given files, so such a case would pass unchecked.
+    needs_shared_memory: bool = False
+
+    @property
+    def basic_for(self) -> tuple[str, ...]:
+        return () if self.twin else ("dequantize", "dequantize_into")
 
     @property
     def hooks(self) -> tuple[str, ...]:

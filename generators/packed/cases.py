@@ -62,6 +62,10 @@ class PackedCase(PackedHookCase):
     is_sliced: bool = False
     is_repeated: bool = False
 
+    @property
+    def scheme_name(self) -> str:
+        return self.scheme
+
     def layers(self) -> Iterator[PackedLayer]:
         """The inputs as plain data: each has `.tensors`, `.config`, `.expected()` and `.as_file()`."""
         return iter(self.make(recipe_for(self.scheme)))

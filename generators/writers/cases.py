@@ -126,14 +126,15 @@ def _add_arrays(container: Format, dtypes: Iterable[DType]) -> None:
     for dtype in dtypes:
         summary, jobs = f"Every bit of {dtype.name} is stored as given.", partial(_of_dtype, dtype)
         new(f"dtype.{dtype.slug}", summary, jobs, verdict=Verdict.OPTIONAL, twin=None, dtype=dtype.name)
+    new_view = partial(new, is_about_views=True)
     for name, view in VIEWS.items():
         if name.startswith("conjugated") and container is SAFETENSORS:
-            new(f"view.{name}", view.summary, partial(_of_view, name, "C64"), twin=f"{rule}.dtype.c64")
+            new_view(f"view.{name}", view.summary, partial(_of_view, name, "C64"), twin=f"{rule}.dtype.c64")
         elif name != "dense" and not name.startswith("conjugated"):
-            new(f"view.{name}", view.summary, partial(_of_view, name, "F32"))
+            new_view(f"view.{name}", view.summary, partial(_of_view, name, "F32"))
     for name in ("F16", "BF16", "I8"):
         summary, views = f"A transposed view of {name}.", partial(_of_view, "transposed", name)
-        new(f"view.transposed/{name.lower()}", summary, views, twin=f"{rule}.dtype.{name.lower()}")
+        new_view(f"view.transposed/{name.lower()}", summary, views, twin=f"{rule}.dtype.{name.lower()}")
     new("tied", "One array under two names.", partial(_sharing, "dense", "dense"))
     new("tied/transposed", "An array and its transpose.", partial(_sharing, "dense", "transposed"))
     new("tied/disjoint", "Two halves of one array.", partial(_sharing, "top", "bottom"))

@@ -51,6 +51,12 @@ class WriterCase(Case):
     situation: Situation = "fresh"
     dtype: str | None = None
     is_large: bool = False
+    # It applies only if the subject's array library has its views.
+    is_about_views: bool = False
+
+    @property
+    def dtype_name(self) -> str:
+        return self.dtype or ""
 
     @property
     def hooks(self) -> tuple[str, ...]:
