@@ -57,7 +57,7 @@ class ContainerJudge:
     def lacking(self, dtypes: Collection[str], case_id: str = "") -> list[str]:
         """Those of the dtypes that the loader need not have, and has not."""
         optional = self._optional(dtypes)
-        if not (basics := self._basics_of(optional)):
+        if not (basics := self.basics_of(optional)):
             return optional
         return [
             dtype for dtype, basic in basics.items() if basic == case_id or not self._finding_of(basic).loaded
@@ -74,7 +74,7 @@ class ContainerJudge:
             return finding
         return replace(finding, headline=f"no {', '.join(lacking)}: {finding.headline}")
 
-    def _basics_of(self, dtypes: Collection[str]) -> dict[str, str]:
+    def basics_of(self, dtypes: Collection[str]) -> dict[str, str]:
         """The id of each dtype's basic case. A subject that loads only sets of files has none."""
         if f"load_{self.loader.format.name}" not in self.loader.worker.profile.hooks:
             return {}
@@ -128,7 +128,7 @@ class ContainerJudge:
         is_optional = case.verdict is Verdict.OPTIONAL and self._optional(sample.expected.dtypes)
         need = Need.EXPECTED if is_optional else Need.MANDATORY
         finding = self.judge_valid_refusal(refusal, sample.expected.dtypes, need, case.id)
-        for basic_id in self._basics_of(set(sample.expected.dtypes) - {MANDATORY_DTYPE}).values():
+        for basic_id in self.basics_of(set(sample.expected.dtypes) - {MANDATORY_DTYPE}).values():
             if finding.outcome.fails() and basic_id != case.id and self._finding_of(basic_id).outcome.fails():
                 finding = self.hook.discount(finding, basic_id, self._finding_of(basic_id))
         return finding

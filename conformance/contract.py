@@ -1,5 +1,7 @@
 """What an adapter may define: its hooks."""
 
+# What a command in the place of an adapter begins with.
+EXEC = "exec:"
 HOOKS = (
     "load_safetensors",
     "load_safetensors_dir",

@@ -11,9 +11,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from tensorproof.conformance.device.presence import Presence, presence
 from tensorproof.conformance.device.runtime import wants_device
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, Raised
 from tensorproof.conformance.work import Work
-from tensorproof.conformance.worker.handle import Worker
+from tensorproof.conformance.worker.handle import LEAST_ROOM, Worker
 from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal, SetupError
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.generators.cases import Case
@@ -28,6 +28,8 @@ UNDECLARED = "undeclared"
 _PATIENCE = 4
 # Any call on a GPU may have to start CUDA itself.
 _DEVICE_SLOWDOWN = 3
+# A program writes its results to files, of up to this size for a generated case.
+_PROGRAM_ROOM = 2**25
 
 
 class Need(Enum):
@@ -60,6 +62,7 @@ class Hook:
         # This hook's own findings on the cases that have no twin, by id.
         self.basics: dict[str, Finding] = {}
         self._hung: set[str] = set()
+        self._refusals_with_room: set[Raised] = set()
         self._has_answered = False
         self._last_call_answered = False
         self._skipped_undeclared = False
@@ -85,6 +88,7 @@ class Hook:
     def attempt(self, case: Case, trial: Callable[[], Finding]) -> Finding:
         """Judge a case by `trial`, unless the hook has been given up. Every case goes through here."""
         finding = replace(self._given_up(case) or trial(), hook=self.name)
+        self._check_room(finding)
         self._has_answered |= finding.loaded
         if finding.outcome is Outcome.TIMEOUT:
             self._hung.add(case.id)
@@ -156,6 +160,14 @@ class Hook:
         if wants_device(self.declares):
             timeouts *= _DEVICE_SLOWDOWN
         return Limits(timeouts * self.seconds + work.seconds, work.memory, work.cap, work.maps_files)
+
+    def _check_room(self, finding: Finding) -> None:
+        """Raises `OSError` if the disk is full. Writers, programs and compilers refuse anything then."""
+        if finding.outcome.fails():
+            self.worker.require_room(_PROGRAM_ROOM if self.worker.profile.is_program else LEAST_ROOM)
+        elif finding.raised and finding.raised not in self._refusals_with_room:
+            self.worker.require_room(LEAST_ROOM)
+            self._refusals_with_room.add(finding.raised)
 
     def _given_up(self, case: Case) -> Finding | None:
         """After a hook has only ever hung, each further case would cost a full timeout."""

@@ -1,5 +1,6 @@
 """The examiner of loaders on huge files."""
 
+import errno
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.large import LargeCase, Tensors
 from tensorproof.generators.tree import Sparse, Tree
+from tensorproof.reference.atomic import is_out_of_space
 
 _PROBE_BYTES = 2**24
 
@@ -34,6 +36,9 @@ class LargeExaminer(Examiner[LargeCase]):
                 _check_holes(root)
                 path = tree.write(root)
             except OSError as error:
+                # A file system may limit the size of one file without being full.
+                if is_out_of_space(error) and error.errno != errno.EFBIG:
+                    raise
                 return Finding(
                     Outcome.SKIPPED, f"cannot write a huge sparse file; TMPDIR says where: {error}"
                 )

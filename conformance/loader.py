@@ -1,5 +1,6 @@
 """Giving files to a loader hook, and seeing that it leaves them alone."""
 
+import errno
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,6 +16,9 @@ from tensorproof.conformance.worker.snapshot import Snapshot
 from tensorproof.generators.cases import SHARDS, FileCase, Format
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.tree import Tree
+
+# A file system may have no links, or may not take some name in a set of files.
+_NO_SUCH_FILES = (errno.EPERM, errno.EOPNOTSUPP, errno.EINVAL, errno.EILSEQ, errno.ENAMETOOLONG)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Loader:
         self.is_blind = container.hook in self.worker.profile.blind
         self.gave_metadata = False
         self.gave_tensors = False
+        self.has_changed_a_file = False
         # None until the basic file has been tried under the cap.
         self.can_cap: bool | None = None
         self._basic_loads = False
@@ -103,10 +108,13 @@ class Loader:
             try:
                 placed = [self._place(stack, data) for data in files]
             except OSError as error:
+                if error.errno not in _NO_SUCH_FILES or all(isinstance(data, bytes) for data in files):
+                    raise
                 return Attempt(Fault(Outcome.SKIPPED, f"this machine cannot write the input: {error}"), None)
             reply = self.hook.call(work, task, self.format.hook, *(path for path, _ in placed))
             changed = (index for index, (_, is_intact) in enumerate(placed) if not is_intact())
             attempt = Attempt(reply, next(changed, None))
+        self.has_changed_a_file |= attempt.changed is not None
         if isinstance(reply, Snapshot):
             self.gave_tensors = True
             self.gave_metadata |= reply.metadata is not None

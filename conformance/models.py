@@ -37,6 +37,14 @@ class ModelExaminer(Examiner[UserFileCase]):
         return loader.hook.attempt(case, lambda: self._load(case, path, loader, model))
 
     def _load(self, case: UserFileCase, path: Path, loader: Loader, model: Model) -> Finding:
+        judge = ContainerJudge(loader, self.context.finding_of)
+        dtypes = {tensor.dtype for tensor in model.checkpoint.tensors.values()}
+        for case_id in (loader.format.basic, *judge.basics_of(dtypes).values()):
+            self.context.finding_of(case_id)
+            if loader.has_changed_a_file:
+                return CHANGED_INPUT.adding(
+                    note=f"that was a generated file, such as {case_id}; it never got yours"
+                )
         before = stamps(*(part.path for part in model.parts))
         try:
             reply = _compare(case.id, path, loader, model)
@@ -46,7 +54,7 @@ class ModelExaminer(Examiner[UserFileCase]):
         if stamps(*before) != before:
             return CHANGED_INPUT
         if isinstance(reply, Refusal):
-            return _judge_refusal(reply, model, ContainerJudge(loader, self.context.finding_of))
+            return _judge_refusal(reply, model, dtypes, judge)
         return reply.finding if isinstance(reply, Fault) else reply
 
     def notes(self, judged: Sequence[tuple[UserFileCase, Finding]]) -> Iterator[str]:
@@ -65,27 +73,29 @@ def _compare(label: str, path: Path, loader: Loader, model: Model) -> Finding | 
             return opened
         if loader.is_blind:
             return replace(PASSED, headline="accepted")
-        header, names, gave_metadata = opened
-        loader.gave_tensors, loader.gave_metadata = True, loader.gave_metadata or gave_metadata
+        header, names, keys = opened
+        loader.gave_tensors, loader.gave_metadata = True, loader.gave_metadata or keys is not None
         for name in names:
             reply = loader.hook.call(work, models.compare_one, name, loader.declares)
             if isinstance(reply, Refusal | Fault):
                 return reply
             findings.append(reply)
             advance(len(model.checkpoint.tensors[name].data))
-    return _sum_up(header, findings)
+    return _sum_up(header, findings, keys or 0)
 
 
-def _sum_up(header: Finding, tensors: Sequence[Finding]) -> Finding:
+def _sum_up(header: Finding, tensors: Sequence[Finding], keys: int) -> Finding:
     finding = worst([*tensors, header] if header.outcome is Outcome.PASS else [header, *tensors])
+    if finding.outcome is Outcome.PASS and not tensors and not keys:
+        return Finding(Outcome.UNSUPPORTED, "it has no tensors, and the loader gave no metadata to compare")
     if finding.outcome is Outcome.PASS:
-        return replace(finding, headline=f"{counted(len(tensors), 'tensor')} compared")
+        compared = counted(len(tensors), "tensor") if tensors else counted(keys, "metadata key")
+        return replace(finding, headline=f"{compared} compared")
     right = sum(it.outcome is Outcome.PASS for it in tensors)
     return finding.adding(tensors=f"{right:,} of the {len(tensors):,} compared are right")
 
 
-def _judge_refusal(refusal: Refusal, model: Model, judge: ContainerJudge) -> Finding:
-    dtypes = {tensor.dtype for tensor in model.checkpoint.tensors.values()}
+def _judge_refusal(refusal: Refusal, model: Model, dtypes: set[str], judge: ContainerJudge) -> Finding:
     if not model.disputed:
         return judge.judge_valid_refusal(refusal, dtypes, Need.MANDATORY)
     note = f"a loader may refuse this file under {', '.join(model.disputed)}"

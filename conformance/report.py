@@ -12,6 +12,7 @@ import numpy as np
 from tensorproof import __version__
 from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.outcomes import Result
+from tensorproof.conformance.redaction import Redactor
 from tensorproof.conformance.worker.subject import Profile
 from tensorproof.generators.catalogue import CATALOGUE, CORPUS_VERSION
 from tensorproof.reference.declares import changed_fields
@@ -21,21 +22,24 @@ SCHEMA_VERSION = 1
 HARDWARE = ("machine", "cpu", "cores", "memory_gib", "gpu")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """A finished or interrupted run. `problems` fail it although they belong to no case.
 
-    `again` has the command for each case that failed or drew a remark.
+    `again` has the command for each case that failed or drew a remark. `selection` has the options that
+    chose the cases, if they are known.
     """
 
     impl: str
+    redactor: Redactor
     profile: Profile
     results: Sequence[Result]
     selected: int
     pedantic: bool
-    not_checked: Sequence[str]
-    problems: Sequence[str]
-    notes: Sequence[str]
+    selection: Sequence[str] | None = None
+    not_checked: Sequence[str] = ()
+    problems: Sequence[str] = ()
+    notes: Sequence[str] = ()
     hardware: Mapping[str, object] = field(default_factory=dict)
     again: Mapping[str, str] = field(default_factory=dict)
 
@@ -60,6 +64,7 @@ def render_report(run: Run) -> bytes:
             "version": run.profile.version,
             "hooks": list(run.profile.hooks),
             "declarations": run.declarations,
+            **({"picked": run.profile.picked} if run.profile.picked else {}),
         },
         "environment": {
             "tensorproof": __version__,
@@ -73,13 +78,14 @@ def render_report(run: Run) -> bytes:
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "complete": run.complete,
         "selected": run.selected,
+        **({} if run.selection is None else {"selection": list(run.selection)}),
         "pedantic": run.pedantic,
         "outcomes": Counter(result.outcome for result in run.results),
         "not_checked": list(run.not_checked),
         "problems": list(run.problems),
         "cases": [_case(result, run.again.get(result.id)) for result in run.results],
     }
-    return json.dumps(report, indent=1, allow_nan=False).encode() + b"\n"
+    return json.dumps(run.redactor.public_report(report), indent=1, allow_nan=False).encode() + b"\n"
 
 
 def _case(result: Result, again: str | None) -> dict[str, object]:

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING
 
 from tensorproof.conformance.contract import HOOKS
 from tensorproof.conformance.judge import Judge
-from tensorproof.conformance.known import KnownFailures, read_known_failures
+from tensorproof.conformance.known.reading import read_known_failures
+from tensorproof.conformance.known.records import KnownFailures
 from tensorproof.conformance.outcomes import Finding, Outcome, Result
+from tensorproof.conformance.redaction import Redactor
 from tensorproof.conformance.state import save_input, state_folder
-from tensorproof.conformance.user_files import FILE_RULE, file_cases
+from tensorproof.conformance.user_files import FILE_RULE, file_cases, files_of
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.cases import Case
@@ -44,6 +46,8 @@ class Options:
     require_device: bool = False
     profile: str | None = None
     seed: str | None = None
+    # Where the worker's scratch folder is made; None is the system's choice.
+    temporary_folder: str | None = None
 
 
 def _user_path(case: Case) -> Path | None:
@@ -51,10 +55,14 @@ def _user_path(case: Case) -> Path | None:
 
 
 class Suite:
-    """Raises `SetupError` for anything that the user must put right before a case can run."""
+    """Raises `SetupError` for anything that the user must put right before a case can run.
+
+    An `OSError`, then or later, is this machine's trouble, such as a full disk. It ends the run.
+    """
 
     def __init__(self, options: Options) -> None:
         self.options = options
+        self.redactor = Redactor(options.impl, [*options.files, options.known_failures])
         self.known = KnownFailures()
         if options.known_failures:
             self.known = read_known_failures(
@@ -64,32 +72,29 @@ class Suite:
             raise SetupError("--update-known-failures needs --known-failures FILE")
         if options.files and options.cases:
             raise SetupError("--file takes the place of the generated cases, so it cannot go with --case")
-        self.worker = Worker(options.impl, options.search_path, options.seconds, options.hooks)
+        self.worker = Worker(
+            options.impl, options.search_path, options.seconds, options.hooks, options.temporary_folder
+        )
         self.judge = Judge(self.worker, options.seconds, self._depth, self._is_news)
         try:
             if options.require_device:
                 from tensorproof.conformance.device.presence import require_device
 
                 require_device(self.worker)
-            self.cases = self._select(file_cases(options.files, self.worker.profile.hooks))
+            self.file_cases = file_cases(options.files, self.worker.profile.hooks)
+            self.cases = self._select(list(self.file_cases.values()))
         except BaseException:
             self.worker.close()
             raise
 
     def run(self, case: Case) -> Result:
-        finding, confirmed = self.judge.judge(case)
-        outcome, updating = finding.outcome, self.options.update_known_failures
-        stale = self.known.is_stale(case.id, outcome) and not updating
-        known = self.known.knows(case.id, outcome) or (updating and outcome.fails(self.options.pedantic))
-        if stale:
-            listed = " or ".join(self.known.expected(case.id))
-            finding = finding.adding(known=f"listed as {listed}; --update-known-failures corrects the file")
+        finding, confirmed = self._judge(case)
+        pedantic = self.options.pedantic
+        news = None if self.options.update_known_failures else self.known.news(case.id, finding, pedantic)
+        finding = news or finding
         if confirmed is False:
             finding = finding.adding(note="unconfirmed: it did not recur in a fresh worker")
-        fails = stale or (outcome.fails(self.options.pedantic) and not known)
-        saved = (
-            self._save(case, finding) if outcome.fails(pedantic=True) or outcome is Outcome.ADVISORY else None
-        )
+        is_remarkable = finding.outcome.fails(pedantic=True) or finding.outcome is Outcome.ADVISORY
         return Result(
             id=case.id,
             rule=case.rule,
@@ -97,16 +102,16 @@ class Suite:
             dtype=case.dtype_name,
             scheme=case.scheme_name,
             finding=finding.without_input(),
-            fails=fails,
-            known=known,
+            fails=news is not None,
+            known=news is None and (finding.outcome.fails(pedantic) or self.known.knows(case.id, finding)),
             confirmed=confirmed,
-            input=saved,
+            input=self._save(case, finding) if is_remarkable else None,
         )
 
     def again(self, case: Case, outcome: Outcome) -> str:
         """The command that runs this case alone."""
         options = self.options
-        words = [f"--impl={options.impl}", *(f"--hook={hook}" for hook in options.hooks)]
+        words = [f"--impl={self.redactor.impl}", *(f"--hook={hook}" for hook in options.hooks)]
         words += [f"--file={path}"] if (path := _user_path(case)) else ["--case", case.id]
         words += ["--pedantic"] if outcome is Outcome.LENIENT else []
         words += [f"--case-timeout={options.seconds:g}"] if options.seconds != DEFAULT_SECONDS else []
@@ -114,6 +119,16 @@ class Suite:
             chosen = {"profile": options.profile, "seed": options.seed}
             words += [f"--hypothesis-{name}={value}" for name, value in chosen.items() if value]
         return f"{options.command} {shlex.join(words)}"
+
+    def lists(self, case: Case) -> bool:
+        """Whether a selected case is run. One that used to work is, so that its loss shows."""
+        return bool(self.known.worked(case.id)) or self.judge.examiner(case).applies(case)
+
+    def inputs(self) -> list[Path]:
+        """The user's files that this run reads."""
+        models = [file for path in self.options.files for file in files_of(path)]
+        known = filter(None, [self.options.known_failures])
+        return [*models, *known, *map(Path, self.worker.profile.sources)]
 
     def missing_hooks(self) -> list[str]:
         """What this run cannot check, for want of a hook."""
@@ -126,6 +141,13 @@ class Suite:
         return [
             name for name in _ON_REQUEST if name in present and name not in re.findall(r"\w+", expression)
         ]
+
+    def _judge(self, case: Case) -> tuple[Finding, bool | None]:
+        if (hooks := self.known.worked(case.id)) and not self.judge.examiner(case).applies(case):
+            return Finding(
+                Outcome.UNSUPPORTED, "the case no longer applies to the subject", hook=hooks[0]
+            ), None
+        return self.judge.judge(case)
 
     def _select(self, files: Sequence[Sequence[Case]]) -> list[Case]:
         """Each file, and each case that is named, must have something for the subject's hooks."""
@@ -149,7 +171,7 @@ class Suite:
         return self.judge.cases[case_id]
 
     def _is_news(self, case_id: str, finding: Finding) -> bool:
-        return finding.outcome.fails(self.options.pedantic) and not self.known.knows(case_id, finding.outcome)
+        return finding.outcome.fails(self.options.pedantic) and not self.known.knows(case_id, finding)
 
     def _depth(self) -> "Depth":
         import hypothesis.configuration

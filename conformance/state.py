@@ -6,15 +6,17 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from tensorproof.conformance.redaction import Redactor
 from tensorproof.generators.cases import Case
 from tensorproof.generators.tree import Tree
 from tensorproof.reference.atomic import write_atomically
 
 
 def state_folder(impl: str) -> Path:
-    name = re.sub(r"[^A-Za-z0-9._-]+", "-", impl)[-40:].strip(".-")
+    redactor = Redactor(impl)
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", redactor.public(redactor.impl))[-40:].strip(".-")
     if name != impl:
-        name += "-" + hashlib.sha256(impl.encode(errors="surrogateescape")).hexdigest()[:6]
+        name += "-" + hashlib.sha256(redactor.impl.encode(errors="surrogateescape")).hexdigest()[:6]
     return Path(".tensorproof", name)
 
 

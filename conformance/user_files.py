@@ -10,6 +10,7 @@ from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.cases import GGUF, SAFETENSORS, SHARDS, SPLITS, Case, Format, Verdict
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.models import read_model
+from tensorproof.reference.packed.configs import CONFIG_FILES
 from tensorproof.reference.shards import INDEX, SINGLE
 
 FILE_RULE = "file"
@@ -32,7 +33,19 @@ class UserFileCase(Case):
         return tuple(container.hook for container, _ in self.loadable) or ("dequantize", "dequantize_into")
 
 
-def file_cases(paths: Sequence[Path], hooks: Collection[str]) -> list[list[Case]]:
+def is_file_case(case_id: str) -> bool:
+    return case_id.startswith(f"{FILE_RULE}/")
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file that is read for this `--file`."""
+    model = read_model(path)
+    parts = [part.path for part in model.parts]
+    configs = [part.parent / name for part in parts[:1] for name in CONFIG_FILES]
+    return [*parts, *filter(None, [model.index]), *configs]
+
+
+def file_cases(paths: Sequence[Path], hooks: Collection[str]) -> dict[Path, list[Case]]:
     """For each path, the cases that some hook could run."""
     cases: dict[str, list[Case]] = {}
     for path in dict.fromkeys(paths):
@@ -49,7 +62,7 @@ def file_cases(paths: Sequence[Path], hooks: Collection[str]) -> list[list[Case]
             raise SetupError(f"--file {path}: {error.strerror}") from None
         except InvalidFile as error:
             raise SetupError(f"--file {path} is no valid file, so it has no right reading: {error}") from None
-    return list(cases.values())
+    return dict(zip(dict.fromkeys(paths), cases.values(), strict=True))
 
 
 def _packed_cases(case_id: str, path: Path) -> list[Case]:

@@ -1,5 +1,6 @@
 """Writing a file so that a reader sees the old contents or the new, never a part."""
 
+import errno
 import os
 import shutil
 import uuid
@@ -7,6 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+
+def is_out_of_space(error: OSError) -> bool:
+    """Whether the disk, the user's quota or the limit on a file's size is used up."""
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """What an implementation says of itself."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -35,6 +35,9 @@ class Declares:
         for field in ("dtypes", "raw_bytes", "widens"):
             if (names := getattr(self, field)) is not None:
                 object.__setattr__(self, field, _choices(field, names, DTYPES))
+        # The suite checks the names of schemes, and says so if this is a lone one.
+        if isinstance(self.schemes, Iterable) and not isinstance(self.schemes, str):
+            object.__setattr__(self, "schemes", tuple(map(_plain, self.schemes)))
         for field, check in _CHECKS_BY_DTYPE.items():
             value = getattr(self, field)
             if isinstance(value, Mapping):
@@ -43,8 +46,9 @@ class Declares:
         for field in ("strided", "graphs", "header_only", "pads_rank"):
             if getattr(self, field) not in (True, False):
                 raise ValueError(f"Declares: {field} is true or false, not {getattr(self, field)!r}")
-        _choice("arrays", self.arrays, ("numpy", "torch", "cupy"))
-        _choice("device", self.device, ("cpu", "cuda"))
+            object.__setattr__(self, field, bool(getattr(self, field)))
+        object.__setattr__(self, "arrays", _choice("arrays", self.arrays, ("numpy", "torch", "cupy")))
+        object.__setattr__(self, "device", _choice("device", self.device, ("cpu", "cuda")))
         if type(self.alignment) is not int or not 1 <= self.alignment <= 2**16:
             raise ValueError(
                 f"Declares: alignment is a number of bytes from 1 to 65,536, not {self.alignment!r}"
@@ -67,7 +71,12 @@ def _choice(field: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         hint = suggestion(str(value), choices) or f" It takes: {', '.join(choices)}."
         raise ValueError(f"Declares: {field} cannot hold {value!r}.{hint}")
-    return str(value)
+    return _plain(value)
+
+
+def _plain(name: object) -> str:
+    """The text itself, also of an enum's member, whose `str` is something else."""
+    return "".join(name) if isinstance(name, str) else str(name)
 
 
 def _choices(field: str, values: Any, choices: Collection[str]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Text from files and subjects, made safe and short enough to print."""
 
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
 _SHORT = reprlib.Repr()
@@ -21,6 +21,11 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def abridged(items: Sequence[str], most: int = 5) -> list[str]:
+    """The first few, and a count of the rest."""
+    return [*items[:most], *[f"and {len(items) - most:,} more"] * (len(items) > most)]
 
 
 def suggestion(word: str, choices: Collection[str]) -> str:

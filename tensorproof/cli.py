@@ -1,23 +1,22 @@
-"""The command line. Exit 0 is success, 1 a finding, and 2 a wrong call or an unreadable path."""
+"""The command line. Exit 0 is success, 1 a finding, and 2 a wrong call, an unreadable path or a full disk."""
 
+import os
 import shlex
 import sys
 from importlib import metadata, resources
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from tensorproof import __version__
 from tensorproof.commands import compare, dequantize, generate, inspect, report, validate
-from tensorproof.commands.errors import fail
+from tensorproof.commands.errors import fail, unwind_on_signals
 
 # Each command imports what it needs, so that none pays for pytest or NumPy without using them.
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-
-_FROM_PYTEST = {0: 0, 1: 1, 2: 130}
 
 
 def _show_version(wanted: bool) -> None:
@@ -39,13 +38,13 @@ def _root(
 def check(context: typer.Context) -> None:
     """Judge an implementation, as pytest --impl=NAME does.
 
-    Takes --impl=NAME, --case ID, --file PATH, --pedantic, --report FILE, --known-failures FILE,
+    Takes --impl=NAME, --case ID, --file PATH, --pedantic, --report FILE, --force, --known-failures FILE,
     --update-known-failures, --case-timeout SECONDS and pytest's own options, such as -m, -k and -n.
     """
     from tensorproof.conformance.runner.launch import run_suite
 
-    code = run_suite(context.args, command="tensorproof check")
-    raise typer.Exit(_FROM_PYTEST.get(code, 2))
+    ending = run_suite(context.args, command="tensorproof check")
+    raise typer.Exit(128 + ending.signal if ending.signal else min(ending.code, 2))
 
 
 @app.command()
@@ -55,6 +54,7 @@ def init(
     """Write a working adapter to start from."""
     from tensorproof.reference.atomic import write_atomically
 
+    unwind_on_signals()
     path = path / "tensorproof_adapter.py" if path.is_dir() else path
     path = path if path.suffix == ".py" else path.with_name(f"{path.name}.py")
     try:
@@ -106,4 +106,23 @@ app.add_typer(generate.generate, name="generate")
 
 
 def main() -> None:
-    app(prog_name="tensorproof")
+    try:
+        try:
+            app(prog_name="tensorproof")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        _leave(1)
+    except OSError as error:
+        from tensorproof.reference.atomic import is_out_of_space
+
+        if not is_out_of_space(error):
+            raise
+        print(f"tensorproof: cannot write the output: {error.strerror}", file=sys.stderr)
+        _leave(2)
+
+
+def _leave(code: int) -> NoReturn:
+    """Exit without Python's last try to write what is left, which would complain again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)

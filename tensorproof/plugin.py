@@ -35,6 +35,14 @@ def pytest_load_initial_conftests(
         # The suite needs no conftest, so one that lacks a dependency must not stop it.
         if not asked or _knows_impl(parser):
             raise
+        from tensorproof.host_options import may_define_impl
+
+        if may_define_impl(early_config, args, error):
+            print(
+                "tensorproof: --impl may be this project's own; `tensorproof check` runs the suite",
+                file=sys.stderr,
+            )
+            raise
         print(f"tensorproof: going on without this project's conftest: {error}", file=sys.stderr)
     if asked and not _knows_impl(parser):
         early_config.stash[_CLAIMED] = list(args)
@@ -46,12 +54,12 @@ def pytest_load_initial_conftests(
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if _CLAIMED not in config.stash:
         return None
-    from tensorproof.conformance.runner.launch import find_impl, own_options, run_suite
+    from tensorproof.conformance.runner.launch import own_options, run_suite, values_of
 
     typed = list(config.invocation_params.args)
     # A project that configures --impl means the suite's other options there too.
     configured = config.stash[_CLAIMED][: -len(typed) or None]
-    return run_suite([*(own_options(configured) if find_impl(configured) else []), *typed], command="pytest")
+    return run_suite(typed, "pytest", own_options(configured) if values_of("--impl", configured) else ()).code
 
 
 @pytest.fixture(scope="session")

@@ -45,12 +45,12 @@ def _expand(codes: Any, scales: Any, biases: Any) -> Any:
 
 
 def save_safetensors(path: Path, tensors: dict[str, Any], metadata: Any) -> None:
-    mx.save_safetensors(str(path), {name: _array(it) for name, it in tensors.items()}, metadata)
+    mx.save_safetensors(str(path), {name: mlx_array(it) for name, it in tensors.items()}, metadata)
 
 
 def save_gguf(path: Path, tensors: dict[str, Any], metadata: dict[str, Any]) -> None:
-    values = {key: it if isinstance(it, str | list) else _array(it) for key, it in metadata.items()}
-    mx.save_gguf(str(path), {name: _array(it) for name, it in tensors.items()}, values)
+    values = {key: it if isinstance(it, str | list) else mlx_array(it) for key, it in metadata.items()}
+    mx.save_gguf(str(path), {name: mlx_array(it) for name, it in tensors.items()}, values)
 
 
 def dequantize(dtype: str, data: Any) -> Any:
@@ -64,13 +64,13 @@ def quantize(dtype: str, values: Any) -> Any:
 
 
 def dequantize_packed(tensors: dict[str, Any], config: dict[str, Any]) -> Any:
-    arrays = [_array(tensors[name]) for name in ("weight", "scales", "biases") if name in tensors]
+    arrays = [mlx_array(tensors[name]) for name in ("weight", "scales", "biases") if name in tensors]
     return mx.dequantize(
         *arrays, **{key: config[key] for key in ("group_size", "bits", "mode") if key in config}
     )
 
 
-def _array(array: Any) -> Any:
+def mlx_array(array: Any) -> Any:
     """mlx does not know the bfloat16 of ml_dtypes, and narrows float64 unless it is asked for."""
     if isinstance(array, mx.array):
         return array

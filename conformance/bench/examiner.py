@@ -20,6 +20,9 @@ from tensorproof.generators.cases import Case
 from tensorproof.reference.declares import Declares, declared_for
 from tensorproof.reference.text import counted
 
+# What a writer is given to save: 64 matrices of 2 MiB.
+_SAVED_BYTES = 2**27
+
 
 class BenchExaminer(Examiner[BenchCase]):
     """`samples` keeps each case's rounds until pytest-benchmark has taken them."""
@@ -57,6 +60,8 @@ class BenchExaminer(Examiner[BenchCase]):
             return excuse
         with worker.folder() as folder:
             finding = self._try(case, folder / f"model.{case.extension}", on_card)
+        if case.action == "save" and (finding.raised or finding.outcome.fails()):
+            worker.require_room(_SAVED_BYTES)
         return replace(finding, execution=found.execution)
 
     def notes(self, judged: Sequence[tuple[BenchCase, Finding]]) -> Iterator[str]:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.conformance.bench.sites import Host, NoRoom
+from tensorproof.conformance.bench.sites import Host
 from tensorproof.conformance.bench.workload import Prepared, Workload
 from tensorproof.conformance.compare_checkpoints import compare_checkpoint, compare_names
 from tensorproof.conformance.compare_tensors import compare_tensor
 from tensorproof.conformance.outcomes import Finding, Outcome, worst
+from tensorproof.conformance.worker.protocol import FaultError
 from tensorproof.conformance.worker.snapshot import split_result, take_snapshot
 from tensorproof.generators.bench.cases import FileBench
 from tensorproof.generators.cases import GGUF
@@ -30,7 +31,7 @@ def loading(hook: Any, case: FileBench, site: Host, parts: int, path: Path) -> W
     try:
         (save_gguf if case.format == GGUF else save_safetensors)(path, contents.tensors, metadata or None)
     except OSError as error:
-        raise NoRoom(f"its file cannot be written: {error.strerror}") from None
+        raise FaultError(error) from None
     reads = case.action == "load"
 
     def load() -> tuple[dict[Any, Any], Any, Any]:

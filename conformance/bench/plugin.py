@@ -135,15 +135,13 @@ def pytest_benchmark_update_json(config: pytest.Config, output_json: dict[str, A
     suite, results = items[0].suite, [it.result for it in items if it.result]
     options, selected = suite.options, items[0].session.testscollected
     run = Run(
-        options.impl,
-        suite.worker.profile,
-        results,
-        selected,
-        options.pedantic,
-        (),
-        (),
-        (),
-        hardware(suite.worker, results),
+        impl=suite.redactor.impl,
+        redactor=suite.redactor,
+        profile=suite.worker.profile,
+        results=results,
+        selected=selected,
+        pedantic=options.pedantic,
+        hardware=hardware(suite.worker, results),
     )
     timed = {it["name"] for it in output_json["benchmarks"]}
     report = json.loads(render_report(run))

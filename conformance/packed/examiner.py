@@ -52,6 +52,11 @@ class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
         ):
             yield f"within the rule, but not exact: {' '.join(inexact)}"
 
+    def problems(self, judged: Sequence[tuple[PackedCase | PackedFileCase, Finding]]) -> Iterator[str]:
+        for case, finding in judged:
+            if isinstance(case, PackedFileCase) and case.lacks_config:
+                yield f"no packed layer of --file {case.path} was compared: {finding.headline}"
+
     def _reason_to_skip(self, case: PackedCase) -> Finding | None:
         if excuse := self._hook.excuse(case.scheme):
             return excuse

@@ -28,10 +28,12 @@ CHUNK_BUDGET = 96 * 2**20
 @dataclass(frozen=True, kw_only=True)
 class PackedFileCase(PackedHookCase):
     path: Path
+    # It has packed layers, but no config that gives their scheme.
+    lacks_config: bool = False
 
 
 def packed_file_case(path: Path, case_id: str = "file/packed") -> PackedFileCase | None:
-    """None if the path holds no packed layer with a config. Raises `SetupError` if a layer is invalid."""
+    """None if the path holds no packed layer. Raises `SetupError` if a layer is invalid."""
     try:
         checkpoint = read_checkpoint(path)
         layers, fetch = [it for it in checkpoint.layers if it.config is not None], Fetcher(checkpoint.model)
@@ -41,7 +43,7 @@ def packed_file_case(path: Path, case_id: str = "file/packed") -> PackedFileCase
         raise SetupError(f"--file {path} has no right decoding: {error}") from None
     except OSError as error:
         raise SetupError(f"--file {error.filename or path}: {error.strerror}") from None
-    if not layers:
+    if not checkpoint.layers:
         return None
     return PackedFileCase(
         id=case_id,
@@ -49,10 +51,13 @@ def packed_file_case(path: Path, case_id: str = "file/packed") -> PackedFileCase
         authority="tensorproof's reference decoder",
         summary="Each packed layer of your own checkpoint must decode as the reference decodes it.",
         path=path,
+        lacks_config=not layers,
     )
 
 
 def judge_checkpoint(case: PackedFileCase, layers: LayerJudge, context: Context) -> Finding:
+    if case.lacks_config:
+        return Finding(Outcome.SKIPPED, "no config.json beside the packed layers has a quantization_config")
     checkpoint, findings = read_checkpoint(case.path), []
     fetch = Fetcher(checkpoint.model)
     sizes = [sum(len(it.data) for it in stored.tensors.values()) for stored in checkpoint.layers]

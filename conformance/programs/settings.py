@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from tensorproof.conformance.bounded import read_at_most
+from tensorproof.conformance.contract import EXEC
 from tensorproof.conformance.programs.command import Command
 from tensorproof.conformance.programs.hooks import NEEDS, Program
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.text import brief, suggestion
 
-EXEC = "exec:"
 MAX_BYTES = 2**20
 # A program is given files, so the fields about arrays in memory do not apply.
 _FIELDS = [

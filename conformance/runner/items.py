@@ -9,11 +9,14 @@ import pytest
 from tensorproof.conformance.message import failure_message
 from tensorproof.conformance.outcomes import Result
 from tensorproof.conformance.run import Suite
+from tensorproof.conformance.runner.endings import trouble_in
 from tensorproof.generators.cases import Case
 from tensorproof.reference.text import printable
 
 # The attribute of a test report that carries its result, also from xdist's workers.
 PAYLOAD = "tensorproof"
+# The one that says why the run cannot go on.
+TROUBLE = "tensorproof_trouble"
 
 
 class CaseItem(pytest.Item):
@@ -22,24 +25,34 @@ class CaseItem(pytest.Item):
         self.case = case
         self.suite = suite
         self.result: Result | None = None
+        self.trouble = ""
         for marker in sorted(case.markers):
             self.add_marker(marker)
 
     def runtest(self) -> None:
-        self.result = self.suite.run(self.case)
+        try:
+            self.result = self.suite.run(self.case)
+        except OSError as error:
+            # Every later verdict would be the machine's, not the subject's.
+            self.session.shouldstop = self.trouble = trouble_in(error)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
 
     def complete(self, report: pytest.TestReport) -> None:
         """Give pytest's report this case's outcome. No exception is raised, since tracebacks are slow."""
+        if self.trouble:
+            report.outcome, report.longrepr = "skipped", (self.name, 0, "the run ended here")
+            setattr(report, TROUBLE, self.trouble)
         if (result := self.result) is None:
             return
         setattr(report, PAYLOAD, pickle.dumps((result, self.suite.judge.unchecked())).hex())
-        reason = printable(f"{result.outcome}: {result.finding.headline}")
+        reason = printable(self.suite.redactor.public(f"{result.outcome}: {result.finding.headline}"))
         if result.fails:
             report.outcome = "failed"
-            report.longrepr = failure_message(self.case, result, self.suite.again(self.case, result.outcome))
+            message = failure_message(self.case, result, self.suite.again(self.case, result.outcome))
+            # This goes into JUnit.
+            report.longrepr = self.suite.redactor.public(message)
         elif result.known:
             report.outcome, report.wasxfail = "skipped", reason
         elif result.outcome.is_unchecked:

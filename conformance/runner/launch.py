@@ -2,23 +2,37 @@
 
 import argparse
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c
 from tensorproof.conformance.runner.options import add_options
 from tensorproof.conformance.state import state_folder
+from tensorproof.reference.atomic import is_out_of_space
 
 PLUGIN = "tensorproof.conformance.runner.plugin"
+# A second value would silently take the place of the first.
+_SINGLE = ("--impl", "--known-failures")
 
 
-def find_impl(arguments: Sequence[str]) -> str | None:
+@dataclass(frozen=True)
+class Ending:
+    # pytest's exit code.
+    code: int
+    # The signal that ended the run, if one did.
+    signal: int | None = None
+
+
+def values_of(option: str, arguments: Sequence[str]) -> list[str]:
+    """The different values that the arguments give to an option."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--impl", nargs="?")
-    impl: str | None = parser.parse_known_args(arguments)[0].impl
-    return impl
+    parser.add_argument(option, dest="values", nargs="?", action="append", default=[])
+    return list(dict.fromkeys(filter(None, parser.parse_known_args(arguments)[0].values)))
 
 
 def own_options(arguments: Sequence[str]) -> list[str]:
@@ -40,11 +54,16 @@ def own_options(arguments: Sequence[str]) -> list[str]:
     return [name if value is True else f"{name}={value}" for name, value in pairs]
 
 
-def run_suite(arguments: Sequence[str], command: str) -> int:
-    """Returns pytest's exit code. `command` is the program that failure messages suggest."""
+def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()) -> Ending:
+    """`command` is the program that failure messages suggest. What is typed overrides what is configured."""
+    for option in _SINGLE:
+        if len(values := values_of(option, typed) or values_of(option, configured)) > 1:
+            print(f"ERROR: {option} is given {len(values)} times; make one run for each", file=sys.stderr)
+            return Ending(pytest.ExitCode.USAGE_ERROR)
     # In a run that another project's xdist test started, this would silently turn the timing off.
     os.environ.pop("PYTEST_XDIST_WORKER", None)
-    impl = find_impl(arguments)
+    arguments = [*configured, *typed]
+    impl = next(iter(values_of("--impl", typed) or values_of("--impl", configured)), None)
     state = state_folder(impl or "none").absolute()
     if impl:
         with suppress(OSError):
@@ -54,4 +73,16 @@ def run_suite(arguments: Sequence[str], command: str) -> int:
     ours = ["-p", PLUGIN, "-o", f"cache_dir={state / '.pytest_cache'}", f"--started-as={command}"]
     # This package is imported before pytest starts, and has no asserts that pytest needs to rewrite.
     quiet = ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
-    return int(pytest.main([*sealed, *ours, *quiet, *arguments]))
+    with ending_as_on_ctrl_c() as signals:
+        try:
+            code = int(pytest.main([*sealed, *ours, *quiet, *arguments]))
+        except KeyboardInterrupt:
+            code = pytest.ExitCode.INTERRUPTED
+        except OSError as error:
+            # pytest's own outputs, such as JUnit, or a terminal that has hung up.
+            if not signals and not is_out_of_space(error):
+                raise
+            with suppress(OSError):
+                print(f"ERROR: cannot write the results: {error.strerror}", file=sys.stderr)
+            code = pytest.ExitCode.INTERRUPTED
+    return Ending(code, next(iter(signals), None))

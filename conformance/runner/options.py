@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tensorproof.conformance.run import DEFAULT_SECONDS, Options
+from tensorproof.conformance import outputs
+from tensorproof.conformance.run import DEFAULT_SECONDS, Options, Suite
 from tensorproof.conformance.worker.protocol import SetupError
 
 NIGHTLY_EXAMPLES = 5000
@@ -45,6 +46,7 @@ def add_options(add: Callable[..., object]) -> None:
         help="also fail on files that the format forbids but that can be read",
     )
     add("--report", metavar="FILE", type=_path, help="write every outcome as JSON")
+    add("--force", action="store_true", help="let an output replace a file that is no earlier output")
     add("--known-failures", metavar="FILE", type=_path, help="let exactly the failures in this file through")
     add("--update-known-failures", action="store_true", help="bring that file up to date with this run")
     add(
@@ -66,12 +68,12 @@ def read_options(config: pytest.Config) -> Options:
         )
     if option.file_or_dir and (option.file or option.case):
         raise SetupError(f"what is {option.file_or_dir[0]!r}? Write --file A B or --case A B, without '='")
-    _check_outputs(option)
+    # xdist's workers do not inherit what the project's own settings added to the path.
+    inherited = getattr(config, "workerinput", {})
     return Options(
         impl=option.impl,
         command=option.started_as,
-        # xdist's workers do not inherit what the project's own settings added to the path.
-        search_path=getattr(config, "workerinput", {}).get("search_path", list(map(str, sys.path))),
+        search_path=inherited.get("search_path", list(map(str, sys.path))),
         hooks=option.hook,
         cases=option.case,
         files=option.file,
@@ -82,6 +84,7 @@ def read_options(config: pytest.Config) -> Options:
         require_device=option.require_device,
         profile=getattr(option, "hypothesis_profile", None),
         seed=getattr(option, "hypothesis_seed", None),
+        temporary_folder=inherited.get("temporary_folder"),
     )
 
 
@@ -96,15 +99,41 @@ def register_profiles(config: pytest.Config) -> None:
             raise SetupError(f"there is no Hypothesis profile {profile!r}; the suite has 'nightly'") from None
 
 
-def _check_outputs(option: argparse.Namespace) -> None:
+def check_own_outputs(config: pytest.Config, suite: Suite) -> None:
     """Find out before the run, not after it, that its results would have nowhere to go."""
-    inputs = [path.resolve() for path in (*option.file, option.known_failures, Path(option.impl)) if path]
-    if option.report and option.report.resolve() in inputs:
-        raise SetupError(f"--report {option.report} would overwrite an input of this run")
-    for path in filter(None, [option.report, option.update_known_failures and option.known_failures]):
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        if path.is_dir() or not folder.is_dir() or not os.access(path if path.exists() else folder, os.W_OK):
-            raise SetupError(f"cannot write a file at {path}")
+    option = config.option
+    junit = getattr(option, "xmlpath", None)
+    named = [
+        ("--report", option.report, outputs.is_report),
+        ("--junitxml", junit and _path(os.path.expandvars(junit)), outputs.is_junit),
+        ("--benchmark-json", getattr(option, "benchmark_json", None), outputs.is_benchmark_json),
+    ]
+    # An old pytest-benchmark gives an open file, which it has emptied already.
+    wanted = [outputs.Output(flag, path, is_own) for flag, path, is_own in named if isinstance(path, Path)]
+    try:
+        if wanted:
+            outputs.check_outputs(wanted, suite.inputs(), option.force)
+        if option.update_known_failures:
+            # Its contents were read as known failures.
+            known = outputs.Output("--known-failures", option.known_failures, is_own=lambda _: True)
+            outputs.check_outputs([known], [path for path in suite.inputs() if path is not known.path], False)
+    except outputs.OutputError as error:
+        raise SetupError(str(error)) from None
+
+
+def selection_of(config: pytest.Config) -> list[str] | None:
+    """The options that chose this run's cases, or None if an earlier run had a part in that."""
+    option = config.option
+    if getattr(option, "lf", False) or getattr(option, "stepwise", False):
+        return None
+    chosen = {
+        "-m": [option.markexpr],
+        "-k": [option.keyword],
+        "--case": option.case,
+        "--file": [path.name for path in option.file],
+        "--deselect": option.deselect or (),
+    }
+    return [f"{flag} {value}" for flag, values in chosen.items() for value in values if value]
 
 
 def _path(text: str) -> Path:

@@ -1,13 +1,21 @@
 """The pytest plugin of the suite's own run. It collects cases in place of test files."""
 
 from collections.abc import Generator
+from contextlib import ExitStack
 from typing import Any
 
 import pytest
 
+from tensorproof.conformance.redaction import Redactor
 from tensorproof.conformance.run import Suite
+from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c, trouble_in
 from tensorproof.conformance.runner.items import CaseItem
-from tensorproof.conformance.runner.options import add_options, read_options, register_profiles
+from tensorproof.conformance.runner.options import (
+    add_options,
+    check_own_outputs,
+    read_options,
+    register_profiles,
+)
 from tensorproof.conformance.runner.recorder import Recorder
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.reference.text import printable
@@ -24,15 +32,24 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.help or config.option.markers or config.option.version:
         return
+    is_main = not hasattr(config, "workerinput")
+    if not is_main:
+        config.add_cleanup((stack := ExitStack()).close)
+        stack.enter_context(ending_as_on_ctrl_c())
     try:
         register_profiles(config)
         suite = config.stash[_SUITE] = Suite(read_options(config))
+        config.add_cleanup(suite.worker.close)
+        if is_main:
+            check_own_outputs(config, suite)
     except SetupError as error:
-        raise pytest.UsageError(printable(str(error))) from None
-    config.add_cleanup(suite.worker.close)
+        message = Redactor(config.option.impl or "").without_secrets(str(error))
+        raise pytest.UsageError(printable(message)) from None
+    except OSError as error:
+        pytest.exit(trouble_in(error), returncode=pytest.ExitCode.INTERRUPTED)
     # The suite has no test files, so paths from habit mean nothing.
     config.args = []
-    if not hasattr(config, "workerinput"):
+    if is_main:
         config.pluginmanager.register(Recorder(suite, config))
 
 
@@ -40,6 +57,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_configure_node(node: Any) -> None:
     suite = node.config.stash[_SUITE]
     node.workerinput["search_path"] = list(suite.options.search_path)
+    # So that this process removes what a worker that is killed leaves behind.
+    node.workerinput["temporary_folder"] = str(suite.worker.scratch)
     # Under xdist this process runs no case.
     suite.worker.discard()
 
@@ -61,12 +80,13 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[CaseItem]) 
     """This runs after the selection, since telling whether a case applies can take a call of the subject."""
     suite = config.stash[_SUITE]
     unnamed = suite.unnamed_markers(config.option.markexpr)
-    cases = {} if suite.options.cases else {item: item.case for item in items}
-    if idle := {
-        it
-        for it, case in cases.items()
-        if case.marker in unnamed or not suite.judge.examiner(case).applies(case)
-    }:
+    if suite.options.cases:
+        return
+    try:
+        idle = {item for item in items if item.case.marker in unnamed or not suite.lists(item.case)}
+    except OSError as error:
+        pytest.exit(trouble_in(error), returncode=pytest.ExitCode.INTERRUPTED)
+    if idle:
         config.hook.pytest_deselected(items=list(idle))
         items[:] = [item for item in items if item not in idle]
 

@@ -29,12 +29,16 @@ def compact_report(path: Path) -> bytes:
     kept, groups = [], defaultdict(list)
     for case, entry in zip(raw["cases"], report.entries.values(), strict=False):
         if _is_plain(entry) and not case.get("fails"):
-            groups[entry.area, entry.outcome, entry.execution].append(case["id"])
+            groups[entry.area, entry.outcome, entry.execution, tuple(entry.by_hook.items())].append(
+                case["id"]
+            )
         else:
             kept.append(_slim(case))
     folded = [
-        {"area": area, "outcome": outcome, **({"execution": execution} if execution else {}), "ids": ids}
-        for (area, outcome, execution), ids in groups.items()
+        _slim(
+            {"area": area, "outcome": outcome, "execution": execution, "by_hook": dict(by_hook), "ids": ids}
+        )
+        for (area, outcome, execution, by_hook), ids in groups.items()
     ]
     members = raw | {"cases": kept, "folded": [*(raw.get("folded") or ()), *folded]}
     return ("{\n" + ",\n".join(_member(*item) for item in members.items()) + "\n}\n").encode()

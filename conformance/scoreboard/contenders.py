@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tensorproof.conformance.scoreboard.changes import abridged
 from tensorproof.conformance.scoreboard.members import as_line
 from tensorproof.conformance.scoreboard.records import Entry, Report
+from tensorproof.reference.text import abridged
 
 
 @dataclass(eq=False)

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tensorproof.conformance.bounded import read_at_most
+from tensorproof.conformance.outputs import MAX_REPORT_BYTES
+from tensorproof.conformance.redaction import Redactor
 from tensorproof.reference.text import brief, printable
 
 T = TypeVar("T")
 
-MAX_BYTES = 2**28
 MAX_LINE = 1000
 MAX_TEXT = 20_000
 _LARGEST = 1e300
@@ -23,15 +24,23 @@ class ReportError(Exception):
 
 def load_json(path: Path) -> Any:
     try:
-        data = read_at_most(path, MAX_BYTES)
+        data = read_at_most(path, MAX_REPORT_BYTES)
     except OSError as error:
         raise ReportError(f"cannot read {path}: {error.strerror}") from None
     try:
-        return json.loads(data)
+        return _public(json.loads(data))
     except RecursionError:
         raise ReportError(f"{path} nests too deeply to be a report") from None
     except ValueError as error:
         raise ReportError(f"{path} is not JSON: {error if data.strip() else 'it is empty'}") from None
+
+
+def _public(raw: Any) -> Any:
+    """A report of release 0.1.0 may hold secrets and paths, which no page or copy should."""
+    report = raw.get("tensorproof", raw) if isinstance(raw, dict) else None
+    implementation = report.get("implementation") if isinstance(report, dict) else None
+    name = implementation.get("name") if isinstance(implementation, dict) else None
+    return Redactor(name).public_report(raw) if isinstance(name, str) else raw
 
 
 def as_text(text: str, limit: int = MAX_TEXT) -> str:

@@ -59,6 +59,7 @@ def _report(path: Path, top: Members, more: Iterable[Entry]) -> Report:
         environment=top.object("environment").scalars(),
         finished=top.line("finished"),
         complete=top.flag("complete", True) and len(entries) >= top.numbers().get("selected", 0),
+        selection=top.lines("selection") if "selection" in top.raw else None,
         entries=entries,
         remarks=list(_remarks(top, implementation.object("declarations"))),
         damage=top.damage,
@@ -98,6 +99,10 @@ def _cases_of(case: Members, ids: list[str], pedantic: bool) -> list[Entry]:
         again=case.line("again"),
         execution=case.line("execution"),
         measurements=_measurements(case.object("measurements")),
+        signature=case.line("signature"),
+        by_hook={
+            hook: Outcome(it) for hook, it in case.object("by_hook").scalars().items() if it in _OUTCOMES
+        },
     )
     return [replace(shared, id=it, area=_area(it, area)) for it in ids]
 

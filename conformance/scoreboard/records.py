@@ -60,6 +60,9 @@ class Entry:
     again: str = ""
     execution: str = ""
     measurements: dict[str, float] = field(default_factory=dict)
+    # How it fails, and each hook's own outcome where several were tried. Older reports have neither.
+    signature: str = ""
+    by_hook: dict[str, Outcome] = field(default_factory=dict)
 
     @property
     def rule(self) -> str:
@@ -102,6 +105,8 @@ class Report:
     environment: dict[str, str]
     finished: str
     complete: bool
+    # The options that chose the cases, or None if they are not known.
+    selection: list[str] | None
     entries: dict[str, Entry]
     remarks: list[str]
     damage: list[str]

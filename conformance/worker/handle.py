@@ -9,31 +9,44 @@ from itertools import count
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
+from tensorproof.conformance.worker.own_arrays import OwnArrays
 from tensorproof.conformance.worker.process import WorkerProcess
 from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal, SetupError
 from tensorproof.conformance.worker.subject import Profile, Request, Subject
+from tensorproof.generators.safetensors.builder import file_of
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 IMPORT_LIMITS = Limits(seconds=120, memory=4 * 2**30)
+# With less room than this for temporary files, no refusal can be believed.
+LEAST_ROOM = 2**20
 
 
 class Worker:
     def __init__(
-        self, impl: str, search_path: Sequence[str], import_seconds: float = 0, hooks: Sequence[str] = ()
+        self,
+        impl: str,
+        search_path: Sequence[str],
+        seconds: float = 10,
+        hooks: Sequence[str] = (),
+        temporary_folder: str | None = None,
     ) -> None:
+        """`seconds` is the time limit for one call. The scratch folder is made in `temporary_folder`."""
         self.impl = impl
         # The hooks that the present process has already run once.
         self.warm: set[str] = set()
         self._search_path = search_path
-        self._import_limits = replace(IMPORT_LIMITS, seconds=max(IMPORT_LIMITS.seconds, import_seconds))
+        self._import_limits = replace(IMPORT_LIMITS, seconds=max(IMPORT_LIMITS.seconds, seconds))
         self._process: WorkerProcess | None = None
         self._serial = count()
-        self.scratch = Path(tempfile.mkdtemp(prefix="tensorproof-"))
+        self.scratch = Path(tempfile.mkdtemp(prefix="tensorproof-", dir=temporary_folder))
         self._request = Request(impl, tuple(hooks), self.scratch, is_first=True)
         try:
+            self.require_room(LEAST_ROOM)
             self.profile = self._start()
+            if self.profile.asks_for_arrays:
+                self._settle_arrays(replace(IMPORT_LIMITS, seconds=2 * seconds))
         except BaseException:
             self.close()
             raise
@@ -45,6 +58,8 @@ class Worker:
             self._start()
         assert self._process
         reply: R | Refusal | Fault = self._process.call(task, args, limits)
+        if isinstance(reply, OSError):
+            raise reply
         if isinstance(reply, Fault) and reply.outcome.is_loss:
             self.discard()
         # Scratch paths differ from run to run, and reports should not.
@@ -59,8 +74,8 @@ class Worker:
     def file(self, data: bytes, extension: str) -> Iterator[Path]:
         """A file under a path never used before, so that no cache can carry one case into another."""
         path = self.scratch / f"{next(self._serial)}.{extension}"
-        path.write_bytes(data)
         try:
+            path.write_bytes(data)
             yield path
         finally:
             with suppress(OSError):
@@ -76,6 +91,11 @@ class Worker:
         finally:
             shutil.rmtree(path, ignore_errors=True)
 
+    def require_room(self, size: int) -> None:
+        """Raises `OSError` unless so many bytes can be written. Only writing them shows a quota."""
+        with self.file(bytes(size), "room"):
+            pass
+
     def discard(self) -> None:
         """End the process. The next call starts a fresh one."""
         process, self._process = self._process, None
@@ -86,6 +106,15 @@ class Worker:
     def close(self) -> None:
         self.discard()
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _settle_arrays(self, limits: Limits) -> None:
+        """Find out which arrays a look-alike module has. If that fails, the cases will say why."""
+        with self.file(file_of(("a", "F32", (2, 3))).build(), "safetensors") as path:
+            found = self.call(limits, Subject.find_arrays, path)
+        if isinstance(found, OwnArrays):
+            self._request = replace(self._request, arrays=found)
+            profile = self.call(limits, Subject.describe, found)
+            self.profile = profile if isinstance(profile, Profile) else self.profile
 
     def _start(self) -> Profile:
         self._process = WorkerProcess(self._search_path)

@@ -2,6 +2,7 @@
 
 import inspect
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,73 +13,89 @@ from tensorproof.conformance.adapters.official import (
     slice_safe_open,
     write_gguf_writer,
 )
+from tensorproof.conformance.worker.own_arrays import OwnArrays
+from tensorproof.conformance.worker.snapshot import split_result
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.tensors import Checkpoint
 
-_FRAMEWORKS = ("np", "pt")
+
+@dataclass(frozen=True)
+class Adapted:
+    hooks: dict[str, Any]
+    # For each hook, which of the module's functions stands for it.
+    picked: dict[str, str]
+    declares: dict[str, Declares]
 
 
-def adapt(module: Any, own_hooks: dict[str, Any]) -> dict[str, Any]:
-    """The module's own hooks if it has any."""
-    # gguf-py exports functions with the names of two hooks, but with the data as first argument.
-    if not all(map(_takes_data_first, own_hooks.values())):
-        return own_hooks
+def is_lookalike(own_hooks: dict[str, Any]) -> bool:
+    """gguf-py exports functions with the names of two hooks, but with the data as first argument."""
+    return all(map(_takes_data_first, own_hooks.values()))
+
+
+def adapt(module: Any, own_hooks: dict[str, Any], arrays: OwnArrays) -> Adapted:
     hooks: dict[str, Any] = {}
-    if hasattr(module, "load_file"):
-        hooks["load_safetensors"] = partial(_load_file, module)
-    elif hasattr(module, "safe_open"):
-        hooks["load_safetensors"] = partial(_safe_open, module, list(_FRAMEWORKS))
-    if hasattr(module, "safe_open"):
-        framework = "pt" if _takes_torch(module) else "np"
-        hooks["slice_safetensors"] = partial(slice_safe_open, module.safe_open, framework)
-    if hasattr(module, "save_file"):
-        hooks["save_safetensors"] = lambda path, tensors, metadata: module.save_file(
-            tensors, str(path), metadata
-        )
-    if hasattr(module, "GGUFReader"):
-        hooks["load_gguf"] = lambda path: read_gguf_reader(module.GGUFReader(str(path)))
-    if hasattr(module, "GGUFWriter"):
-        hooks["save_gguf"] = partial(write_gguf_writer, module)
-    if hasattr(module, "GGMLQuantizationType"):
-        hooks |= {name: partial(_by_gguf_type, module, function) for name, function in own_hooks.items()}
-    return hooks
+    picked: dict[str, str] = {}
+
+    def pick(hook: str, name: str, function: Any, remark: str = "") -> None:
+        if (own := getattr(module, name, None)) is not None:
+            origin = getattr(own, "__module__", None)
+            hooks[hook] = function
+            picked[hook] = (f"{origin}.{name}" if origin not in (None, "builtins") else name) + remark
+
+    framework = f" with framework={arrays.framework!r}"
+    pick("load_safetensors", "safe_open", partial(_safe_open, module, arrays.framework), framework)
+    pick("load_safetensors", "load_file", partial(_load_file, module, arrays.framework))
+    pick("slice_safetensors", "safe_open", partial(_slice, module, arrays.framework), framework)
+    pick("save_safetensors", "save_file", partial(_save_file, module, arrays), f" on {arrays.library} arrays")
+    pick("load_gguf", "GGUFReader", lambda path: read_gguf_reader(module.GGUFReader(str(path))))
+    pick("save_gguf", "GGUFWriter", partial(write_gguf_writer, module))
+    for name, function in own_hooks.items() if hasattr(module, "GGMLQuantizationType") else ():
+        pick(name, name, partial(_by_gguf_type, module, function))
+    declares = {"save_safetensors": Declares(arrays="torch")} if arrays.library == "torch" else {}
+    return Adapted(hooks, picked, declares)
 
 
-def declarations_of(module: Any) -> dict[str, Declares]:
-    """Those that a module like `safetensors.torch` implies."""
-    is_lookalike = hasattr(module, "save_file") and not hasattr(module, "save_safetensors")
-    return {"save_safetensors": Declares(arrays="torch")} if is_lookalike and _takes_torch(module) else {}
+def find_arrays(module: Any, path: Path) -> OwnArrays:
+    """Load a small file, to see what arrays the module returns and which framework `safe_open` takes."""
+    arrays, has_loaded = OwnArrays.imported_by(module), False
+    with suppress(Exception):
+        arrays, has_loaded = _arrays_in(module.load_file(str(path))), True
+    for framework in dict.fromkeys([arrays.framework, "np", "pt"]):
+        with suppress(Exception):
+            opened = _arrays_in(_safe_open(module, framework, path))
+            return replace(arrays if has_loaded else opened, framework=framework)
+    return arrays
 
 
-def _takes_torch(module: Any) -> bool:
-    return hasattr(module, "torch") and (hasattr(module, "load_file") or hasattr(module, "save_file"))
+def _arrays_in(result: Any) -> OwnArrays:
+    return OwnArrays.like(next(iter(dict(split_result(result)[0]).values())))
 
 
 def _by_gguf_type(module: Any, function: Any, dtype: str, array: Any) -> Any:
     return function(array, module.GGMLQuantizationType[dtype])
 
 
-def _load_file(module: Any, path: Path) -> Any:
+def _load_file(module: Any, framework: str, path: Path) -> Any:
     tensors = module.load_file(str(path))
     # `safe_open` only adds the metadata. Its refusal must not cover for `load_file`.
-    with suppress(Exception), module.safe_open(str(path), framework="np") as file:
+    with suppress(Exception), module.safe_open(str(path), framework=framework) as file:
         return Checkpoint(tensors, file.metadata())
     return tensors
+
+
+def _safe_open(module: Any, framework: str, path: Path) -> Any:
+    return read_safe_open(module.safe_open, path, framework)
+
+
+def _slice(module: Any, framework: str, path: Path, name: str, index: Any) -> Any:
+    return slice_safe_open(module.safe_open, framework, path, name, index)
+
+
+def _save_file(module: Any, arrays: OwnArrays, path: Path, tensors: dict[str, Any], metadata: Any) -> None:
+    module.save_file({name: arrays.make(array) for name, array in tensors.items()}, str(path), metadata)
 
 
 def _takes_data_first(function: Any) -> bool:
     with suppress(TypeError, ValueError):
         return list(inspect.signature(function).parameters)[1:2] == ["qtype"]
     return False
-
-
-def _safe_open(module: Any, frameworks: list[str], path: Path) -> Any:
-    """Settle on the first framework that loads a file, which is the basic one."""
-    for framework in frameworks[:-1]:
-        with suppress(Exception):
-            loaded = read_safe_open(module.safe_open, path, framework)
-            frameworks[:] = [framework]
-            return loaded
-    loaded = read_safe_open(module.safe_open, path, frameworks[-1])
-    del frameworks[:-1]
-    return loaded

@@ -15,8 +15,8 @@ from tensorproof.reference.models import read_model
 from tensorproof.reference.splits import COUNT_KEY, NUMBER_KEY, TOTAL_KEY
 
 
-def open_model(subject: Subject, container: Format, path: Path) -> tuple[Finding, list[str], bool]:
-    """Compare names and metadata. Also gives the tensors to compare, and whether metadata came."""
+def open_model(subject: Subject, container: Format, path: Path) -> tuple[Finding, list[str], int | None]:
+    """Compare names and metadata. Also gives the tensors to compare, and the count of keys if any came."""
     checkpoint = read_model(path).checkpoint
     wanted, wanted_metadata = dict(checkpoint.tensors), dict(checkpoint.metadata or {})
     names, keys = len(wanted), len(wanted_metadata)
@@ -41,7 +41,11 @@ def open_model(subject: Subject, container: Format, path: Path) -> tuple[Finding
         compare_names("tensor", wanted, found, partial=len(wanted) < names),
         PASSED if copied is None else compare_metadata(wanted_metadata, copied, len(wanted_metadata) < keys),
     ]
-    return worst(findings), [name for name in wanted if name in found], copied is not None
+    return (
+        worst(findings),
+        [name for name in wanted if name in found],
+        None if copied is None else len(wanted_metadata),
+    )
 
 
 def compare_one(subject: Subject, name: str, declares: Declares) -> Finding:

@@ -68,15 +68,11 @@ class ContractError(Exception):
 
 
 class FaultError(Exception):
-    """Ends a task with the `Fault` that is its argument."""
+    """Ends a task with its argument: a `Fault`, or an `OSError` of the suite's own."""
 
 
 class SetupError(Exception):
     """The run cannot start. The message is for the user."""
-
-
-class MachineError(Exception):
-    """The run cannot go on, through no fault of the subject. The message is one line for the user."""
 
 
 class _PlainPickler(pickle.Pickler):

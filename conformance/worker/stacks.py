@@ -5,6 +5,8 @@ import re
 import traceback
 from collections.abc import Iterable
 
+import numpy as np
+
 from tensorproof.conformance.contract import Unsupported
 from tensorproof.conformance.outcomes import Raised
 from tensorproof.conformance.worker.protocol import Refusal
@@ -14,6 +16,8 @@ _MAX_MESSAGE = 400
 _FRAMES = 3
 _SUITE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _ADAPTERS_FOLDER = os.path.join(_SUITE_FOLDER, "adapters", "")
+_PYTHON_FOLDER = os.path.dirname(os.__file__) + os.sep
+_NUMPY_FOLDER = os.path.dirname(np.__file__) + os.sep
 _DUMPED_FRAME = re.compile(r'^\s*File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 
 
@@ -46,11 +50,18 @@ def stack_in(dump: str) -> tuple[str, ...]:
 
 
 def _places(frames: Iterable[tuple[str, object, str]]) -> tuple[str, ...]:
-    """The subject's innermost frames. Those of the suite, which calls it, would only mislead."""
     places = [
         f"in {function}, {os.path.basename(file)}, line {line}"
         for file, line, function in frames
-        if file != "<string>" or function != "<module>"
-        if not file.startswith(_SUITE_FOLDER) or file.startswith(_ADAPTERS_FOLDER)
+        if _is_the_subjects(file, function)
     ]
     return tuple(places[:_FRAMES])
+
+
+def _is_the_subjects(file: str, function: str) -> bool:
+    """A line of Python or NumPy says less than the one that called it, and the suite's own say nothing."""
+    if file.startswith(_SUITE_FOLDER):
+        return file.startswith(_ADAPTERS_FOLDER)
+    if file.startswith((_NUMPY_FOLDER, "<frozen")) or (file, function) == ("<string>", "<module>"):
+        return False
+    return not file.startswith(_PYTHON_FOLDER) or "site-packages" in file

@@ -2,8 +2,10 @@
 
 import gc
 import inspect
+import os
+import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
@@ -11,22 +13,34 @@ from typing import Any
 
 from tensorproof.conformance.contract import HOOKS
 from tensorproof.conformance.programs.settings import is_program, read_program
-from tensorproof.conformance.worker.lookalike import adapt, declarations_of
+from tensorproof.conformance.worker.lookalike import Adapted, adapt, find_arrays, is_lookalike
+from tensorproof.conformance.worker.own_arrays import OwnArrays
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.conformance.worker.resolve import resolve
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.text import suggestion
 
+_KERNELS = ("dequantize", "dequantize_into", "quantize")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Profile:
-    """The adapter's hooks, each with its declarations. Those in `blind` only accept or refuse."""
-
+    # The adapter's hooks, each with its declarations.
     hooks: dict[str, Declares]
     version: str | None
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
     is_program: bool = False
+    # The hooks that only accept or refuse.
     blind: tuple[str, ...] = ()
+    # For a look-alike module, the function that stands for each hook.
+    picked: dict[str, str] = field(default_factory=dict)
+    # The files that the subject consists of.
+    sources: tuple[str, ...] = ()
+
+    @property
+    def asks_for_arrays(self) -> bool:
+        """Whether it matters which arrays a look-alike module works with."""
+        return bool(self.picked.keys() & {"slice_safetensors", "save_safetensors"})
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,8 @@ class Request:
     hooks: tuple[str, ...]
     scratch: Path
     is_first: bool
+    # Those of a look-alike module, once they are known.
+    arrays: OwnArrays | None = None
 
 
 class Subject:
@@ -44,33 +60,66 @@ class Subject:
         self.hooks: dict[str, Any] = {}
         # What a task keeps for the tasks after it.
         self.held: Any = None
+        self._adapter: object = None
+        self._version: str | None = None
 
     def load(self, request: Request) -> Profile | SetupError:
-        impl = request.impl
         try:
-            if is_program(impl):
+            if is_program(request.impl):
                 return self._load_program(request)
             if request.hooks:
                 raise SetupError("--hook goes with --impl='exec:COMMAND'")
-            adapter, version = resolve(impl)
-            self.hooks = adapt(adapter, _hooks_of(adapter))
-            warnings = _misspellings(adapter, self.hooks)
-            if not self.hooks:
+            self._adapter, self._version = resolve(request.impl)
+            profile = self.describe(request.arrays or OwnArrays.imported_by(self._adapter))
+            if not profile.hooks:
                 hooks = f"An adapter defines some of: {', '.join(HOOKS)}."
                 hint = "`tensorproof init` writes one to start from."
-                raise SetupError(" ".join([f"{impl} has no hooks.", *warnings, hooks, hint]))
+                raise SetupError(" ".join([f"{request.impl} has no hooks.", *profile.warnings, hooks, hint]))
             # Some cases collect garbage, which should not walk all of torch each time.
             gc.freeze()
-            return Profile(_declarations(adapter, list(self.hooks)), version, warnings)
+            return profile
         except SetupError as error:
             return SetupError(str(error))
+
+    def describe(self, arrays: OwnArrays) -> Profile:
+        """Take the adapter's hooks. A look-alike module gets hooks that use these arrays."""
+        adapter = self._adapter
+        adapted = Adapted(_hooks_of(adapter), picked={}, declares={})
+        if is_lookalike(adapted.hooks):
+            adapted = adapt(adapter, adapted.hooks, arrays)
+        self.hooks = adapted.hooks
+        return Profile(
+            hooks=_declarations(getattr(adapter, "DECLARES", None) or adapted.declares, list(self.hooks)),
+            version=self._version,
+            warnings=_misspellings(adapter, self.hooks),
+            picked=adapted.picked,
+            sources=_imported_files(),
+        )
+
+    def find_arrays(self, path: Path) -> OwnArrays:
+        return find_arrays(self._adapter, path)
 
     def _load_program(self, request: Request) -> Profile:
         program = read_program(request.impl, request.hooks)
         if request.is_first:
             program.probe(request.scratch)
         self.hooks = program.hooks(request.scratch)
-        return Profile(dict(program.declares), program.version, (), is_program=True, blind=program.blind)
+        named = [
+            str(command.folder / word) for command in program.commands.values() for word in command.words
+        ]
+        return Profile(
+            hooks=dict(program.declares),
+            version=program.version,
+            is_program=True,
+            blind=program.blind,
+            sources=(os.path.expanduser(request.impl), *named),
+        )
+
+
+def _imported_files() -> tuple[str, ...]:
+    # A lazy module would import something for any attribute that it is asked for.
+    files = (inspect.getattr_static(module, "__file__", None) for module in list(sys.modules.values()))
+    return tuple(file for file in files if type(file) is str)
 
 
 def _hooks_of(adapter: object) -> dict[str, Any]:
@@ -95,13 +144,21 @@ def _misspellings(adapter: object, hooks: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(warnings)
 
 
-def _declarations(adapter: object, hooks: list[str]) -> dict[str, Declares]:
-    declared = getattr(adapter, "DECLARES", None) or declarations_of(adapter)
+def _declarations(declared: object, hooks: list[str]) -> dict[str, Declares]:
     if isinstance(declared, Declares):
-        return dict.fromkeys(hooks, declared)
+        shared = _plain(declared)
+        # Beside a loader, F32 alone says nothing of what is decoded, and would leave every kernel untried.
+        is_for_loaders = shared.dtypes == ("F32",) and any(hook.startswith("load_") for hook in hooks)
+        for_kernels = replace(shared, dtypes=None) if is_for_loaders else shared
+        return {hook: for_kernels if hook in _KERNELS else shared for hook in hooks}
     if not isinstance(declared, Mapping) or not all(isinstance(it, Declares) for it in declared.values()):
         raise SetupError("DECLARES must be a Declares, or map hook names to them")
     for name in declared:
         if name not in HOOKS:
             raise SetupError(f"DECLARES names {name!r}, which is no hook.{suggestion(str(name), HOOKS)}")
-    return {hook: declared.get(hook, Declares()) for hook in hooks}
+    return {hook: _plain(declared.get(hook, Declares())) for hook in hooks}
+
+
+def _plain(declares: Declares) -> Declares:
+    """The adapter's own subclass could not leave the worker."""
+    return Declares(**{field.name: getattr(declares, field.name) for field in fields(Declares)})

@@ -60,6 +60,9 @@ class WriterExaminer(Examiner[WriterCase]):
                 findings.append(
                     self._judge_job(case, job, folder / f"model.{case.extension}").adding(given=job.label)
                 )
+                if findings[-1].outcome.fails() or not findings[-1].loaded:
+                    # A writer may have removed the file that did not fit.
+                    self.context.worker.require_room(_size_of(job))
             if findings[-1].outcome.fails() or not findings[0].loaded:
                 break
         return replace(worst(findings), loaded=findings[0].loaded)
@@ -133,6 +136,10 @@ def _need(case: WriterCase) -> Need:
     if case.dtype:
         return Need.OPTIONAL
     return Need.EXPECTED if case.verdict is Verdict.OPTIONAL else Need.PERMITTED
+
+
+def _size_of(job: Job) -> int:
+    return job.filler + sum(len(source.base.data) for source in job.tensors.values())
 
 
 def _is_mapped(case: WriterCase) -> bool:

@@ -1,6 +1,6 @@
 """Streaming a GGUF model or a packed checkpoint to plain floats, within a memory budget."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import partial
@@ -68,15 +68,22 @@ class Conversion:
         """The bytes of tensor data that `write` writes."""
         return sum(DTYPES[job.dtype].stored_bytes(job.shape) for job in self._jobs.values())
 
-    def write(self, out: Path, advance: Callable[[int], object] = lambda size: None) -> None:
+    @property
+    def inputs(self) -> tuple[Path, ...]:
+        return self._checkpoint.files
+
+    def write(
+        self,
+        out: Path,
+        advance: Callable[[int], object] = lambda size: None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> None:
         """`advance` is told the size of each chunk that was written."""
-        if out.exists() and (same := next((it for it in self._checkpoint.files if out.samefile(it)), None)):
-            raise WrongRequest(f"the output would overwrite the input {same}")
         streams = {
             name: Streamed(job.dtype, job.shape, self._pieces(job, advance))
             for name, job in self._jobs.items()
         }
-        save_safetensors(out, streams, {"format": "pt"})
+        save_safetensors(out, streams, {"format": "pt", **(metadata or {})})
 
     def _plain(self, name: str, tensor: Tensor) -> _Job:
         flat = Tensor(tensor.dtype, (prod(tensor.shape),), tensor.data, tensor.byteorder)

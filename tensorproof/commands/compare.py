@@ -18,7 +18,7 @@ def compare(
         str, typer.Option(metavar="PERCENT", help="How much longer a benchmark may take.")
     ] = "10",
 ) -> None:
-    """Exit 1 if NEW has a new failure, or is slower than OLD beyond both the threshold and the noise."""
+    """Exit 1 if NEW has a new failure, has lost what worked, or is slower beyond threshold and noise."""
     from tensorproof.conformance.scoreboard.changes import compare_reports, warnings_about
     from tensorproof.conformance.scoreboard.members import ReportError
     from tensorproof.conformance.scoreboard.reader import read_report

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tensorproof.commands.errors import fail, unwind_on_signals
+from tensorproof.commands.output import Force, check_paths
 
 _DTYPES = {
     **dict.fromkeys(("f32", "fp32", "float32"), "F32"),
@@ -29,8 +30,10 @@ def dequantize(
     only: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Only the tensors with such names. Repeatable.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Decode a quantized model to plain floats: the expected values for a real model."""
+    from tensorproof.conformance.outputs import DEQUANTIZED, Output, is_dequantized
     from tensorproof.conformance.progress import progress_bar
     from tensorproof.reference.chunking import CantChunk
     from tensorproof.reference.packed.convert import Conversion, WrongRequest
@@ -42,8 +45,9 @@ def dequantize(
     unwind_on_signals()
     try:
         conversion = Conversion(source, name, budget, only or ())
+        check_paths([Output("the output", out, is_dequantized)], conversion.inputs, force)
         with progress_bar(printable(out.name), conversion.size) as advance:
-            conversion.write(out, advance)
+            conversion.write(out, advance, DEQUANTIZED)
     except OSError as error:
         is_scratch = error.filename is None or str(error.filename).endswith(".tmp")
         fail(f"{out if is_scratch else error.filename}: {error.strerror}")

@@ -1,10 +1,29 @@
-"""Printing what came from a user's files."""
+"""What commands print, and where they may write."""
 
 import io
 import json
 import sys
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tensorproof.commands.errors import fail
+
+if TYPE_CHECKING:
+    from tensorproof.conformance.outputs import Output
+
+Force = Annotated[bool, typer.Option("--force", help="Replace a file that is no earlier output.")]
+
+
+def check_paths(outputs: Sequence["Output"], inputs: Iterable[Path], force: bool) -> None:
+    from tensorproof.conformance.outputs import OutputError, check_outputs
+
+    try:
+        check_outputs(outputs, inputs, force)
+    except OutputError as error:
+        fail(str(error))
 
 
 def print_lines(lines: Iterable[str]) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from tensorproof.commands.errors import fail
+from tensorproof.commands.errors import fail, unwind_on_signals
+from tensorproof.commands.output import Force, check_paths
 
 
 def report(
@@ -19,8 +20,10 @@ def report(
     compact: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Also write a compact copy of each report there.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Print the scoreboard of these reports as Markdown."""
+    from tensorproof.conformance.outputs import Output, is_compact_report, is_page
     from tensorproof.conformance.scoreboard.board import Board
     from tensorproof.conformance.scoreboard.compact import compact_report
     from tensorproof.conformance.scoreboard.markdown import render_markdown
@@ -28,29 +31,25 @@ def report(
     from tensorproof.conformance.scoreboard.page import render_page
     from tensorproof.conformance.scoreboard.reader import read_report
 
+    unwind_on_signals()
     copies = {path: compact / path.name for path in reports} if compact else {}
+    wanted = [Output("--compact", copy, is_compact_report) for copy in copies.values()]
+    check_paths([*wanted, *([Output("--html", html, is_page)] if html else [])], reports, force)
     try:
         board = Board([read_report(path) for path in dict.fromkeys(reports)])
         outputs = [(copy, compact_report(path)) for path, copy in copies.items()]
     except ReportError as error:
         fail(str(error))
     outputs += [(html, render_page(board))] if html else []
-    _write(outputs, reports)
+    _write(outputs)
     for warning in board.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     sys.stdout.buffer.write(render_markdown(board).encode())
 
 
-def _write(outputs: list[tuple[Path, bytes]], inputs: list[Path]) -> None:
-    from os.path import realpath
-
+def _write(outputs: list[tuple[Path, bytes]]) -> None:
     from tensorproof.reference.atomic import write_atomically
 
-    taken = set(map(realpath, inputs))
-    for path, _ in outputs:
-        if realpath(path) in taken:
-            fail(f"writing {path} would overwrite a report")
-        taken.add(realpath(path))
     for path, data in outputs:
         try:
             write_atomically(path, data)

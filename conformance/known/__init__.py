@@ -1,0 +1,1 @@
+"""Known-failure files: which cases fail and how, and which work."""

@@ -1,0 +1,38 @@
+"""The ends of a run that are not the subject's doing: a signal, or this machine's trouble."""
+
+import signal
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from tensorproof.reference.atomic import is_out_of_space
+from tensorproof.reference.text import printable
+
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+@contextmanager
+def ending_as_on_ctrl_c() -> Iterator[list[int]]:
+    """Let SIGTERM and SIGHUP unwind the run too. Gives the list of the signals that arrived."""
+    arrived: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        arrived.append(number)
+        # A supervisor may repeat its signal, which must not break off the clean-up.
+        if len(arrived) == 1 or number == signal.SIGINT:
+            raise KeyboardInterrupt
+
+    with ExitStack() as stack:
+        for number in _SIGNALS if threading.current_thread() is threading.main_thread() else ():
+            # One that is ignored, as under nohup, stays so.
+            if signal.getsignal(number) in (signal.SIG_DFL, signal.default_int_handler):
+                stack.callback(signal.signal, number, signal.signal(number, interrupt))
+        yield arrived
+
+
+def trouble_in(error: OSError) -> str:
+    """One line on an error that the suite met while it ran the cases."""
+    if is_out_of_space(error):
+        return f"the temporary folder {tempfile.tempdir} is full ({error.strerror}); TMPDIR names another"
+    return printable(f"the run cannot go on: {error}")
