@@ -81,8 +81,9 @@ class Judge:
         return self._findings[case.id]
 
     def _try(self, case: Case) -> Finding:
+        examiner = self.examiner(case)
         try:
-            return self.examiner(case).judge(case)
+            return examiner.judge(case)
         except SetupError as error:
             return Finding(Outcome.CRASH, f"a fresh worker did not start: {error}", hook=case.hooks[0])
 

@@ -24,12 +24,29 @@ def compare(tmp_path):
         ("pass", "advisory", 0, "0 new failures"),
         ("crash", "pass", 0, "fixed"),
         ("crash", "skipped", 0, "unchecked"),
-        ("pass", "unsupported", 0, "unchecked"),
+        ("pass", "skipped", 0, "unchecked"),
+        ("pass", "unsupported", 1, "LOST"),
+        ("advisory", "blocked", 1, "LOST"),
     ],
 )
 def test_outcomes(compare, old, new, code, label):
     done = compare(report(BASIC, *[case("x.y", old)] * bool(old)), report(BASIC, case("x.y", new)))
     assert (done.exit_code, done.stdout.startswith(label)) == (code, True), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("new", "code"),
+    [
+        (report(BASIC, hooks=["load_gguf"], selection=["-k basic"]), 1),
+        (report(BASIC, hooks=["load_gguf", "dequantize"], selection=[]), 1),
+        (report(BASIC, hooks=["load_gguf", "dequantize"], selection=["-m gguf"]), 0),
+        (report(BASIC, hooks=["load_gguf", "dequantize"], selection=[], complete=False), 0),
+    ],
+    ids=["hook-gone", "case-gone", "fewer-selected", "interrupted"],
+)
+def test_an_absent_case_is_lost_unless_it_was_left_out(compare, new, code):
+    old = report(BASIC, case("decode.f16"), hooks=["load_gguf", "dequantize"], selection=[])
+    assert compare(old, new).exit_code == code
 
 
 def test_leniency_fails_only_a_pedantic_run(compare):

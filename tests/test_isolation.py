@@ -78,7 +78,7 @@ def test_each_misbehaviour_gets_its_outcome_and_the_report_is_whole(project, par
 def test_refusing_everything_passes_nothing(project, parallel):
     run = project.judge_source("def load_safetensors(path): raise ValueError", "-m", "safetensors", *parallel)
     assert (run.code, run.report["complete"]) == (1, True)
-    assert set(run.outcomes.values()) == {"refused-valid", "unsupported", "blocked"}
+    assert set(run.outcomes.values()) == {"refused-valid", "blocked"}
 
 
 def test_any_result_from_a_bad_file_accepts_it(project):
@@ -98,8 +98,7 @@ def test_a_hook_that_always_loses_the_worker_is_not_tried_on_everything(project,
         f"import os, time\ndef load_gguf(path): {body}", "--case-timeout=0.5", "-m", "gguf"
     )
     assert (run.code, run.report["complete"], run.outcomes["gguf.basic"]) == (1, True, outcome)
-    assert set(run.outcomes.values()) == {outcome, "blocked"}
-    assert len(run.having(outcome)) < 25
+    assert run.having("blocked") == run.cases.keys() - {"gguf.basic"}
 
 
 def test_a_failure_that_an_earlier_case_caused_fails_as_unconfirmed(project):

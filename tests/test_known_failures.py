@@ -1,6 +1,6 @@
 import pytest
 
-from tensorproof.conformance.known import read_known_failures
+from tensorproof.conformance.known.reading import read_known_failures
 from tensorproof.conformance.outcomes import Outcome
 from tensorproof.conformance.worker.protocol import SetupError
 
@@ -44,9 +44,8 @@ def test_updating_keeps_comments_and_cases_that_did_not_run(project, parallel):
     before += "crash st.shape.rank*  # deep\nwrong-value st.shape.ones\ncrash gone\n"
     path = project.write("known.txt", before)
     assert project.judge_source(FAULTY, *SOME, "--update-known-failures", *parallel).code == 0
-    assert (
-        path.read_text()
-        == "# ours\ncrash gguf.basic  # other\ncrash st.shape.rank8  # deep\nwrong-value st.shape.scalar\n"
+    assert path.read_text().startswith(
+        "# ours\ncrash gguf.basic  # other\ncrash st.shape.rank8  # deep\nwrong-value st.shape.scalar names\n\n"
     )
     assert project.judge("mylib", *SOME, *parallel).code == 0
 
@@ -54,9 +53,10 @@ def test_updating_keeps_comments_and_cases_that_did_not_run(project, parallel):
 def test_only_updating_creates_the_file(project):
     assert "--update-known-failures creates it" in project.judge_source(FAULTY, *SOME).err
     project.judge("mylib", *SOME, "--update-known-failures")
-    assert (project.path / "known.txt").read_text().splitlines()[1:] == [
-        "wrong-value st.shape.scalar",
+    assert (project.path / "known.txt").read_text().splitlines()[1:4] == [
+        "wrong-value st.shape.scalar names",
         "crash st.shape.rank8",
+        "",
     ]
 
 
@@ -70,7 +70,8 @@ def test_files_as_editors_save_them(tmp_path, encoding, newline):
     ]
     (path := tmp_path / "known.txt").write_bytes(newline.join(lines).encode(encoding))
     known = read_known_failures(path, may_be_absent=False)
-    assert (known.expected("st.basic"), known.expected("st.json.bom")) == ([Outcome.CRASH], [Outcome.LENIENT])
+    listed = [line.outcome for case_id in ("st.basic", "st.json.bom") for line in known.listing(case_id)]
+    assert listed == [Outcome.CRASH, Outcome.LENIENT]
 
 
 @pytest.mark.parametrize(
@@ -79,6 +80,11 @@ def test_files_as_editors_save_them(tmp_path, encoding, newline):
         ("st.basic", "line 2: want an outcome"),
         ("wrong_value st.basic", "Did you mean wrong-value"),
         ("pass x", "no failing"),
+        ("version 3", "reads versions 1 to 2"),
+        ("works load_ggfu gguf.basic", "Did you mean load_gguf"),
+        ("works load_gguf gguf.{basic, key.empty}", "without spaces"),
+        ("works load_gguf gguf.{basic", "do not pair"),
+        ("works load_gguf " + "{a,b}" * 40, "too many cases"),
     ],
 )
 def test_bad_lines_are_named(tmp_path, line, message):

@@ -13,8 +13,8 @@ import typer.main
 from tensorproof.cli import app
 from tensorproof.conformance.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
 from tensorproof.conformance.contract import HOOKS
-from tensorproof.conformance.known import read_known_failures
-from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.known.reading import read_known_failures
+from tensorproof.conformance.outcomes import Finding, Outcome
 from tensorproof.conformance.programs.settings import read_program
 from tensorproof.conformance.runner.options import add_options
 from tensorproof.generators.catalogue import CATALOGUE
@@ -94,8 +94,8 @@ def test_a_stored_report_meets_the_schema(name):
 
 def test_stored_known_failures_open():
     known = read_known_failures(STORED / "known-failures-1.txt", may_be_absent=False)
-    assert known.knows("gguf.cut.in-last-array", Outcome.ACCEPTED_INVALID)
-    assert known.knows("gguf.array.len-large", Outcome.MEMORY)
+    assert known.knows("gguf.cut.in-last-array", Finding(Outcome.ACCEPTED_INVALID))
+    assert known.knows("gguf.array.len-large", Finding(Outcome.MEMORY))
     assert not known.orphans(CATALOGUE)
 
 
