@@ -98,6 +98,40 @@ def _missing(reason):
     (pytest.fail if os.environ.get("TENSORPROOF_REQUIRE_ORACLES") else pytest.skip)(reason)
 
 
+def need_program(name):
+    """The path of a program that a test starts, or that a library starts for it."""
+    return shutil.which(name) or _missing(f"no {name}")
+
+
+def _prepare(failure, command, folder):
+    """Run a step whose success depends on the machine, not on this project."""
+    try:
+        subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=180, check=True)
+    except subprocess.TimeoutExpired:
+        _missing(f"{failure} in time")
+    except subprocess.CalledProcessError as error:
+        _missing(f"{failure}: {error.stderr.strip()[:400]}")
+
+
+@pytest.fixture(scope="session")
+def rustc(tmp_path_factory):
+    """rustc needs a linker, and rustup's stand-in for it needs a toolchain."""
+    path, folder = need_program("rustc"), tmp_path_factory.mktemp("rustc")
+    (folder / "empty.rs").write_text("fn main() {}")
+    _prepare("rustc cannot build a program", [path, "--edition=2021", "empty.rs"], folder)
+    return path
+
+
+@pytest.fixture(scope="session")
+def node_modules(tmp_path_factory):
+    """The packages of the Node example, from npm's registry."""
+    need_program("node")
+    folder = tmp_path_factory.mktemp("node")
+    shutil.copy(Path(__file__).parents[1] / "examples" / "node" / "package.json", folder)
+    _prepare("npm cannot install", [need_program("npm"), "install", "--no-audit", "--no-fund"], folder)
+    return folder / "node_modules"
+
+
 @pytest.fixture(scope="session")
 def libggml():
     from tensorproof.conformance.adapters.libggml import open_library

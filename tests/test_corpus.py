@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,7 +13,6 @@ import numpy as np
 import pytest
 import safetensors
 from commands import run, strict_json, validated
-from conftest import _missing
 
 from tensorproof import Tensor, reference
 from tensorproof.fixtures import write_corpus
@@ -201,8 +199,7 @@ def test_packed_and_codec_vectors_need_nothing_but_their_files(corpus):
         assert sample["values"]["shape"] == sample["input"]["shape"]
 
 
-def test_the_rust_example_passes_from_the_corpus_alone_and_can_fail(corpus, tmp_path):
-    rustc = shutil.which("rustc") or _missing("no rustc")
+def test_the_rust_example_passes_from_the_corpus_alone_and_can_fail(rustc, corpus, tmp_path):
     subprocess.run(
         [rustc, "--edition=2021", ROOT / "examples/rust/corpus.rs", "-o", tmp_path / "test"], check=True
     )

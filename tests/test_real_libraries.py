@@ -7,6 +7,7 @@ fails. A line "# -k EXPRESSION" narrows the run, where the whole would take too 
 from pathlib import Path
 
 import pytest
+from conftest import need_program
 
 KNOWN = Path(__file__).with_name("data") / "known"
 MARKERS = {"loaders": "safetensors or gguf"}
@@ -31,6 +32,9 @@ def test_known_faults_are_found_and_no_others(project, request, path):
         request.getfixturevalue("libggml")
     else:
         pytest.importorskip(library_of(path.stem))
+    if (path.parent.name, path.stem) == ("decode", "tinygrad"):
+        # Without clang it falls back to its Python device, whose arithmetic has other faults.
+        need_program("clang")
     lines = path.read_text().splitlines()
     chosen = [
         "-m",

@@ -6,7 +6,6 @@ import os
 import platform
 import re
 import runpy
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from conftest import SCHEMA, _missing
+from conftest import SCHEMA, _missing, need_program
 
 from tensorproof.conformance.scoreboard.reader import read_report
 from tensorproof.conformance.scoreboard.reproducers import reproducers_beside
@@ -112,12 +111,10 @@ def test_reproducers_print_what_they_say(group, request, tmp_path):
     settings = os.environ | {"HF_HUB_OFFLINE": "1", "PARALLEL": "0", "TMPDIR": str(tmp_path)}
     if group == "ggml":
         settings["LD_LIBRARY_PATH"] = os.path.dirname(request.getfixturevalue("libggml")._name)
-    if group == "tinygrad" and not shutil.which("clang"):
-        _missing("no clang")
+    if group == "tinygrad":
+        need_program("clang")
     if group == "huggingface-gguf-js":
-        shutil.copy(ROOT / "examples" / "node" / "package.json", tmp_path)
-        npm = shutil.which("npm") or _missing("no npm")
-        subprocess.run([npm, "install", "--no-audit", "--no-fund"], cwd=tmp_path, check=True)
+        (tmp_path / "node_modules").symlink_to(request.getfixturevalue("node_modules"))
     command = [sys.executable, "-P", Path(__file__).with_name("run_forked.py"), *scripts]
     done = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True, timeout=500)
     assert done.returncode == 0, done.stderr

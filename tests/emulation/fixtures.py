@@ -1,10 +1,9 @@
 """Fixtures for the tests that run CUDA source on the host."""
 
-import shutil
 from pathlib import Path
 
 import pytest
-from conftest import _missing
+from conftest import need_program
 
 STAND_IN = str(Path(__file__).parent)
 
@@ -12,8 +11,7 @@ STAND_IN = str(Path(__file__).parent)
 @pytest.fixture(scope="module")
 def emulation(tmp_path_factory):
     """The folder that holds the stand-in CuPy. Workers share the kernels that they compile."""
-    if not shutil.which("g++"):
-        _missing("no g++")
+    need_program("g++")
     cache = tmp_path_factory.getbasetemp() / "kernels"
     cache.mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
