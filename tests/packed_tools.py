@@ -16,13 +16,16 @@ SOUND = (SUBJECTS / "sound_packed.py").read_text()
 class InlineWorker:
     def __init__(self, hook, declares):
         self.subject = SimpleNamespace(hooks={"dequantize_packed": hook})
-        self.profile = SimpleNamespace(hooks={"dequantize_packed": declares})
+        self.profile = SimpleNamespace(hooks={"dequantize_packed": declares}, is_program=False)
 
     def call(self, limits, task, *arguments):
         try:
             return task(self.subject, *arguments)
         except Exception as error:
             return refusal_of(error)
+
+    def require_room(self, size):
+        pass
 
     def discard(self):
         pass

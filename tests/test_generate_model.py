@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import inspected, run, validated
+from conftest import need_program
 
 from tensorproof import reference
 from tensorproof.fixtures import write_model
@@ -34,7 +35,7 @@ def assert_sane(values):
 
 
 def llama_cpp(llama_quantize, program, *arguments):
-    command = [Path(llama_quantize).with_name(program), *map(str, arguments)]
+    command = [need_program(Path(llama_quantize).with_name(program)), *map(str, arguments)]
     return subprocess.run(
         command, capture_output=True, check=True, timeout=120, stdin=subprocess.DEVNULL
     ).stdout

@@ -45,7 +45,8 @@ def test_updating_keeps_comments_and_cases_that_did_not_run(project, parallel):
     path = project.write("known.txt", before)
     assert project.judge_source(FAULTY, *SOME, "--update-known-failures", *parallel).code == 0
     assert path.read_text().startswith(
-        "# ours\ncrash gguf.basic  # other\ncrash st.shape.rank8  # deep\nwrong-value st.shape.scalar names\n\n"
+        "# ours\ncrash gguf.basic  # other\ncrash st.shape.rank8  # deep\n"
+        "wrong-value st.shape.scalar names\n\n"
     )
     assert project.judge("mylib", *SOME, *parallel).code == 0
 

@@ -178,10 +178,10 @@ def test_secrets_and_local_folders_stay_out_of_what_a_run_leaves(project, tmp_pa
     )
     impl = f"exec:env TOKEN=hunter2 '{sys.executable}' '{script}' --key=s3cr3t {{file}}"
     run = project.judge(impl, "--hook=load_gguf", "--case=gguf.basic", "--junitxml=junit.xml")
-    page = project.run("tensorproof", "report", "report.json", "--html=page.html")
+    page = command("report", project.path / "report.json", "--html", project.path / "page.html")
     assert run.report["implementation"]["name"].startswith("exec:env TOKEN=... .../python")
     texts = [(project.path / name).read_text() for name in ("report.json", "junit.xml", "page.html")]
-    left = "\n".join([*texts, page.out, *(path.name for path in project.path.rglob("*"))])
+    left = "\n".join([*texts, page.stdout, *(path.name for path in project.path.rglob("*"))])
     for word in ("hunter2", "s3cr3t", "my-client", "acme", str(project.path), sys.prefix + "/"):
         assert word not in left
     assert ("dump.py" in left, "hunter2" in run.out, str(script) in run.out) == (True, False, True)
@@ -211,7 +211,8 @@ FILLS_THE_DISK = """
                 resource.prlimit(pid, resource.RLIMIT_FSIZE, (2**15, resource.RLIM_INFINITY))
             return hook(*arguments)
         return call
-    load_safetensors, save_safetensors = filling(reference.load_safetensors), filling(reference.save_safetensors)
+    load_safetensors = filling(reference.load_safetensors)
+    save_safetensors = filling(reference.save_safetensors)
 """
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from conftest import _missing
+from conftest import need_program
 from helpers import findings
 
 from tensorproof.conformance.message import detail_of
@@ -32,14 +32,13 @@ HAND_WRITTEN = {
 }
 
 
-def rust_example(folder, edits):
+def rust_example(rustc, folder, edits):
     shutil.copytree(EXAMPLES / "rust", folder, dirs_exist_ok=True)
     source = (folder / "safetensors.rs").read_text()
     for old, new in edits.items():
         assert old in source
         source = source.replace(old, new)
     (folder / "safetensors.rs").write_text(source)
-    rustc = shutil.which("rustc") or _missing("no rustc")
     subprocess.run([rustc, "--edition", "2021", "dump.rs"], cwd=folder, check=True)
     return str(folder / "adapter.toml")
 
@@ -53,9 +52,9 @@ def judge_script(project, text, *arguments, command="exec:./dump {file} {out}"):
     return project.judge(command, "--hook=load_safetensors", "--case", "st.basic", *arguments)
 
 
-def test_the_rust_example_passes(project):
+def test_the_rust_example_passes(project, rustc):
     run = project.judge(
-        rust_example(project.path / "rust", {}),
+        rust_example(rustc, project.path / "rust", {}),
         "--pedantic",
         "-k",
         "not property and not sweep and not shapes",
@@ -63,7 +62,7 @@ def test_the_rust_example_passes(project):
     assert (run.code, len(run.having("pass")) > 240) == (0, True), run.out
 
 
-def test_the_faults_of_a_hand_written_loader_are_caught(tmp_path):
+def test_the_faults_of_a_hand_written_loader_are_caught(tmp_path, rustc):
     wanted = {
         "shard.stray-file": ("wrong-value", "not in the file: ['stale']"),
         "shard.missing-shard": ("accepted-invalid", "without model-00002"),
@@ -72,16 +71,15 @@ def test_the_faults_of_a_hand_written_loader_are_caught(tmp_path):
         "st.shape.wrap-count": ("accepted-invalid", "loaded a broken file"),
         "st.offsets.beyond-4gib": ("wrong-value", "32 bits"),
     }
-    found = findings(rust_example(tmp_path, HAND_WRITTEN), lambda case: case.id in wanted)
+    found = findings(rust_example(rustc, tmp_path, HAND_WRITTEN), lambda case: case.id in wanted)
     for case_id, (outcome, hint) in wanted.items():
         assert (found[case_id].outcome, hint in detail_of(found[case_id])) == (outcome, True), found[case_id]
 
 
-def test_the_node_example_shows_the_faults_of_its_library(tmp_path):
+def test_the_node_example_shows_the_faults_of_its_library(tmp_path, node_modules):
     shutil.copytree(EXAMPLES / "node", tmp_path, dirs_exist_ok=True)
-    npm = shutil.which("npm") or _missing("no npm")
     if not (tmp_path / "node_modules").exists():
-        subprocess.run([npm, "install", "--no-audit", "--no-fund"], cwd=tmp_path, check=True)
+        (tmp_path / "node_modules").symlink_to(node_modules)
     wanted = {"gguf.cut.after-version": "accepted-invalid", "gguf.string.bom": "wrong-value"}
     wanted |= dict.fromkeys(
         ["gguf.basic", "gguf.value.nonfinite", "gguf.value.u64", "gguf.key.header-names", "split.basic"],
@@ -114,6 +112,7 @@ def test_how_a_program_ends(project, text, outcome, hint):
 
 @pytest.mark.parametrize(("ending", "outcome"), [("exit 0", "pass"), ("sleep 600", "timeout")])
 def test_nothing_that_a_program_starts_outlives_it(project, ending, outcome):
+    need_program("setsid")
     text = f'[ -e "$1" ] || exit 1\n(setsid sleep 600 & echo $! >> pids)\necho $$ >> pids\n{ending}'
     run = judge_script(project, text, "--case-timeout=0.5", command="exec:./dump {file}")
     assert run.outcomes == {"st.basic": outcome}

@@ -30,6 +30,7 @@ RUN = [
     "basic or codec.zeros or q4-k/random or q8-0/random or q5-0/random",
 ]
 UPDATE = [*RUN, "--update-known-failures"]
+NOT_Q4_K, CHANGED = "(dtype != 'Q4_K')", {"decode.q4-k/random"}
 
 
 @pytest.fixture(scope="module")
@@ -75,11 +76,11 @@ def refusing(hook, condition):
         ("del dequantize_into", set(), "worked by dequantize_into, which is gone"),
         ("del CODECS['b']", set(), "codec.basic/b"),
         ("def floats(it): return it", {"decode.q5-0/random"}, ""),
-        ("old = decode\ndef decode(dtype, data): return old(dtype, data) * (dtype != 'Q4_K')", {"decode.q4-k/random"}, ""),
-        ("def dequantize_into(dtype, data, out): out[...] = decode(dtype, data) * (dtype != 'Q4_K')", {"decode.q4-k/random"}, ""),
+        (f"old = decode\ndef decode(dtype, data): return old(dtype, data) * {NOT_Q4_K}", CHANGED, ""),
+        (f"def dequantize_into(dtype, data, out): out[...] = decode(dtype, data) * {NOT_Q4_K}", CHANGED, ""),
     ],
     ids=["dtype", "one-hooks-dtype", "hook", "codec", "loaders-floats", "cause", "one-hooks-cause"],
-)  # fmt: skip
+)
 def test_a_loss_or_another_cause_fails_until_it_is_accepted(
     project, recorded, changed, more, failed, problem
 ):

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors
+from conftest import need_program
 from helpers import FILE_CASES
 from models import quantized_llama
 
@@ -83,7 +84,7 @@ def test_a_bad_set_is_refused_under_its_rule(tmp_path, case):
 
 def test_a_set_that_llama_cpp_split_is_joined(project, llama_quantize):
     whole = quantized_llama(project.path, llama_quantize, "Q4_K_M")
-    splitter = Path(llama_quantize).with_name("llama-gguf-split")
+    splitter = need_program(Path(llama_quantize).with_name("llama-gguf-split"))
     subprocess.run(
         [splitter, "--split-max-tensors", "3", whole, project.path / "m"], check=True, capture_output=True
     )
