@@ -6,7 +6,6 @@ Each library is judged in an empty folder. Its old report stays unless the new r
 import argparse
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -55,11 +54,6 @@ def install_node_example(folder: Path) -> None:
     run(["npm", "install", "--no-audit", "--no-fund"], folder / example)
 
 
-def without_local_paths(text: str) -> str:
-    """Libraries quote paths in their errors. Only the last part of each stays."""
-    return re.sub(r"""(?<![^\s'"(=])/(?:[^\s'"/]+/)+""", ".../", text)
-
-
 def judge(name: str, folder: Path) -> Path:
     if IMPLS[name] == NODE:
         install_node_example(folder)
@@ -74,9 +68,6 @@ def keep(report: Path) -> str:
     members = json.loads(report.read_bytes())
     if not members["complete"] or members["problems"]:
         raise Incomplete("; ".join(members["problems"]) or "the run ended early")
-    for case in members["cases"]:
-        case["detail"] = without_local_paths(case["detail"])
-    report.write_text(json.dumps(members))
     run([*_TENSORPROOF, "report", report.name, f"--compact={REPORTS}"], report.parent)
     return ", ".join(f"{count} {outcome}" for outcome, count in sorted(members["outcomes"].items()))
 

@@ -15,7 +15,7 @@ from tensorproof import fixtures
 from tensorproof.generators.packed import random_layer
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a GPU, or are excerpts of the source.
 ONLY_COMPILED = ("import cupy", "my_kernel", "@rejects", "@block_format")
 

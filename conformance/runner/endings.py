@@ -1,7 +1,6 @@
 """The ends of a run that are not the subject's doing: a signal, or this machine's trouble."""
 
 import signal
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -34,5 +33,5 @@ def ending_as_on_ctrl_c() -> Iterator[list[int]]:
 def trouble_in(error: OSError) -> str:
     """One line on an error that the suite met while it ran the cases."""
     if is_out_of_space(error):
-        return f"the temporary folder {tempfile.tempdir} is full ({error.strerror}); TMPDIR names another"
+        return f"the temporary folder is full ({error.strerror}); TMPDIR names another"
     return printable(f"the run cannot go on: {error}")
