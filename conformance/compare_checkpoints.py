@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tensorproof.conformance.compare_tensors import compare_tensor
+from tensorproof.conformance.metadata_causes import metadata_cause
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
 from tensorproof.conformance.worker.snapshot import Foreign, Snapshot
 from tensorproof.generators.image import Expected
@@ -15,6 +17,7 @@ from tensorproof.reference.text import brief, counted
 
 # Stands for a metadata value that has no single right reading.
 UNSETTLED = object()
+_KEY = "metadata key"
 
 
 def compare_checkpoint(want: Expected, got: Snapshot, declares: Declares, file: bytes) -> Finding:
@@ -37,13 +40,25 @@ def compare_names(noun: str, want: Collection[str], got: Collection[str], partia
     extra = [] if partial else [name for name in got if name not in want]
     kinds = {"missing": missing, "not in the file": extra}
     parts = [f"{counted(len(names), noun)} {kind}: {brief(names)}" for kind, names in kinds.items() if names]
-    return Finding(Outcome.WRONG_VALUE, "; ".join(parts)) if parts else PASSED
+    symptom = "metadata-keys" if noun == _KEY else "names"
+    return Finding(Outcome.WRONG_VALUE, "; ".join(parts), symptom=symptom) if parts else PASSED
 
 
 def compare_metadata(want: Mapping[str, Any], got: Mapping[str, Any], partial: bool) -> Finding:
-    findings = [compare_names("metadata key", want, got, partial)]
-    findings += [_compare_value(f"metadata {brief(key)}", want[key], got[key]) for key in want if key in got]
+    findings = [compare_names(_KEY, want, got, partial)]
+    findings += [_compare_entry(key, want[key], got[key]) for key in want if key in got]
     return worst(findings)
+
+
+def _compare_entry(key: str, want: Any, got: Any) -> Finding:
+    finding = _compare_value(f"metadata {brief(key)}", want, got)
+    if finding.outcome is not Outcome.WRONG_VALUE:
+        return finding
+    return replace(finding, symptom="metadata").because(metadata_cause(want, got, _is_right))
+
+
+def _is_right(want: Any, got: Any) -> bool:
+    return _compare_value("", want, got) is PASSED
 
 
 def _compare_value(place: str, want: Any, got: Any) -> Finding:

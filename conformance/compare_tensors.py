@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorproof.conformance.causes import byte_cause, dtype_cause, shape_cause
-from tensorproof.conformance.decoding.compare import BlockComparison, same_values
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.causes import byte_cause, conversion_cause, dtype_cause, shape_cause, size_cause
+from tensorproof.conformance.decoding.compare import BlockComparison
+from tensorproof.conformance.decoding.policy import same_values
+from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome
+from tensorproof.conformance.symptoms import joined, value_symptom
 from tensorproof.conformance.worker.arrays import ArrayTensor
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes import DTYPES
@@ -27,7 +29,31 @@ def compare_tensor(name: str, want: Tensor, got: Tensor, declares: Declares, fil
     finding = _compare(want, got, declares, file)
     if finding.outcome is Outcome.PASS:
         return finding
+    if finding.symptom in ("dtype", "shape"):
+        finding = finding.because(_undeclared_habit(want, got, declares))
     return replace(finding, headline=f"tensor {brief(name)}: {finding.headline}")
+
+
+def _undeclared_habit(want: Tensor, got: Tensor, declares: Declares) -> Cause | None:
+    """The declaration under which this very tensor is right."""
+    habits: list[tuple[str, Any, str, str]] = [
+        ("pads_rank", True, "rank-padded", "the rank is padded with ones; if that is meant"),
+        (
+            "raw_bytes",
+            [*declares.raw_bytes, want.dtype],
+            "raw-bytes",
+            "the bytes are right; if that is meant",
+        ),
+    ]
+    if got.dtype in DTYPES and DTYPES[got.dtype].bits > DTYPES[want.dtype].bits:
+        habits.append(("widens", [*declares.widens, want.dtype], "widened", "if the wider type is meant"))
+    # Under `pads_rank` a result may also lack leading ones, which is no padding.
+    is_padded = len(got.shape) > len(want.shape)
+    for field, value, slug, text in habits if is_padded else habits[1:]:
+        if _compare(want, got, replace(declares, **{field: value}), b"").outcome is Outcome.PASS:
+            declaration = f"{field}={value!r}"
+            return Cause(slug, f"{text}, declare {declaration}", (declaration.replace("'", '"'),))
+    return None
 
 
 def _compare(want: Tensor, got: Tensor, declares: Declares, file: bytes) -> Finding:
@@ -48,10 +74,11 @@ def _compare(want: Tensor, got: Tensor, declares: Declares, file: bytes) -> Find
         or decoded
         or (converted and not stored.is_block and stored.name in declares.widens)
     ):
-        return _wrong(f"the dtype is {brief(got.dtype)}, not {want.dtype}", dtype_cause(want, got))
+        headline = f"the dtype is {brief(got.dtype)}, not {want.dtype}"
+        return _wrong(headline, "dtype").because(dtype_cause(want, got))
     if _shape(got.shape, declares) != _shape(want.shape, declares):
         headline = f"the shape is {brief(list(got.shape))}, not {brief(list(want.shape))}"
-        return _wrong(headline, shape_cause(want.shape, got.shape))
+        return _wrong(headline, "shape").because(shape_cause(want.shape, got.shape))
     if declares.header_only and (isinstance(got, ArrayTensor) or got.data is None or not any(got.data)):
         return PASSED
     if got.data is None:
@@ -60,7 +87,8 @@ def _compare(want: Tensor, got: Tensor, declares: Declares, file: bytes) -> Find
         )
     size = DTYPES[got.dtype].stored_bytes(want.shape)
     if len(got.data) != size:
-        return _wrong(f"there are {len(got.data):,} bytes of {got.dtype}, not {size:,}")
+        headline = f"there are {len(got.data):,} bytes of {got.dtype}, not {size:,}"
+        return _wrong(headline, "size").because(size_cause(want, got))
     if decoded:
         return _compare_decoded(want, got, declares)
     finding = _compare_values(want, got) if converted else _compare_bytes(want, got, file)
@@ -87,8 +115,8 @@ def values_in(tensor: Tensor) -> NDArray[Any]:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _wrong(headline: str, cause: str = "", first: str = "") -> Finding:
-    return Finding(Outcome.WRONG_VALUE, headline).adding(first=first, cause=cause)
+def _wrong(headline: str, symptom: str, first: str = "") -> Finding:
+    return Finding(Outcome.WRONG_VALUE, headline, symptom=symptom).adding(first=first)
 
 
 def _shape(shape: Sequence[int], declares: Declares) -> tuple[int, ...]:
@@ -103,20 +131,26 @@ def _keeps_rows(want: Tensor, got: Tensor, declares: Declares) -> bool:
 
 def _compare_bytes(want: Tensor, got: Tensor, file: bytes) -> Finding:
     dtype = DTYPES[want.dtype]
-    count, first = 0, ""
-    for index, (wanted, found) in enumerate(zip(chunks(want), chunks(got), strict=True)):
-        if np.array_equal(wanted, found):
+    count, first, symptom = 0, "", "bytes" if dtype.is_block else ""
+    for index, (stored, returned) in enumerate(zip(chunks(want), chunks(got), strict=True)):
+        if np.array_equal(stored, returned):
             continue
+        wanted, found = stored, returned
         if not dtype.is_block:
-            wanted, found = unpack_codes(dtype, wanted), unpack_codes(dtype, found)
+            wanted, found = unpack_codes(dtype, stored), unpack_codes(dtype, returned)
         differs = wanted != found
+        if not dtype.is_block:
+            values = (plain_values(dtype, data)[differs] for data in (stored, returned))
+            symptom = joined(symptom, value_symptom(*values))
         count += int(np.count_nonzero(differs))
         place = int(differs.argmax())
         first = first or _first_code(dtype, want.shape, index, place, int(wanted[place]), int(found[place]))
     if not count:
         return PASSED
     total, unit = (len(want.data), "bytes") if dtype.is_block else (prod(want.shape), "elements")
-    return _wrong(f"{count:,} of {total:,} {unit} differ", byte_cause(want, got, file), first)
+    return _wrong(f"{count:,} of {total:,} {unit} differ", symptom, first).because(
+        byte_cause(want, got, file)
+    )
 
 
 def _first_code(dtype: DType, shape: Sequence[int], chunk: int, place: int, want: int, got: int) -> str:
@@ -141,13 +175,15 @@ def _show(dtype: DType, code: int) -> str:
 
 
 def _compare_values(want: Tensor, got: Tensor) -> Finding:
-    count, first = 0, ""
+    count, first, symptom = 0, "", ""
     for index, (stored, returned) in enumerate(zip(chunks(want), chunks(got), strict=True)):
         wanted, found = plain_values(DTYPES[want.dtype], stored), plain_values(DTYPES[got.dtype], returned)
         differs = ~same_values(wanted, found)
         count += int(np.count_nonzero(differs))
+        if differs.any():
+            symptom = joined(symptom, value_symptom(wanted[differs], found[differs]))
         if count and not first:
             place = int(differs.argmax())
             first = f"{_element(want.shape, index, place)}: want {wanted[place]!s}, got {found[place]!s}"
     headline = f"{count:,} of {prod(want.shape):,} elements differ after widening to {got.dtype}"
-    return _wrong(headline, first=first) if count else PASSED
+    return _wrong(headline, symptom, first).because(conversion_cause(want, got)) if count else PASSED

@@ -71,7 +71,7 @@ def load_gguf(path):
 """
     (path := tmp_path / "unswapped.py").write_text(source)
     found = findings(str(path), lambda case: case.id.startswith("gguf.endian.big"))
-    assert [it.evidence["cause"] for it in found.values()] == [
+    assert [it.cause.text for it in found.values()] == [
         "the bytes of each number are in the opposite order"
     ] * 10
 

@@ -10,6 +10,7 @@ from codec_runs import FIXED_LAWS, having, judged
 from faulty_codecs import LARGEST, one_scale, random_bf16, sparse
 from sound_codecs import F32, INT8, adapter, at_random, decode, encode, only, size
 
+from tensorproof.conformance.message import detail_of
 from tensorproof.reference.safetensors_reader import read_safetensors
 
 WRONG, ADVISORY, REFUSED, CONTRACT = "wrong-value", "advisory", "refused-valid", "adapter-error"
@@ -106,7 +107,7 @@ def test_a_planted_fault_is_found_with_a_small_input(switchable, name):
     _, rule, outcome, most, hint = FAULTS[name]
     (finding,) = judged(switchable, (__name__, "FAULTS", name), [f"codec.{rule}"], examples=400).values()
     assert finding.outcome == outcome
-    assert hint in " ".join([finding.headline, *finding.evidence.values()])
+    assert hint in detail_of(finding)
     if most is not None:
         (length,) = read_safetensors(memoryview(finding.input)).checkpoint.tensors["values"].shape
         assert length <= most

@@ -96,9 +96,7 @@ def test_a_stuck_bit_is_named(dtype):
     stuck[:, field.end - 1] &= 0xDF
     comparison = BlockComparison(dtype, "F32", Declares())
     comparison.add(blocks, reference.dequantize(dtype.name, stuck))
-    assert (
-        f"bit 5 of byte {field.end - 1} ({field.name}) is ignored" in comparison.finding().evidence["cause"]
-    )
+    assert f"bit 5 of byte {field.end - 1} ({field.name}) is ignored" in comparison.finding().cause.text
 
 
 @pytest.mark.parametrize(("name", "count"), CODEBOOK_ROWS.items())

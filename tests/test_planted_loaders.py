@@ -3,6 +3,8 @@
 import pytest
 from helpers import SUBJECTS, failures, findings
 
+from tensorproof.conformance.message import detail_of
+
 ST_TENSOR = "Tensor(dtype, shape, data[begin:end])"
 GGUF_BYTES = "reader.file[start + offset : start + offset + size]"
 RETURN = "    return Checkpoint(tensors, metadata)"
@@ -110,7 +112,7 @@ def test_a_planted_fault_is_caught(tmp_path, case_id, outcome, old, new, hint):
     impl = edited(tmp_path, "sound_gguf" if case_id.startswith("gguf") else "sound_safetensors", (old, new))
     finding = findings(impl, select=lambda case: case.id == case_id)[case_id]
     assert finding.outcome == outcome
-    assert hint in " ".join([finding.headline, *finding.evidence.values()])
+    assert hint in detail_of(finding)
 
 
 @pytest.mark.parametrize(

@@ -168,7 +168,7 @@ def test_nvfp4_says_whether_it_was_exact():
 def test_disputed_readings_are_advisory_and_stay_out_of_other_cases(old, new, case, words):
     found = judged(altered(old, new), [it for it in PACKED if it.scheme == case.partition("/")[0]])
     assert {name: it for name, it in outcomes(found).items() if it != "pass"} == {case: "advisory"}
-    assert words in found[case].evidence["cause"]
+    assert words in found[case].cause.text
 
 
 @pytest.mark.parametrize(

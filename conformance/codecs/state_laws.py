@@ -10,30 +10,34 @@ from tensorproof.conformance.codecs.hosted import Stop, unsupported
 from tensorproof.conformance.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.codecs.tasks import Footprint, Interleaved, Reloaded, differing
 from tensorproof.conformance.codecs.value_laws import breach
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome, worst
 from tensorproof.reference.codecs.states import Values
 
 # What a codec may count beside its arrays: a header, padding, and a table that no state holds.
 _HEADER_BYTES = 16
 _PADDING_BYTES = 64
 _TABLE_BYTES = 4096
+_NOT_REPEATABLE = Cause(
+    "not-repeatable", "something is kept between calls, or the codec is random and needs stochastic=True"
+)
+_FIXED_EXCESS = Cause("fixed-bytes-counted", "a header or table that no state holds")
+_ROUNDED_DOWN = Cause("size-rounded-down", "a part-filled byte or word is not counted")
 
 
 def repeatable(probe: Probe, values: Values) -> Finding:
     first = probe.trip(values)
     probe.call(tasks.encodes, _other(probe, values))
-    finding = _same("decode differently on a second round trip", first, probe.trip(values))
-    cause = "something is kept between calls, or the codec is random and needs stochastic=True"
-    return finding.adding(cause=cause) if finding.outcome.fails() else finding
+    finding = _same("decode differently on a second round trip", "second-trip", first, probe.trip(values))
+    return finding.because(_NOT_REPEATABLE) if finding.outcome.fails() else finding
 
 
 def isolation(probe: Probe, values: Values) -> Finding:
     seen: Interleaved = probe.call(tasks.interleave, values, _other(probe, values))
     return worst(
         [
-            _same("of the input were overwritten by encode", values, seen.given),
-            _same("change when the same state is decoded again", seen.first, seen.again),
-            _same("of a state change when other values are encoded", seen.first, seen.later),
+            _same("of the input were overwritten by encode", "input-changed", values, seen.given),
+            _same("change when the same state is decoded again", "second-decode", seen.first, seen.again),
+            _same("of a state change when other values are encoded", "state-shared", seen.first, seen.later),
         ]
     )
 
@@ -62,7 +66,7 @@ def chunks(probe: Probe, values: Values) -> Finding:
     whole = probe.trip(values)
     for cut in cuts:
         joined = np.concatenate([probe.trip(values[:cut]), probe.trip(values[cut:])])
-        if (finding := _same("decode differently in two chunks", whole, joined)).outcome.fails():
+        if (finding := _same("decode differently in two chunks", "chunks", whole, joined)).outcome.fails():
             return finding.adding(cut=f"before element {cut:,}")
     return PASSED
 
@@ -71,8 +75,8 @@ def save(probe: Probe, values: Values) -> Finding:
     seen: Reloaded = probe.call(tasks.reload, values, _other(probe, values))
     return worst(
         [
-            _same("of a state change when it is saved", seen.before, seen.after),
-            _same("decode differently after save and load", seen.before, seen.loaded),
+            _same("of a state change when it is saved", "state-changed", seen.before, seen.after),
+            _same("decode differently after save and load", "reloaded", seen.before, seen.loaded),
             Finding(Outcome.ADVISORY, seen.change) if seen.change else PASSED,
         ]
     )
@@ -90,13 +94,14 @@ def footprint(probe: Probe, values: Values) -> Finding:
     headline = f"nbytes reports {found.reported:,.12g}, but the state's arrays hold {found.array_bytes():,}"
     if not found.reported >= min(least, found.memory):
         shared = found.array_bytes() - least
-        return Finding(Outcome.WRONG_VALUE, headline).adding(
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="size-too-small").adding(
             tables=f"{shared:,} of those bytes are shared tables, which may be left out" if shared else ""
         )
     if _unexplained(found) > (fixed if fixed <= _TABLE_BYTES else 0) + _PADDING_BYTES:
-        return Finding(Outcome.WRONG_VALUE, headline)
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="size-too-large")
     if _unexplained(found) > _HEADER_BYTES:
-        return Finding(Outcome.ADVISORY, headline).adding(cause="a header or table that no state holds")
+        is_fixed = _unexplained(found) == _unexplained(usual)
+        return Finding(Outcome.ADVISORY, headline).because(_FIXED_EXCESS if is_fixed else None)
     return _rounded_down(probe, values, found)
 
 
@@ -112,15 +117,15 @@ def _rounded_down(probe: Probe, values: Values, found: Footprint) -> Finding:
         f"nbytes reports {found.reported:,.12g}, but {longer.reported:,.12g} with one more value,"
         f" though the arrays of both states hold {found.array_bytes():,}"
     )
-    return Finding(Outcome.WRONG_VALUE, headline).adding(cause="a part-filled byte or word is not counted")
+    return Finding(Outcome.WRONG_VALUE, headline, symptom="size-too-small").because(_ROUNDED_DOWN)
 
 
 def _unexplained(found: Footprint) -> float:
     return (found.reported or 0) - found.array_bytes() - found.scalar_bytes
 
 
-def _same(headline: str, first: Values, second: Values) -> Finding:
-    return breach(headline, differing(first, second), first, second, "is then")
+def _same(headline: str, symptom: str, first: Values, second: Values) -> Finding:
+    return breach(headline, differing(first, second), first, second, "is then", symptom=symptom)
 
 
 def _other(probe: Probe, values: Values) -> Values:
@@ -149,7 +154,7 @@ def _after_changes(probe: Probe, values: Values, part: slice) -> Iterator[tuple[
 def _spared(probe: Probe, values: Values, before: Values, after: Values) -> Finding:
     """Two stochastic round trips differ anyway, so they are held to the laws that the first one keeps."""
     if not probe.claims.stochastic:
-        return _same("in other blocks change", before, after)
+        return _same("in other blocks change", "other-blocks", before, after)
     laws = [
         law
         for law in (value_laws.finite, value_laws.bound)

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tensorproof.conformance.codecs.causes import bound_cause, finite_cause, zeros_cause
 from tensorproof.conformance.codecs.domain import Domain
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.symptoms import NOT_FINITE, value_symptom
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.states import Values
 
@@ -18,32 +20,30 @@ def number(value: float) -> str:
     return str(np.float32(value)).removesuffix(".0")
 
 
-def breach(headline: str, places: Array, given: Values, got: Values, verb: str = "became") -> Finding:
+def breach(
+    headline: str, places: Array, given: Values, got: Values, verb: str = "became", *, symptom: str = ""
+) -> Finding:
     """A pass if there are no places. Otherwise the first is shown, with its bits."""
     if not places.size:
         return PASSED
     first = int(places[0])
     old, new = (f"{number(it[first])} (0x{int(it.view(np.uint32)[first]):08x})" for it in (given, got))
     evidence = {"first": f"element {first:,}: {old} {verb} {new}"}
-    return Finding(Outcome.WRONG_VALUE, f"{places.size:,} of {given.size:,} values {headline}", evidence)
+    headline = f"{places.size:,} of {given.size:,} values {headline}"
+    symptom = symptom or value_symptom(given[places], got[places])
+    return Finding(Outcome.WRONG_VALUE, headline, evidence, symptom=symptom)
 
 
 def zeros(domain: Domain, values: Values, decoded: Values) -> Finding:
     places = np.flatnonzero((domain.reach(values) == 0) & ~(np.abs(decoded) <= domain.zero_floor))
-    finding = breach("in blocks of zeros do not decode to zero", places, values, decoded)
-    if np.isnan(decoded[places]).any():
-        return finding.adding(cause="a scale of zero gives 0/0")
-    return finding.adding(cause="a floor under the scale, which floor= declares" if places.size else "")
+    finding = breach("in blocks of zeros do not decode to zero", places, values, decoded, symptom="zeros")
+    return finding.because(zeros_cause(domain, values, decoded)) if places.size else finding
 
 
 def finite(domain: Domain, values: Values, decoded: Values) -> Finding:
     places = np.flatnonzero(~np.isfinite(decoded))
-    finding = breach("are no longer finite", places, values, decoded)
-    if not places.size:
-        return finding
-    reach = domain.reach(values)[places[0]]
-    cause = "a scale of zero gives 0/0" if reach < 1 else "an overflow; finite_range= declares a limit"
-    return finding.adding(cause=cause if reach > 1 or reach < 2.0**-14 else "")
+    finding = breach("are no longer finite", places, values, decoded, symptom=NOT_FINITE)
+    return finding.because(finite_cause(domain, values, decoded)) if places.size else finding
 
 
 def bound(domain: Domain, values: Values, decoded: Values) -> Finding:
@@ -52,21 +52,19 @@ def bound(domain: Domain, values: Values, decoded: Values) -> Finding:
     with np.errstate(invalid="ignore"):
         errors, allowed = np.abs(decoded.astype(np.float64) - values), domain.allowed_error(values)
     places = np.flatnonzero((domain.reach(values) > 0) & ~(errors <= allowed))
-    finding = breach("are off by more than the bound", places, values, decoded)
+    finding = breach("are off by more than the bound", places, values, decoded, symptom="bound")
     if not places.size:
         return finding
     error, most = errors[places[0]], allowed[places[0]]
     declared = f"bound={domain.claims.bound:.6g}, bound_kind={domain.claims.bound_kind!r}"
-    return finding.adding(
-        error=f"{error:.6g}, where {declared} allows {most:.6g}",
-        cause=_bound_cause(domain, values, decoded, places, is_near=error <= 2 * most),
-    )
+    finding = finding.adding(error=f"{error:.6g}, where {declared} allows {most:.6g}")
+    return finding.because(bound_cause(domain, values, decoded, places))
 
 
 def sign(domain: Domain, values: Values, decoded: Values) -> Finding:
     matters = (np.abs(values) >= _SIGNIFICANT * domain.reach(values)) & (domain.basis(values) >= domain.floor)
     places = np.flatnonzero(matters & (np.sign(values) * np.sign(decoded) < 0))
-    return breach("changed their sign", places, values, decoded)
+    return breach("changed their sign", places, values, decoded, symptom="sign")
 
 
 def order(domain: Domain, values: Values, decoded: Values) -> Finding:
@@ -75,27 +73,13 @@ def order(domain: Domain, values: Values, decoded: Values) -> Finding:
     # Equal values may decode apart, so they are put in the order of their decodes.
     ranked = np.lexsort((decoded, values, blocks))
     falls = np.flatnonzero((decoded[ranked[1:]] < decoded[ranked[:-1]]) & (np.diff(blocks[ranked]) == 0))
-    finding = breach("decode above a larger value of their block", ranked[falls], values, decoded)
+    finding = breach(
+        "decode above a larger value of their block", ranked[falls], values, decoded, symptom="order"
+    )
     if not falls.size:
         return finding
     larger = ranked[falls[0] + 1]
     return finding.adding(
         but=f"element {larger:,}: {number(values[larger])} became {number(decoded[larger])}",
-        cause="" if block else "if the codec has a scale for each block, block= declares their size",
+        note="" if block else "if the codec has a scale for each block, block= declares their size",
     )
-
-
-def _bound_cause(domain: Domain, values: Values, decoded: Values, places: Array, is_near: bool) -> str:
-    first, block = int(places[0]), domain.claims.block
-    reach = domain.reach(values)[first]
-    if values[first] * np.sign(decoded[first]) < 0 and abs(values[first]) == reach:
-        return "the largest code wraps round"
-    if domain.basis(values)[first] < 2.0**-14 and domain.claims.bound_kind != "absolute":
-        return "small values lose precision, as under a clamped or 16-bit scale; floor= declares that"
-    if is_near and domain.claims.bound_kind == "block" and block != 1 and abs(values[first]) == reach:
-        return "even the block's largest value moves: the scale is imprecise, or codes are cut toward zero"
-    if is_near and np.all(np.abs(decoded[places]) < np.abs(values[places])):
-        return "values are cut toward zero and not rounded, or the bound is too small"
-    if block and values.size % block and first >= values.size - values.size % block > 0:
-        return "the short last block has the wrong scale"
-    return ""

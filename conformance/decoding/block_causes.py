@@ -1,21 +1,90 @@
-"""Likely causes of wrong block values. Each guess is a faulty decoder, tried against what came back."""
+"""Why block values are wrong. A cause must predict the wrong elements and the right ones, in every block."""
 
-from collections.abc import Iterator
-from dataclasses import fields, replace
-from itertools import chain
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from tensorproof.conformance.decoding.policy import Precision, equal, fits, values_of
-from tensorproof.conformance.decoding.tails import lost_tail
+from tensorproof.conformance.decoding import undeclared
+from tensorproof.conformance.decoding.blanks import all_blank, is_beyond_chance, lost_tail, zeroed_scales
+from tensorproof.conformance.decoding.block_guesses import Guess, guesses, is_subnormal, misreading, part_of
+from tensorproof.conformance.decoding.policy import Precision, equal, explains, fits, precision_of, values_of
+from tensorproof.conformance.outcomes import Cause
+from tensorproof.conformance.shared_causes import TRUNCATED, sole
 from tensorproof.generators.decode.blocks import single_flips
-from tensorproof.reference.blocks.bits import unpack
-from tensorproof.reference.blocks.scales import scale_codes, set_bits
+from tensorproof.reference.blocks.scales import agreed_blocks, scale_codes, set_bits
 from tensorproof.reference.blocks.terms import Array, Terms, terms_of
+from tensorproof.reference.declares import Declares
+from tensorproof.reference.decode import dequantize
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.plain import pack_codes, rounded
 from tensorproof.reference.records import DType
 
-_WINDOW = 64
-Guesses = Iterator[tuple[Terms, str]]
+# A guess is first tried on so many blocks around the first wrong one, which spares most a pass over all.
+_WINDOW = 32
+# Any one wrong code is some bit flipped. Four blocks agree on the place and the value only by design.
+_STUCK_BLOCKS = 4
+_EVERY_BLOCK = slice(None)
+_F16_LARGEST = 65504
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Decoded:
+    """A subject's result for some blocks. `got` and `wrong` have a row for each block."""
+
+    dtype: DType
+    returned: str
+    declares: Declares
+    blocks: Array
+    got: Array
+    wrong: Array
+    # The elements in each row that the subject was given.
+    row: int
+
+    @cached_property
+    def precision(self) -> Precision:
+        return self.precision_under(self.declares)
+
+    @cached_property
+    def terms(self) -> Terms:
+        return terms_of(self.dtype, self.blocks)
+
+    @cached_property
+    def agreed(self) -> Array:
+        """The blocks that are judged. The others are no evidence for or against a cause."""
+        return agreed_blocks(self.dtype, self.blocks)
+
+    @cached_property
+    def wrong_blocks(self) -> Array:
+        return np.asarray(self.wrong.any(axis=1))
+
+    def precision_under(self, declares: Declares) -> Precision:
+        return precision_of(declares, self.dtype, self.returned)
+
+    def holds(self, test: Callable[[slice], Array], unknown: Array | None = None) -> bool:
+        """Whether `test`, which marks the elements of some blocks that are as predicted, marks all."""
+        judged = self.agreed if unknown is None else self.agreed & ~unknown
+        first = int((self.wrong_blocks & judged).argmax())
+        near = slice(max(0, first - _WINDOW // 2), first + _WINDOW // 2)
+        return all(test(window)[judged[window]].all() for window in (near, _EVERY_BLOCK))
+
+    def equals(self, predict: Callable[[Terms], Array]) -> bool:
+        return self.holds(lambda window: equal(predict(part_of(self.terms, window)), self.got[window]))
+
+    def satisfies(self, rule: Callable[[DType, Terms, Array, Precision], Array], declares: Declares) -> bool:
+        precision = self.precision_under(declares)
+        return self.holds(
+            lambda window: rule(self.dtype, part_of(self.terms, window), self.got[window], precision)
+        )
+
+    def bears_out(self, guess: Guess) -> bool:
+        if guess.unknown is not None and not (self.wrong_blocks & ~guess.unknown).any():
+            return False
+        return self.holds(
+            lambda window: explains(self.dtype, guess.decode(window), self.got[window], self.precision),
+            guess.unknown,
+        )
 
 
 def field_of(dtype: DType, block: Array, wrong: Array, element: int) -> str:
@@ -44,199 +113,183 @@ def _field_name(dtype: DType, byte: int) -> str:
     return next(field.name for field in dtype.layout if byte < field.end)
 
 
-def block_cause(dtype: DType, blocks: Array, got: Array, wrong: Array, precision: Precision, row: int) -> str:
-    """`got` and `wrong` have a row for each block; the subject's own rows had `row` elements."""
-    first = int(wrong.any(axis=1).argmax())
-    window = slice(max(0, first - _WINDOW // 2), first + _WINDOW // 2)
-    terms = terms_of(dtype, blocks)
-    near, near_terms = blocks[window], _part(terms, window)
-    # One stray block must not sink a guess: the block before the first has no scale to borrow.
-    allowed = 0.1 * wrong[window].sum()
-    guesses = chain(
-        _subnormal_guesses(dtype, near),
-        _nibble_guesses(dtype, near),
-        _group_guesses(near_terms),
-        ((_part(guess, window), cause) for guess, cause in _block_guesses(terms, row // dtype.elements)),
-        _code_guesses(near_terms),
-        _bit_guesses(dtype, near, blocks[first], got[first], precision),
-    )
+def block_cause(result: Decoded, has_end: bool = True) -> Cause | None:
+    """`has_end` is false if more blocks follow, so that no tail can be seen."""
     with np.errstate(all="ignore"):
-        misses, cause = min(
-            ((int((~fits(dtype, guess, got[window], precision)).sum()), cause) for guess, cause in guesses),
-            key=lambda pair: pair[0],
-        )
-    in_rows = got.reshape(-1, row), wrong.reshape(-1, row)
-    return (
-        (cause if misses <= allowed else "")
-        or lost_tail(*in_rows, blank_only=True)
-        or _codebook_cause(terms, wrong)
-        or _precision_cause(dtype, near_terms, got[window], precision)
-        or _scale_class_cause(dtype, blocks, np.asarray(wrong.any(axis=1)))
-        or lost_tail(*in_rows, blank_only=False)
-    )
+        if cause := _rounded_result(result):
+            return _with_declarations(result, cause)
+        if cause := all_blank(result.got):
+            return cause
+        faulty = guesses(result.dtype, result.blocks, result.terms, result.row // result.dtype.elements)
+        fitting = [guess.cause for guess in faulty if result.bears_out(guess)]
+        if fitting := fitting or list(_altered_values(result)):
+            return sole(fitting)
+        if cause := _other_arithmetic(result):
+            return _with_declarations(result, cause)
+        if fitting := list(_blanks(result, has_end)):
+            return sole(fitting)
+        return _stuck_bit(result) or _codebook_row(result) or sole(_scale_classes(result))
 
 
-def _part(terms: Terms, window: slice) -> Terms:
+def _with_declarations(result: Decoded, cause: Cause) -> Cause:
     return replace(
-        terms,
-        **{it.name: term[window] for it in fields(terms) if (term := getattr(terms, it.name)) is not None},
+        cause, declarations=undeclared.sufficient(result.declares, partial(result.satisfies, fits))
     )
 
 
-def _is_subnormal(dtype_name: str, codes: Array) -> Array:
-    return np.asarray(
-        codes & np.uint64({"F16": 0x7C00, "F32": 0x7F800000, "F8_E4M3": 0x78}.get(dtype_name, 0xFF)) == 0
-    )
+def _rounded_result(result: Decoded) -> Cause | None:
+    for half in undeclared.HALVES:
+        for exactness in (np.float32, np.float64):
+            if result.equals(partial(_rounded_values, half, exactness)):
+                return undeclared.rounded_result(half)
+    return None
 
 
-def _subnormal_guesses(dtype: DType, blocks: Array) -> Guesses:
-    flushed = blocks.copy()
-    for scale in dtype.scales:
-        codes = scale_codes(blocks, scale)
-        set_bits(flushed, scale.bits, codes * ~_is_subnormal(scale.dtype, codes))
-    yield (
-        terms_of(dtype, flushed),
-        "subnormal scales are flushed to zero, although real models are full of them",
-    )
+def _rounded_values(half: str, exactness: type, terms: Terms) -> Array:
+    return rounded(values_of(terms, exactness), half)
 
 
-def _nibble_guesses(dtype: DType, blocks: Array) -> Guesses:
-    for field in (field for field in dtype.layout if field.name == "nibbles"):
-        span = slice(field.offset, field.end)
-        packed, changed = blocks[:, span].copy(), blocks.copy()
-        changed[:, span] = packed >> 4 | packed << 4
-        yield terms_of(dtype, changed), "nibble order: the low and high nibbles are exchanged"
-        ours = _nibble_distance(dtype, field.offset)
-        for theirs in (run for run in (1, 8, 16, 32, 64, 128) if run != ours and field.count % run == 0):
-            halves = unpack(packed, 4, theirs).view(np.uint8).reshape(len(blocks), -1, 2, ours)
-            changed[:, span] = (halves[:, :, 0] | halves[:, :, 1] << 4).reshape(packed.shape)
-            yield (
-                terms_of(dtype, changed),
-                f"nibble order: a byte holds elements k and k + {ours}, not k and k + {theirs}",
-            )
-
-
-def _nibble_distance(dtype: DType, byte: int) -> int:
-    """How far apart the two elements of this byte lie."""
-    blocks = np.zeros((3, dtype.bits // 8), np.uint8)
-    blocks[1:, byte] = 0x01, 0x10
-    codes = terms_of(dtype, blocks).codes
-    return int((codes[2] != codes[0]).argmax() - (codes[1] != codes[0]).argmax())
-
-
-def _borrowing(terms: Terms, sources: Array, axis: int, groups_only: bool = False) -> Terms:
-    """Each shared term that has several columns (or rows) takes them from `sources`."""
-    names = ("group_scales",) if groups_only else ("scale", "group_scales", "offset")
-    shared = {name: term for name in names if (term := getattr(terms, name)) is not None}
-    return replace(
-        terms,
-        **{name: it.take(sources, axis) for name, it in shared.items() if it.shape[axis] == len(sources)},
-    )
-
-
-def _group_guesses(terms: Terms) -> Guesses:
-    groups = np.arange((terms.scale if terms.group_scales is None else terms.group_scales).shape[1])
-    for sources, cause in (
-        (groups & ~1, "every odd group matches the scale of the group before it"),
-        (groups | 1, "every even group matches the scale of the group after it"),
-        (groups ^ 1, "the groups of each pair have exchanged their scales"),
-        (np.maximum(groups - 1, 0), "each group matches the scale of the group before it"),
-        (np.roll(groups, 1), "each group matches the scale of the group before it"),
-        (np.minimum(groups + 1, groups[-1]), "each group matches the scale of the group after it"),
-        (np.roll(groups, -1), "each group matches the scale of the group after it"),
-        (groups * 0, "every group matches the scale of the first"),
-    ):
-        for groups_only in (False, True) if len(groups) > 1 else ():
-            yield _borrowing(terms, sources, 1, groups_only), f"a neighbour's scale: {cause}"
-
-
-def _block_guesses(terms: Terms, row_blocks: int) -> Guesses:
-    blocks = np.arange(len(terms.scale))
-    start, place = blocks - blocks % row_blocks, blocks % row_blocks
-    for sources, cause in (
-        (np.maximum(blocks - 1, 0), "each block matches the scale of the block before it"),
-        (np.roll(blocks, 1), "each block matches the scale of the block before it"),
-        (start + (place - 1) % row_blocks, "each block matches the scale of the block before it"),
-        (np.roll(blocks, -1), "each block matches the scale of the block after it"),
-        (start + (place + 1) % row_blocks, "each block matches the scale of the block after it"),
-        (blocks & ~1, "every odd block matches the scale of the block before it"),
-        (start, "every block matches the scale of the first in its row"),
-        (blocks * 0, "every block matches the scale of the first"),
-    ):
-        yield replace(terms, scale=terms.scale[sources]), f"a neighbour's scale: {cause}"
-        if terms.offset is not None:
-            borrowed = replace(_borrowing(terms, sources, 0), group_scales=terms.group_scales)
-            yield borrowed, f"a neighbour's scale: {cause}"
-
-
-def _code_guesses(terms: Terms) -> Guesses:
-    codes = terms.codes.astype(np.float32)
-    for step in (-1, 1, 8, 16, 32):
-        yield replace(terms, codes=codes + step), f"every code is off by {step:+}: a wrong zero point"
-    yield replace(terms, codes=codes % 256), "signed codes were read as unsigned"
-    yield (
-        replace(terms, scale=np.abs(terms.scale)),
-        "the scale's sign is ignored, although half of real scales are negative",
-    )
-    for factor in (0.5, 2, -1):
-        yield (
-            replace(terms, scale=terms.scale * np.float32(factor)),
-            f"the scale is {factor:g} times the right one",
-        )
-    if terms.group_scales is not None and terms.group_scales.dtype.kind == "i":
-        yield (
-            replace(terms, group_scales=terms.group_scales.view(np.uint8)),
-            "signed group scales were read as unsigned",
-        )
-    if terms.offset is not None:
-        yield replace(terms, offset=-terms.offset), "the minimum has the wrong sign"
-        yield replace(terms, offset=None), "the minimum is left out"
-
-
-def _bit_guesses(
-    dtype: DType, blocks: Array, wrong_block: Array, got: Array, precision: Precision
-) -> Guesses:
-    """Any bit whose flip alone explains the first wrong block may be stuck in all of them."""
-    flips = single_flips(wrong_block)
-    explains = fits(
-        dtype, terms_of(dtype, flips), np.broadcast_to(got, (len(flips), len(got))), precision
-    ).all(axis=1)
-    for bit in np.flatnonzero(explains)[:8].tolist():
-        stuck, value = blocks.copy(), int(flips[bit, bit // 8]) >> bit % 8 & 1
-        set_bits(stuck, (bit,), np.array(value))
-        place = f"bit {bit % 8} of byte {bit // 8} ({_field_name(dtype, bit // 8)})"
-        yield terms_of(dtype, stuck), f"{place} is ignored, and always taken as {value}"
-
-
-def _codebook_cause(terms: Terms, wrong: Array) -> str:
-    if terms.rows is None:
-        return ""
-    rows = np.unique(terms.rows[wrong.reshape(*terms.rows.shape, -1).any(axis=2)])
-    return f"every wrong element comes from codebook row {rows[0]}" if len(rows) == 1 else ""
-
-
-def _precision_cause(dtype: DType, terms: Terms, got: Array, precision: Precision) -> str:
-    guesses = [
-        (replace(precision, output=it), f"the values were rounded to {it}; declare outputs=[{it!r}]")
-        for it in ("F16", "BF16")
+def _altered_values(result: Decoded) -> Iterator[Cause]:
+    """Faults in what is done with the right values."""
+    output = result.precision.output
+    changes: list[tuple[Cause, Callable[[Array], Array]]] = [
+        (TRUNCATED, partial(undeclared.truncated, dtype=half)) for half in undeclared.HALVES
     ]
-    for compute in ("F32", "F16", "BF16"):
-        kind = "rewritten arithmetic" if compute == "F32" else "half arithmetic"
-        for form in (False, True):
-            declaration = f"compute={compute!r}" + ", zero_point_form=True" * form
-            cause = f"{kind} that was not declared: the errors fit the bound for {declaration}"
-            guesses.append((Precision(precision.output, compute, form), cause))
-    return next((cause for guess, cause in guesses if fits(dtype, terms, got, guess).all()), "")
+    changes += [
+        (
+            Cause("clamped-to-f16", "the values are clamped to the range of F16"),
+            lambda values: rounded(values.clip(-_F16_LARGEST, _F16_LARGEST), output),
+        ),
+        (
+            Cause("zeros-unwritten", "every zero is NaN, as when out is taken to hold zeros already"),
+            lambda values: rounded(np.where(values == 0, np.nan, values), output),
+        ),
+    ]
+    for cause, change in changes:
+        if result.equals(partial(_changed_values, change)):
+            yield cause
 
 
-def _scale_class_cause(dtype: DType, blocks: Array, wrong: Array) -> str:
-    for scale in dtype.scales:
-        codes = scale_codes(blocks, scale)
-        negative = codes >> np.uint64(len(scale.bits) - 1) == 1
-        for name, members in (
-            ("subnormal or zero", _is_subnormal(scale.dtype, codes)),
-            ("negative", negative),
+def _changed_values(change: Callable[[Array], Array], terms: Terms) -> Array:
+    return change(values_of(terms))
+
+
+def _other_arithmetic(result: Decoded) -> Cause | None:
+    precision = result.precision
+    for is_fused in (False, True):
+        if result.equals(partial(_in_zero_point_form, result.dtype, precision, is_fused)):
+            return undeclared.rewritten_arithmetic()
+    for half in undeclared.HALVES:
+        if result.equals(partial(_under_rounded_scales, half, precision.output)):
+            return undeclared.rounded_scales(half)
+    for half in undeclared.halves_holding(result.got[result.agreed]):
+        for candidate in undeclared.arithmetic_candidates(half) if half != precision.compute else ():
+            if result.satisfies(explains, undeclared.declaring(result.declares, candidate)):
+                return undeclared.half_arithmetic(candidate)
+    return None
+
+
+def _in_zero_point_form(dtype: DType, precision: Precision, is_fused: bool, terms: Terms) -> Array:
+    """The values of the two forms that `zero_point_form` declares, in the declared arithmetic."""
+
+    def step(values: Array) -> Array:
+        return rounded(values, precision.compute).astype(np.float64)
+
+    factor = step(values_of(replace(terms, codes=np.ones_like(terms.codes), offset=None)))
+    if terms.offset is not None:
+        offset = step(np.repeat(terms.offset, dtype.elements // terms.offset.shape[1], axis=1))
+        values = factor * step(terms.codes + step(offset / factor))
+    else:
+        product = factor * (terms.codes.astype(np.float64) + dtype.zero_point)
+        values = (product if is_fused else step(product)) - step(factor * dtype.zero_point)
+    return rounded(step(values), precision.output)
+
+
+def _under_rounded_scales(half: str, output: str, terms: Terms) -> Array:
+    """The values if the factors that elements share are worked out in a half type, and the rest exactly."""
+    scale = rounded(terms.scale, half)
+    if terms.group_scales is not None:
+        scale = rounded(scale * terms.group_scales, half)
+    offset = None if terms.offset is None else rounded(terms.offset, half)
+    return rounded(values_of(Terms(scale, terms.codes, offset=offset)), output)
+
+
+def _blanks(result: Decoded, has_end: bool) -> Iterator[Cause]:
+    got, wrong, output = result.got, result.wrong, result.precision.output
+    if has_end and (tail := lost_tail(got.reshape(-1, result.row), wrong.reshape(-1, result.row))):
+        yield tail
+    want = rounded(values_of(result.terms), output)
+    # The whole block may become zero, or only its scale, which leaves the offset.
+    leftovers = [np.zeros_like(want)]
+    if result.terms.offset is not None:
+        leftovers.append(rounded(values_of(replace(result.terms, scale=0 * result.terms.scale)), output))
+    for leftover in leftovers:
+        if (zeroed := got == leftover)[wrong].all():
+            telling = (want != leftover) & np.isfinite(want) & result.agreed[:, None]
+            if cause := zeroed_scales(_stored_scales(result), wrong, zeroed, telling):
+                yield cause
+
+
+def _stored_scales(result: Decoded) -> Array:
+    """Each element's scale as the format defines it. Some formulas halve it, and double the codes."""
+    dtype = result.dtype
+    columns = [
+        dequantize(scale.dtype, pack_codes(DTYPES[scale.dtype], scale_codes(result.blocks, scale)))
+        for scale in dtype.scales
+        if scale.field == dtype.scales[0].field
+    ]
+    return np.repeat(np.stack(columns, axis=1), dtype.elements // len(columns), axis=1)
+
+
+def _stuck_bit(result: Decoded) -> Cause | None:
+    """Any bit whose flip alone explains the first wrong block may be stuck in all of them."""
+    if len(np.unique(result.blocks[result.wrong_blocks][: _WINDOW * _STUCK_BLOCKS], axis=0)) < _STUCK_BLOCKS:
+        return None
+    dtype, first = result.dtype, int(result.wrong_blocks.argmax())
+    flips = single_flips(result.blocks[first])
+    got = np.broadcast_to(result.got[first], (len(flips), dtype.elements))
+    suspects = explains(dtype, terms_of(dtype, flips), got, result.precision).all(axis=1)
+    for bit in np.flatnonzero(suspects).tolist():
+        value = int(flips[bit, bit // 8]) >> bit % 8 & 1
+        place = f"bit {bit % 8} of byte {bit // 8} ({_field_name(dtype, bit // 8)})"
+        cause = Cause("stuck-bit", f"{place} is ignored, and always taken as {value}")
+        stick = partial(set_bits, bits=(bit,), codes=np.array(value))
+        if result.bears_out(misreading(cause, dtype, result.blocks, stick)):
+            return cause
+    return None
+
+
+def _codebook_row(result: Decoded) -> Cause | None:
+    """One row is behind every wrong element, and is wrong in the same entries wherever it is used."""
+    terms = result.terms
+    if terms.rows is None:
+        return None
+    wrong = result.wrong.reshape(*terms.rows.shape, -1)
+    rows = np.unique(terms.rows[wrong.any(axis=2)])
+    if len(rows) > 1:
+        return None
+    # A factor of zero hides a wrong entry.
+    factors = values_of(replace(terms, codes=np.ones_like(terms.codes))).reshape(wrong.shape)
+    uses = wrong[(terms.rows == rows[0]) & factors.all(axis=2) & result.agreed[:, None]]
+    if len(uses) < 2 or (uses != uses[0]).any():
+        return None
+    return Cause("codebook-row", f"every wrong element comes from codebook row {rows[0]}")
+
+
+def _scale_classes(result: Decoded) -> Iterator[Cause]:
+    """Classes of scales whose blocks are all wrong, while all others are right."""
+    wrong = result.wrong_blocks
+    # A block of zeros is right under many a misreading.
+    telling = wrong | (result.agreed & values_of(result.terms).any(axis=1))
+    if not is_beyond_chance(int(wrong.sum()), int(telling.sum())):
+        return
+    for scale in result.dtype.scales:
+        if scale.dtype == "F8_E8M0":
+            continue
+        codes = scale_codes(result.blocks, scale)
+        for slug, name, members in (
+            ("subnormal-scales-misread", "subnormal or zero", is_subnormal(scale, codes)),
+            ("negative-scales-misread", "negative", codes >> np.uint64(len(scale.bits) - 1) == 1),
         ):
-            if members[wrong].all() and not members.all() and wrong.sum() >= 8 and scale.dtype != "F8_E8M0":
-                return f"only blocks whose {scale.field} is {name} are wrong"
-    return ""
+            if np.array_equal(members & telling, wrong):
+                yield Cause(slug, f"only blocks whose {scale.field} is {name} are wrong")

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorproof.conformance.decoding.compare import F6_ORDER, from_the_top, same_values, show
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
+from tensorproof.conformance.decoding.compare import F6_ORDER, from_the_top, show
+from tensorproof.conformance.decoding.encoding_causes import encoding_cause
+from tensorproof.conformance.decoding.policy import same_values
+from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome
+from tensorproof.conformance.symptoms import value_symptom
 from tensorproof.conformance.worker import kernels
 from tensorproof.generators.decode.samples import QuantizeCase
 from tensorproof.reference.blocks.scales import scale_codes
 from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.declares import Declares, declared_for
+from tensorproof.reference.declares import OVERFLOW_RULES, Declares, declared_for
 from tensorproof.reference.decode import dequantize
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.encode import largest_code, quantize
@@ -21,9 +24,10 @@ from tensorproof.reference.records import DType
 def judge_encoded(case: QuantizeCase, values: Array, reply: kernels.Produced, declares: Declares) -> Finding:
     dtype, size = case.dtype, case.dtype.stored_bytes(values.shape)
     if reply.trespass:
-        return Finding(Outcome.WRONG_VALUE, reply.trespass)
+        return Finding(Outcome.WRONG_VALUE, reply.trespass, symptom="trespass")
     if len(reply.tensor.data) != size:
-        return Finding(Outcome.WRONG_VALUE, f"there are {len(reply.tensor.data):,} bytes, not {size:,}")
+        headline = f"there are {len(reply.tensor.data):,} bytes, not {size:,}"
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="size")
     stored = np.frombuffer(reply.tensor.data, np.uint8)
     values, got = values.ravel(), dequantize(dtype.name, stored)
     if dtype.is_block:
@@ -35,9 +39,8 @@ def judge_encoded(case: QuantizeCase, values: Array, reply: kernels.Produced, de
         return PASSED
     if dtype.bits == 6 and same_values(want, from_the_top(dtype, stored)).all():
         return Finding(Outcome.ADVISORY, F6_ORDER.text)
-    finding = _difference(values, want, got, ~same_values(want, got)).adding(
-        cause=_rounding_cause(dtype, values, want, got)
-    )
+    finding = _difference(values, want, got, ~same_values(want, got))
+    finding = finding.because(encoding_cause(dtype, values, want, got))
     return replace(finding, outcome=Outcome.ADVISORY) if case.demand == "near" else finding
 
 
@@ -48,28 +51,8 @@ def _difference(values: Array, want: Array, got: Array, wrong: Array, remark: st
         Outcome.WRONG_VALUE,
         f"{int(wrong.sum()):,} of {wrong.size:,} values are stored wrongly{remark}",
         {"first": first},
+        symptom=value_symptom(want[wrong], got[wrong]),
     )
-
-
-def _rounding_cause(dtype: DType, values: Array, want: Array, got: Array) -> str:
-    assert dtype.floats
-    wrong = ~same_values(want, got)
-    with np.errstate(invalid="ignore"):
-        values, want, got = (it[wrong].astype(np.float64) for it in (values, want, got))
-        gap = np.abs(np.abs(values - want) - np.abs(values - got))
-        causes = {
-            "NaN does not stay NaN": np.isnan(values),
-            "the sign of zero is lost": want == got,
-            "subnormal results are flushed to zero": (got == 0)
-            & (np.abs(want) < 2.0 ** (2 - dtype.floats.bias)),
-            "ties go away from zero, not to the even code": (gap == 0) & (np.abs(got) > np.abs(want)),
-            "values just beside a tie go the wrong way, as when rounding twice": (gap > 0)
-            & (gap < np.abs(want - got) / 16),
-            "values are cut toward zero, not rounded": np.abs(got) < np.abs(values),
-            "ties do not go to the even code": gap == 0,
-            "every value is halved or doubled: fn and fnuz differ so": (got == 2 * want) | (2 * got == want),
-        }
-    return next((cause for cause, fitting in causes.items() if fitting.all()), "")
 
 
 def _judge_overflow(dtype: DType, values: Array, got: Array, rule: str | None) -> Finding:
@@ -77,16 +60,27 @@ def _judge_overflow(dtype: DType, values: Array, got: Array, rule: str | None) -
     assert dtype.floats
     largest = np.copysign(value_table(dtype.floats)[largest_code(dtype.floats)], values)
     special = dequantize(dtype.name, quantize(dtype.name, values))
-    saturates, overflows = got == largest, same_values(special, got) | (np.isnan(got) & (rule == "nan"))
+    saturates, overflows = got == largest, same_values(special, got)
     if rule is None:
         if (saturates | overflows).all():
             seen = "saturate" if saturates.all() else "nan" if np.isnan(got).any() else "inf"
             return Finding(Outcome.PASS, f"no overflow rule is declared; this looks like overflow={seen!r}")
         finding = _difference(values, largest, got, ~(saturates | overflows), ", under any overflow rule")
         return replace(finding, outcome=Outcome.ADVISORY)
-    right = saturates | (overflows & np.isinf(values)) if rule == "saturate" else overflows
+    # Infinite input may overflow under "saturate", and any may become NaN under "nan".
+    right = {
+        "saturate": saturates | (overflows & np.isinf(values)),
+        "inf": overflows,
+        "nan": overflows | np.isnan(got),
+    }
+    if right[rule].all():
+        return PASSED
     want = largest if rule == "saturate" else special
-    return PASSED if right.all() else _difference(values, want, got, ~right, f" under overflow={rule!r}")
+    finding = _difference(values, want, got, ~right[rule], f" under overflow={rule!r}")
+    followed = tuple(f'overflow="{other}"' for other in OVERFLOW_RULES if right[other].all())
+    if not followed:
+        return finding
+    return finding.because(Cause("other-overflow-rule", f"the values follow {followed[0]}", followed))
 
 
 def _judge_scales(dtype: DType, stored: Array) -> Finding | None:
@@ -99,6 +93,7 @@ def _judge_scales(dtype: DType, stored: Array) -> Finding | None:
                 Outcome.WRONG_VALUE,
                 f"{bad.sum():,} of {len(bad):,} blocks have a scale that is not finite",
                 {"first": first},
+                symptom="scales-not-finite",
             )
     return None
 

@@ -1,73 +1,141 @@
-"""Likely causes of wrong values in a dtype that has no blocks."""
+"""Why the values of a dtype without blocks are wrong. A cause must predict every element."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from tensorproof.conformance.decoding.policy import equal
-from tensorproof.conformance.decoding.tails import lost_tail
+from tensorproof.conformance import shared_causes as shared
+from tensorproof.conformance.decoding import undeclared
+from tensorproof.conformance.decoding.blanks import all_blank, lost_tail
+from tensorproof.conformance.decoding.policy import plain_choices, same_values
+from tensorproof.conformance.outcomes import Cause
+from tensorproof.conformance.shared_causes import sole, worded
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.byteorder import swap_bytes
+from tensorproof.reference.declares import Declares
 from tensorproof.reference.decode import dequantize
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.plain import rounded, value_table
 from tensorproof.reference.records import DType
 
+Readings = Iterator[tuple[Cause, Array]]
 
-def plain_cause(dtype: DType, data: Array, want: Array, got: Array, wrong: Array) -> str:
+
+def plain_cause(
+    dtype: DType, data: Array, got: Array, wrong: Array, *, outputs: Sequence[str], compute: str
+) -> Cause | None:
+    """`outputs` are the types to which the values may be rounded, and `compute` is one of them."""
+    exact = dequantize(dtype.name, data)
     with np.errstate(all="ignore"):
-        if equal(want, got)[wrong].all() and not want[wrong].any():
-            return "the sign of zero is lost, and in a plain float it is part of the value"
-        for values, cause in _other_readings(dtype, data, want):
-            if (
-                equal(values.reshape(got.shape), got).all()
-                and not equal(values.reshape(got.shape), want).all()
-            ):
-                return cause
-        by_class = _class_cause(dtype, want[wrong], got[wrong]) if dtype.floats else ""
-        return by_class or lost_tail(got, wrong, blank_only=True) or lost_tail(got, wrong, blank_only=False)
+        if cause := _undeclared_half(dtype, exact, got, outputs, compute):
+            return cause
+        fitting = [
+            cause
+            for cause, values in (*_misreadings(dtype, data), *_alterations(dtype, exact))
+            if _matches(dtype, values.reshape(got.shape), got, outputs)
+        ]
+        if fitting:
+            return sole(fitting)
+        return all_blank(got) or _non_finite_codes(exact, wrong) or lost_tail(got, wrong)
 
 
-def _other_readings(dtype: DType, data: Array, want: Array) -> Iterator[tuple[Array, str]]:
+def _matches(dtype: DType, values: Array, got: Array, outputs: Sequence[str]) -> bool:
+    """Whether `got` would be judged right if `values` were the exact ones."""
+    if values.dtype.kind == "c" or dtype.kind == "complex":
+        return values.dtype.kind == got.dtype.kind and bool(same_values(values, got).all())
+    return any(same_values(choice, got).all() for choice in plain_choices(values, outputs))
+
+
+def _undeclared_half(
+    dtype: DType, exact: Array, got: Array, outputs: Sequence[str], compute: str
+) -> Cause | None:
+    if dtype.kind == "complex":
+        return None
+    others = list(outputs)
+    if compute in others:
+        others.remove(compute)
+    declared = Declares(outputs=others or ["F32"], compute=compute)
+
+    def is_right(declares: Declares) -> bool:
+        types = [name for name in (*declares.outputs, str(declares.compute)) if name != "F32"]
+        return _matches(dtype, exact, got, types)
+
+    declarations = undeclared.sufficient(declared, is_right)
+    for half in undeclared.HALVES:
+        # A wide value that goes through float32 first is rounded twice, which no declaration covers.
+        for source in (exact, rounded(exact, "F32")):
+            if _matches(dtype, rounded(source, half), got, outputs):
+                return replace(undeclared.rounded_result(half), declarations=declarations)
+    return None
+
+
+def _misreadings(dtype: DType, data: Array) -> Readings:
     for sibling in DTYPES.values():
-        if sibling.bits == dtype.bits and not sibling.is_block and sibling.kind != "bool":
-            cause = f"the bytes were read as {sibling.name}"
-            if sibling.name == f"{dtype.name}FNUZ":
-                cause += ": fn read as fnuz, whose bias is one more"
-            elif dtype.name == f"{sibling.name}FNUZ":
-                cause += ": fnuz read as fn, whose bias is one less"
-            yield dequantize(sibling.name, data), cause
+        if sibling.bits == dtype.bits and sibling is not dtype and sibling.kind in ("float", "int", "uint"):
+            yield taken_as(dtype, sibling), dequantize(sibling.name, data)
     if dtype.floats and dtype.floats.specials == "fn" and dtype.floats.signed:
-        yield (
-            value_table(replace(dtype.floats, specials="ieee"))[data],
-            "the top binade was read as infinity and NaN",
-        )
+        cause = Cause("top-binade-not-finite", "the top binade was read as infinity and NaN")
+        yield cause, value_table(replace(dtype.floats, specials="ieee"))[data]
+    if dtype.name == "F8_E8M0":
+        shifted = (data.astype(np.uint32) << 23).view(np.float32)
+        yield shared.E8M0_SHIFTED, shifted
+        yield shared.E8M0_SHIFTED, np.where(np.isinf(shifted), np.nan, shifted)
     if dtype.bits == 4:
-        yield (
-            dequantize(dtype.name, data >> 4 | data << 4),
-            "nibble order: the low nibble is the earlier element",
-        )
+        cause = worded(shared.NIBBLES_EXCHANGED, "nibble order: the low nibble is the earlier element")
+        yield cause, dequantize(dtype.name, data >> 4 | data << 4)
     if dtype.bits > 8:
-        yield dequantize(dtype.name, swap_bytes(dtype, data.tobytes())), "the bytes were read as big-endian"
-    if dtype.kind != "complex":
-        for narrow in ("F32", "F16", "BF16"):
-            yield rounded(want, narrow), f"the values went through {narrow}, which cannot hold them"
+        cause = worded(shared.BYTE_ORDER, "the bytes were read as big-endian")
+        yield cause, dequantize(dtype.name, swap_bytes(dtype, data.tobytes()))
 
 
-def _class_cause(dtype: DType, want: Array, got: Array) -> str:
-    """A cause from the class of the values that came out wrong."""
+def taken_as(dtype: DType, sibling: DType) -> Cause:
+    """The cause for mistaking one dtype for another of its width."""
+    cause = shared.read_as(sibling.name)
+    if sibling.name == f"{dtype.name}FNUZ":
+        return worded(shared.FN_AS_FNUZ, f"{cause.text}: {shared.FN_AS_FNUZ.text}")
+    if dtype.name == f"{sibling.name}FNUZ":
+        return worded(shared.FNUZ_AS_FN, f"{cause.text}: {shared.FNUZ_AS_FN.text}")
+    signs = {("int", "uint"): shared.READ_AS_UNSIGNED, ("uint", "int"): shared.READ_AS_SIGNED}
+    return worded(signs.get((dtype.kind, sibling.kind), cause), cause.text)
+
+
+def _alterations(dtype: DType, exact: Array) -> Readings:
+    """Faults in what is done with the right values."""
+    if dtype.kind == "complex":
+        return
+    if dtype.bits >= 32:
+        yield shared.narrowed_to("F32"), rounded(exact, "F32")
+        yield shared.narrowed_to("F64"), exact.astype(np.float64)
+    if not dtype.floats or not dtype.floats.signed:
+        return
+    yield shared.ZERO_SIGN_LOST, exact + 0
+    for half in undeclared.HALVES if dtype.bits >= 16 else ():
+        yield shared.TRUNCATED, undeclared.truncated(rounded(exact, "F32"), half)
+    for limit in flush_limits(dtype):
+        for zero in (np.copysign(0, exact), 0):
+            yield shared.SUBNORMALS_FLUSHED, np.where(np.abs(exact) < limit, zero, exact)
+    yield shared.LEADING_ONE, with_leading_one(exact, smallest_normal(dtype))
+
+
+def smallest_normal(dtype: DType) -> float:
     assert dtype.floats
-    smallest_normal = 2.0 ** (1 - dtype.floats.bias)
-    # A decoder that borrows a wider format's bias also loses the lowest normal binade.
-    if (
-        not got.any()
-        and (np.abs(want) < 2 * smallest_normal).all()
-        and (np.abs(want) < smallest_normal).any()
-    ):
-        return "subnormals are flushed to zero"
-    if (np.abs(want) < smallest_normal).all():
-        return "only zeros and subnormals are wrong: an exponent field of 0 has no leading 1"
-    if not np.isfinite(want).any():
-        return "only the codes for infinity and NaN are wrong"
-    return ""
+    return 2.0 ** (1 - dtype.floats.bias)
+
+
+def flush_limits(dtype: DType) -> tuple[float, float]:
+    """Code that borrows a wider format, whose bias is one less, also loses the lowest normal binade."""
+    return smallest_normal(dtype), 2 * smallest_normal(dtype)
+
+
+def with_leading_one(values: Array, normal: float) -> Array:
+    """The values if an exponent field of 0 were read like any other."""
+    return np.where(np.abs(values) < normal, np.copysign((normal + np.abs(values)) / 2, values), values)
+
+
+def _non_finite_codes(exact: Array, wrong: Array) -> Cause | None:
+    """Every NaN is wrong, or every infinity, or both, and nothing else."""
+    classes = (np.isnan(exact), np.isinf(exact), ~np.isfinite(exact))
+    if not wrong.all() and any(np.array_equal(members, wrong) for members in classes):
+        return shared.NON_FINITE_CODES
+    return None

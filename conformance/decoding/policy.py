@@ -1,6 +1,8 @@
 """When a decoded block value is right. There is no free tolerance; docs/decoding.md derives each rule."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -31,6 +33,30 @@ def precision_of(declares: Declares, dtype: DType, returned: str) -> Precision:
     )
 
 
+def same_values(want: Array, got: Array) -> Array:
+    """Exact equality across types. NaNs are one class, and the sign of a float's zero counts."""
+    if want.dtype.kind == "c":
+        return np.asarray(same_values(want.real, got.real) & same_values(want.imag, got.imag))
+    with np.errstate(invalid="ignore", over="ignore"):
+        same = equal(want, got)
+        if want.dtype.kind in "iu":
+            # Promotion to float64 would hide a lost low bit.
+            same &= got.real.astype(want.dtype) == want
+        elif want.dtype.kind == "f":
+            same &= (want != 0) | (np.signbit(want) == np.signbit(got.real))
+    return same
+
+
+def plain_choices(exact: Array, outputs: Sequence[str]) -> list[Array]:
+    """The right results of a plain dtype: exact, or all rounded to an output, perhaps by way of another."""
+    twice = [rounded(rounded(exact, first), last) for first, last in permutations(_halves(outputs), 2)]
+    return [exact, *(rounded(exact, output) for output in outputs), *twice]
+
+
+def _halves(outputs: Sequence[str]) -> list[str]:
+    return sorted(set(outputs) - {"F32"})
+
+
 def values_of(terms: Terms, precision: type = np.float32) -> Array:
     values: Array = np.empty(terms.codes.shape, precision)
     with np.errstate(all="ignore"):
@@ -45,19 +71,36 @@ def equal(want: Array, got: Array) -> Array:
 
 def fits(dtype: DType, terms: Terms, got: Array, precision: Precision) -> Array:
     """Which elements of `got`, float32 with a row for each block, are right."""
+    right, left_out = _judged(dtype, terms, got, precision)
+    return np.asarray(right | left_out)
+
+
+def explains(dtype: DType, terms: Terms, got: Array, precision: Precision) -> Array:
+    """As `fits`, but for diagnosis: an element that the rule leaves out must look like its excuse."""
+    right, left_out = _judged(dtype, terms, got, precision)
+    if not np.any(left_out):
+        return right
+    with np.errstate(all="ignore"):
+        # A scale that underflows takes with it codes of up to 12.
+        underflowed = np.abs(got - values_of(terms)) <= 12 * _SMALLEST[precision.compute]
+    return np.asarray(right | (left_out & (~np.isfinite(got) | underflowed)))
+
+
+def _judged(dtype: DType, terms: Terms, got: Array, precision: Precision) -> tuple[Array, Array | bool]:
+    """The elements that are close enough, and those that the rule leaves out."""
     right = equal(rounded(values_of(terms), precision.output), got)
     if right.all() or precision == Precision():
-        return right
+        return right, False
     # What is more precise than was declared is right too.
     right |= equal(values_of(terms), got)
     exact = values_of(terms, np.float64)
     # Rounding the exact value straight to a half type can differ from going through float32.
     right |= equal(rounded(exact, precision.output), got)
-    if precision.compute != "F32" or precision.zero_point_form:
-        with np.errstate(all="ignore"):
-            bound, left_out = _error_bound(dtype, terms, exact, precision)
-            right |= (np.abs(got - exact) <= bound) | left_out
-    return right
+    if precision.compute == "F32" and not precision.zero_point_form:
+        return right, False
+    with np.errstate(all="ignore"):
+        bound, left_out = _error_bound(dtype, terms, exact, precision)
+        return right | (np.abs(got - exact) <= bound), left_out
 
 
 def _unit(name: str) -> float:

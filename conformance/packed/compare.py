@@ -1,6 +1,6 @@
 """Comparing a subject's weight with the reference's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from tensorproof.conformance.compare_tensors import values_in
 from tensorproof.conformance.decoding.compare import show
 from tensorproof.conformance.decoding.policy import equal
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
-from tensorproof.conformance.packed.causes import cause_of, shape_cause
-from tensorproof.conformance.packed.rules import Rule, disputed, rules_for
+from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome
+from tensorproof.conformance.packed.causes import PADDING_KEPT, TRANSPOSED, Unpacked, cause_of
+from tensorproof.conformance.packed.rules import Rule, disputed, rounding_size, rules_for
+from tensorproof.conformance.symptoms import NEAR, joined, value_symptom
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes import DTYPES
@@ -20,6 +21,7 @@ from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 
 INEXACT = "inexact_share"
+_SLIGHT = "the layout is right, but the arithmetic is less precise than the scheme's, or in another order"
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class _Tally:
 
 def compare(layer: Layer, result: Tensor, declares: Declares, origin: tuple[int, ...] = ()) -> Compared:
     """`origin` is where the layer starts in the whole that it was cut from."""
-    if misfit := _misfit(layer, result):
+    if misfit := _misfit(layer, result, declares):
         return Compared(misfit)
     got = rounded(values_in(result), "F32").reshape(-1, *layer.shape[-2:])
     tried = []
@@ -71,7 +73,26 @@ def compare(layer: Layer, result: Tensor, declares: Declares, origin: tuple[int,
         + ("" if wrong.count else " where sound readers disagree"),
         {"first": f"element {place}: want {show(want)}, got {show(got[tally.first])}"},
     )
-    return Compared(finding.adding(cause=cause_of(layer, got[expert], expert, row, rule)), values, first)
+    is_disputed = not wrong.count
+    where, symptom = _differences(layer, got, rule, is_disputed)
+    cause = cause_of(
+        Unpacked(layer=layer, declares=declares, rule=rule, got=got, wrong=where, is_disputed=is_disputed)
+    )
+    finding = replace(finding, symptom=symptom).because(cause)
+    return Compared(finding.adding(note=_SLIGHT if symptom == NEAR and not cause else ""), values, first)
+
+
+def _differences(layer: Layer, got: Array, rule: Rule, is_disputed: bool) -> tuple[Array, str]:
+    """The wrong elements, or else the disputed ones that differ, and their symptom."""
+    where, symptom = np.empty(got.shape, bool), ""
+    for expert, rows in layer.strips():
+        factors, values = layer.factors(expert, rows), got[expert, rows.start : rows.stop]
+        differs = ~rule.accepts(factors, values) & (disputed(layer, factors) == is_disputed)
+        where[expert, rows.start : rows.stop] = differs
+        if differs.any():
+            want, size = factors.values()[differs], rounding_size(factors)[differs]
+            symptom = joined(symptom, value_symptom(want, values[differs], size))
+    return where, symptom
 
 
 def _count(layer: Layer, got: Array, rule: Rule) -> tuple[_Tally, _Tally, _Tally]:
@@ -86,15 +107,34 @@ def _count(layer: Layer, got: Array, rule: Rule) -> tuple[_Tally, _Tally, _Tally
     return wrong, contested, inexact
 
 
-def _misfit(layer: Layer, result: Tensor) -> Finding | None:
+def _misfit(layer: Layer, result: Tensor, declares: Declares) -> Finding | None:
     dtype, shape = DTYPES.get(result.dtype), tuple(result.shape)
     if dtype is None or dtype.kind != "float" or dtype.bits < 16:
-        return Finding(Outcome.WRONG_VALUE, f"the result is {brief(result.dtype)}, not decoded floats")
+        headline = f"the result is {brief(result.dtype)}, not decoded floats"
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="dtype")
+    is_whole = len(result.data) == dtype.stored_bytes(shape)
     if shape != layer.shape:
         headline = f"the result has shape {brief(list(shape))}, not {list(layer.shape)}"
-        return Finding(Outcome.WRONG_VALUE, headline).adding(cause=shape_cause(layer.shape, shape))
-    if len(result.data) != dtype.stored_bytes(shape):
-        return Finding(
-            Outcome.WRONG_VALUE, f"the result has {len(result.data):,} bytes, which do not fit its shape"
-        )
+        finding = Finding(Outcome.WRONG_VALUE, headline, symptom="shape")
+        return finding.because(_shape_cause(layer, result, declares) if is_whole else None)
+    if not is_whole:
+        headline = f"the result has {len(result.data):,} bytes, which do not fit its shape"
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="size")
+    return None
+
+
+def _shape_cause(layer: Layer, result: Tensor, declares: Declares) -> Cause | None:
+    """A change of shape is the cause if undoing it gives the right weight."""
+    if len(result.shape) != len(layer.shape) or not all(result.shape):
+        return None
+    got = rounded(values_in(result), "F32").reshape(result.shape)
+    for cause, mended in (
+        (TRANSPOSED, got.swapaxes(-1, -2)),
+        (PADDING_KEPT, got[tuple(map(slice, layer.shape))]),
+    ):
+        if mended.shape != layer.shape:
+            continue
+        values = mended.reshape(-1, *layer.shape[-2:])
+        if any(not _count(layer, values, rule)[0].count for rule in rules_for(layer, result.dtype, declares)):
+            return cause
     return None

@@ -15,6 +15,7 @@ from tensorproof.reference.plain import rounded
 # On the longest path: converting a code and a scale, the global scale or the bias, and the product.
 _ROUNDINGS = 4
 _F16_NORMAL = (2.0**-14, 65504.0)
+_F16_SMALLEST = 2.0**-24
 
 
 def ulp(values: Array, dtype: str) -> Array:
@@ -23,6 +24,11 @@ def ulp(values: Array, dtype: str) -> Array:
     assert floats
     exponents = np.frexp(np.maximum(np.abs(values.astype(np.float64)), 2.0 ** (1 - floats.bias)))[1]
     return np.asarray(np.ldexp(1.0, exponents - 1 - floats.fraction_bits))
+
+
+def rounding_size(factors: Factors) -> Array:
+    """What a rounding error is a share of."""
+    return np.asarray(np.abs(factors.values()) + (0 if factors.bias is None else np.abs(factors.bias)))
 
 
 @dataclass(frozen=True)
@@ -43,15 +49,30 @@ class Rule:
 
     def accepts(self, factors: Factors, got: Array) -> Array:
         with np.errstate(all="ignore"):
-            want = self.round(factors.values())
-            right = equal(want, got)
-            if right.all():
-                return right
-            for values in self._other_orders(factors):
-                right |= equal(self.round(values), got)
-            right |= np.abs(got.astype(np.float64) - want) <= self._tolerance(factors, want)
-            if self.compute == "F16":
+            right = self._is_close(factors, got)
+            if self.compute == "F16" and not right.all():
                 right |= _leaves_f16(factors)
+        return right
+
+    def explains(self, factors: Factors, got: Array) -> Array:
+        """As `accepts`, but for diagnosis: an element that is left out must look like its excuse."""
+        with np.errstate(all="ignore"):
+            right = self._is_close(factors, got)
+            if self.compute != "F16" or right.all():
+                return right
+            want = factors.values()
+            error = _underflow_error(factors) + self._tolerance(factors, want)
+            is_like_f16 = ~np.isfinite(got) | (np.abs(got - want) <= error)
+            return np.asarray(right | (_leaves_f16(factors) & is_like_f16))
+
+    def _is_close(self, factors: Factors, got: Array) -> Array:
+        want = self.round(factors.values())
+        right = equal(want, got)
+        if right.all():
+            return right
+        for values in self._other_orders(factors):
+            right |= equal(self.round(values), got)
+        right |= np.abs(got.astype(np.float64) - want) <= self._tolerance(factors, want)
         return right
 
     def _other_orders(self, factors: Factors) -> Iterator[Array]:
@@ -107,6 +128,17 @@ def _leaves_f16(factors: Factors) -> Array:
     for scale in scales:
         leaves |= (np.abs(scale) > high) | ((np.abs(scale) < low) & (rounded(scale, "F16") != scale))
     return leaves
+
+
+def _underflow_error(factors: Factors) -> Array:
+    """The most that a value moves if its scales are rounded to F16's subnormals, or a divisor overflows."""
+    codes = np.abs(factors.codes()) + 2 * np.abs(factors.zero)
+    if factors.global_scale is None:
+        return np.asarray(codes * _F16_SMALLEST)
+    if factors.divides:
+        vanished = np.abs(factors.values()) * (np.abs(factors.global_scale) > _F16_NORMAL[1])
+        return np.asarray(codes * _F16_SMALLEST + vanished)
+    return np.asarray(codes * _F16_SMALLEST * (1 + np.abs(factors.scale)))
 
 
 def rules_for(layer: Layer, returned: str, declares: Declares) -> list[Rule]:

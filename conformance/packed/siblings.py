@@ -1,34 +1,66 @@
 """The look-alike conventions: each is named, with the factors that a reader under it would use."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from tensorproof.conformance import shared_causes as shared
+from tensorproof.conformance.outcomes import Cause
 from tensorproof.generators.packed.recipes import BNB_TABLES
 from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.packed.arrays import table_of
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.packed.arrays import dtype_of, table_of
 from tensorproof.reference.packed.bitsandbytes import FlatLayer
 from tensorproof.reference.packed.grids import GridLayer
 from tensorproof.reference.packed.layer import Factors, Layer
-from tensorproof.reference.packed.parts import AWQ_NIBBLES, Part
+from tensorproof.reference.packed.parts import AWQ_NIBBLES
 
-Siblings = Iterator[tuple[str, Factors]]
-
-
-def siblings(layer: Layer, factors: Factors, expert: int, rows: range) -> Siblings:
-    placings = _grid_placings if isinstance(layer, GridLayer) else _flat_placings
-    return chain(
-        _orders(layer, factors),
-        _tables(layer, factors) if factors.table is not None else (),
-        _zero_points(layer, factors) if factors.table is None else (),
-        _scales(layer, factors),
-        placings(layer, factors, expert, rows),
-    )
+# The factors of some rows of one expert.
+Reader = Callable[[int, range], Factors]
+# A cause's id, the convention's name, and what it does to the right factors.
+Changes = Iterator[tuple[str, str, Callable[[Factors], Factors]]]
+# The same, for a convention that needs more than the right factors.
+Readers = Iterator[tuple[str, str, Reader]]
 
 
-def _shuffled(array: Array, order: list[int], axis: int) -> Array:
+@dataclass(frozen=True)
+class Sibling:
+    cause: Cause
+    read: Reader
+
+
+def siblings(layer: Layer) -> Iterator[Sibling]:
+    sample = layer.factors(0, range(1))
+    codes = _zero_points(layer, sample) if sample.table is None else _tables(layer, sample.table)
+    readers: list[tuple[str, str, Reader]] = [
+        (slug, name, partial(_read_changed, layer, change))
+        for slug, name, change in (*_orders(layer), *codes, *_scales(layer, sample))
+    ]
+    if isinstance(layer, GridLayer):
+        readers += _grid_placings(layer)
+    elif isinstance(layer, FlatLayer):
+        readers += _flat_placings(layer)
+    for slug, name, read in readers:
+        yield Sibling(Cause(slug, f"the output matches {name}"), read)
+
+
+def _read_changed(layer: Layer, change: Callable[[Factors], Factors], expert: int, rows: range) -> Factors:
+    return change(layer.factors(expert, rows))
+
+
+def _changing(**changes: Callable[[Array], Array | int | None]) -> Callable[[Factors], Factors]:
+    """Each keyword is a factor, with what becomes of it."""
+
+    def change(factors: Factors) -> Factors:
+        changed = {name: function(getattr(factors, name)) for name, function in changes.items()}
+        return replace(factors, **changed)  # type: ignore[arg-type]
+
+    return change
+
+
+def _shuffled(order: list[int], axis: int, array: Array) -> Array:
     """Each whole run of `len(order)` along the axis, in that order."""
     index = np.arange(array.shape[axis])
     whole = len(index) // len(order) * len(order)
@@ -36,169 +68,218 @@ def _shuffled(array: Array, order: list[int], axis: int) -> Array:
     return array.take(index, axis)
 
 
-def _orders(layer: Layer, factors: Factors) -> Siblings:
-    plain = np.argsort(AWQ_NIBBLES)
+def _orders(layer: Layer) -> Changes:
     if layer.scheme.startswith("awq"):
-        zero = np.broadcast_to(factors.zero, factors.fields.shape)
-        for name, order in (
-            ("GPTQ's nibble order, not AWQ's interleaving", plain),
-            ("AWQ's order inverted", plain[plain]),
+        plain = np.argsort(AWQ_NIBBLES)
+        for slug, name, order in (
+            ("awq-not-interleaved", "GPTQ's nibble order, not AWQ's interleaving", plain),
+            ("awq-order-inverted", "AWQ's order inverted", plain[plain]),
         ):
-            fields, zeros = (_shuffled(it, order.tolist(), 0) for it in (factors.fields, zero))
-            yield name, replace(factors, fields=fields, zero=zeros)
-            yield f"{name}, in qzeros", replace(factors, zero=zeros)
-            yield f"{name}, in qweight", replace(factors, fields=fields)
+            shuffle = partial(_shuffled, order.tolist(), 0)
+            yield slug, name, _changing(fields=shuffle, zero=shuffle)
+            yield f"{slug}-in-zeros", f"{name}, in qzeros", _changing(zero=shuffle)
+            yield f"{slug}-in-codes", f"{name}, in qweight", _changing(fields=shuffle)
         return
-    orders = {"fields taken from the top of each word": list(range(32 // layer.bits))[::-1]}
+    from_the_top = list(range(32 // layer.bits))[::-1]
+    orders = [("fields-from-the-top", "fields taken from the top of each word", from_the_top)]
     if layer.bits == 4:
-        first = (
-            "the low nibble first"
-            if layer.scheme.startswith("bnb")
-            else "the high nibble first, as in bitsandbytes"
-        )
-        orders |= {
-            f"the other nibble order: {first}": [1, 0],
-            "GGUF's MXFP4 order, where byte j holds elements j and j + 16": [
-                *range(0, 32, 2),
-                *range(1, 32, 2),
-            ],
-            "GGUF's NVFP4 order, where byte j holds elements j and j + 8": [
-                *range(0, 16, 2),
-                *range(1, 16, 2),
-            ],
-            "AWQ's interleaved nibble order": AWQ_NIBBLES,
-        }
-    for name, places in orders.items():
-        yield name, replace(factors, fields=_shuffled(factors.fields, places, 1))
+        is_bnb = layer.scheme.startswith("bnb")
+        first = "the low nibble first" if is_bnb else "the high nibble first, as in bitsandbytes"
+        orders.append((shared.NIBBLES_EXCHANGED.id, f"the other nibble order: {first}", [1, 0]))
+        for dtype, run in (("MXFP4", 16), ("NVFP4", 8)):
+            name = f"GGUF's {dtype} order, where byte j holds elements j and j + {run}"
+            orders.append((shared.NIBBLE_DISTANCE.id, name, [*range(0, 2 * run, 2), *range(1, 2 * run, 2)]))
+        orders.append(("interleaved-as-awq", "AWQ's interleaved nibble order", AWQ_NIBBLES))
+    for slug, name, places in orders:
+        yield slug, name, _changing(fields=partial(_shuffled, places, 1))
 
 
-def _tables(layer: Layer, factors: Factors) -> Siblings:
-    assert factors.table is not None
+def _tables(layer: Layer, own: Array) -> Changes:
     if layer.bits == 4:
-        tables = {
-            "the NF4 table": BNB_TABLES["bnb-nf4"],
-            "bitsandbytes' FP4 table, which is not E2M1": BNB_TABLES["bnb-fp4"],
-            "the E2M1 table": table_of("F4"),
-            "the E2M1 table scaled to 1, which is not bitsandbytes' FP4": table_of("F4") / 6,
-        }
+        tables = [
+            ("nf4-table", "the NF4 table", BNB_TABLES["bnb-nf4"]),
+            ("bnb-fp4-table", "bitsandbytes' FP4 table, which is not E2M1", BNB_TABLES["bnb-fp4"]),
+            ("e2m1-table", "the E2M1 table", table_of("F4")),
+            ("e2m1-table", "the E2M1 table scaled to 1, which is not bitsandbytes' FP4", table_of("F4") / 6),
+        ]
     else:
-        own = factors.table
-        tables = {f"{name} codes": table_of(name) for name in ("F8_E4M3FNUZ", "F8_E5M2", "F8_E4M3")} | {
-            "E4M3 without a NaN: 0x7F read as 480": np.where(np.isnan(own), np.copysign(480, own), own),
-            "E4M3 with its subnormals flushed to zero": np.where(np.abs(own) < 2**-6, 0, own),
-            "the codes read as unsigned integers": np.arange(256),
-        }
-    for name, table in tables.items():
-        yield name, replace(factors, table=table.astype(np.float32))
+        without_nan = np.where(np.isnan(own), np.copysign(480, own), own)
+        flushed = np.where(np.abs(own) < 2**-6, 0, own)
+        tables = [
+            (shared.FN_AS_FNUZ.id, "F8_E4M3FNUZ codes", table_of("F8_E4M3FNUZ")),
+            *((shared.read_as(name).id, f"{name} codes", table_of(name)) for name in ("F8_E5M2", "F8_E4M3")),
+            (shared.NON_FINITE_CODES.id, "E4M3 without a NaN: 0x7F read as 480", without_nan),
+            (shared.SUBNORMALS_FLUSHED.id, "E4M3 with its subnormals flushed to zero", flushed),
+            (shared.read_as("U8").id, "the codes read as unsigned integers", np.arange(256)),
+        ]
+    for slug, name, table in tables:
+        yield slug, name, partial(replace, table=table.astype(np.float32))
 
 
-def _zero_points(layer: Layer, factors: Factors) -> Siblings:
-    half, zero = 2 ** (layer.bits - 1), factors.zero
-    if factors.bias is not None:
-        yield "no bias", replace(factors, bias=0 * factors.bias)
-        yield "a bias that is subtracted", replace(factors, bias=-factors.bias)
-        yield "biases read as zero points", replace(factors, bias=-factors.bias * factors.scale)
-        yield f"signed codes, with an offset of {half}", replace(factors, zero=half)
-    else:
-        yield "GPTQ v2: zero points without the + 1 of v1", replace(factors, zero=zero - 1)
-        yield "GPTQ v1: 1 added to each stored zero point", replace(factors, zero=zero + 1)
+def _zero_points(layer: Layer, sample: Factors) -> Changes:
+    half = 2 ** (layer.bits - 1)
+
+    def signed(fields: Array) -> Array:
+        return np.asarray(fields ^ half)
+
+    yield (
+        shared.READ_AS_SIGNED.id,
+        "sign-extended fields",
+        _changing(fields=signed, zero=partial(np.add, half)),
+    )
+    if sample.bias is not None:
+        yield shared.OFFSET_LEFT_OUT.id, "no bias", _changing(bias=np.zeros_like)
+        yield shared.OFFSET_NEGATED.id, "a bias that is subtracted", _changing(bias=np.negative)
+        yield "bias-as-zero-point", "biases read as zero points", _bias_as_zero_point
+        yield "codes-centred", f"signed codes, with an offset of {half}", partial(replace, zero=half)
+        return
+    low, high = shared.ZERO_POINT_ONE_LOW.id, shared.ZERO_POINT_ONE_HIGH.id
+    plus_one = "GPTQ v1: 1 added to each stored zero point"
+    yield low, "GPTQ v2: zero points without the + 1 of v1", _changing(zero=lambda zero: zero - 1)
+    yield high, plus_one, _changing(zero=lambda zero: zero + 1)
+    yield high, f"{plus_one}, wrapping", _changing(zero=lambda zero: (zero + 1) % (2 * half))
+    wrapping = _changing(zero=lambda zero: zero % (2 * half))
+    yield "zero-point-wraps", "a zero point of all ones that wraps to 0", wrapping
+    yield "taken-as-symmetric", "a symmetric layer: the zero points were ignored", partial(replace, zero=half)
+    yield shared.ZERO_POINT_LEFT_OUT.id, "unsigned codes with no zero point", partial(replace, zero=0)
+    yield (
+        "zero-point-keeps-offset",
+        "an offset that only the codes lost",
+        _changing(zero=partial(np.add, half)),
+    )
+    symmetric = _changing(fields=signed, zero=lambda _: half)
+    yield "twos-complement", "two's complement, not offset binary", symmetric
+    yield "twos-complement", "two's complement codes under unsigned zero points", _changing(fields=signed)
+    yield "twos-complement", "two's complement codes and zero points", _changing(fields=signed, zero=signed)
+
+
+def _bias_as_zero_point(factors: Factors) -> Factors:
+    assert factors.bias is not None
+    return replace(factors, bias=-factors.bias * factors.scale)
+
+
+def _scales(layer: Layer, sample: Factors) -> Changes:
+    if sample.global_scale is not None:
+        other = "compressed-tensors' NVFP4, which divides"
+        if sample.divides:
+            other = "ModelOpt's NVFP4, which multiplies"
         yield (
-            "GPTQ v1: 1 added to each stored zero point, wrapping",
-            replace(factors, zero=(zero + 1) % (2 * half)),
+            "global-scale-inverted",
+            f"{other} by the global scale",
+            partial(replace, divides=not sample.divides),
         )
-        yield "a zero point of all ones that wraps to 0", replace(factors, zero=zero % (2 * half))
-        yield "a symmetric layer: the zero points were ignored", replace(factors, zero=half)
-        yield "unsigned codes with no zero point", replace(factors, zero=0)
-        yield "an offset that only the codes lost", replace(factors, zero=zero + half)
-        yield "two's complement, not offset binary", replace(factors, fields=factors.fields ^ half, zero=half)
-        yield (
-            "two's complement codes and zero points",
-            replace(factors, fields=factors.fields ^ half, zero=zero ^ half),
+        yield "global-scale-left-out", "no global scale", partial(replace, global_scale=None)
+    scales: list[tuple[str, str, Callable[[Array], Array]]] = [
+        (
+            "scale-inverted",
+            "a division by the scale; it is a factor, even under the name weight_scale_inv",
+            np.reciprocal,
+        ),
+        ("scale-left-out", "the codes without their scales", np.ones_like),
+        (
+            shared.SCALE_HALVED.id,
+            "half the scale: an exponent bias of 128, or the fnuz form of E4M3",
+            lambda scale: scale / 2,
+        ),
+        (
+            shared.SCALE_DOUBLED.id,
+            "twice the scale: an exponent bias of 126, or ggml's doubled table",
+            lambda scale: scale * 2,
+        ),
+        (shared.SCALE_SIGN_IGNORED.id, "scales without their signs", np.abs),
+        (
+            "e8m0-read-as-linear",
+            "E8M0 bytes read as linear scales",
+            lambda scale: np.log2(np.abs(scale)) + 127,
+        ),
+        (
+            shared.E8M0_SHIFTED.id,
+            shared.E8M0_SHIFTED.text,
+            lambda scale: np.where(scale == 2.0**-127, 0, scale),
+        ),
+        (
+            "scale-255-as-infinity",
+            "scale byte 255 read as infinity",
+            lambda scale: np.where(np.isnan(scale), np.inf, scale),
+        ),
+    ]
+    if normal := _smallest_normal_scale(layer):
+        name = "subnormal scales that are flushed to zero"
+        scales.append(
+            (shared.SUBNORMAL_SCALES_FLUSHED.id, name, lambda scale: scale * (np.abs(scale) >= normal))
         )
-    yield "sign-extended fields", replace(factors, fields=factors.fields ^ half, zero=zero + half)
+    for slug, name, change in scales:
+        yield slug, name, _changing(scale=change)
+    yield "scale-255-as-number", "scale byte 255 read as 2**128", _nan_scale_as_number
 
 
-def _scales(layer: Layer, factors: Factors) -> Siblings:
-    scale = factors.scale
-    if factors.global_scale is not None:
-        other = (
-            "ModelOpt's NVFP4, which multiplies"
-            if factors.divides
-            else "compressed-tensors' NVFP4, which divides"
-        )
-        yield f"{other} by the global scale", replace(factors, divides=not factors.divides)
-        yield "no global scale", replace(factors, global_scale=None)
-    scales = {
-        "a division by the scale; it is a factor, even under the name weight_scale_inv": 1 / scale,
-        "the codes without their scales": np.ones_like(scale),
-        "half the scale: an exponent bias of 128, or the fnuz form of E4M3": scale / 2,
-        "twice the scale: an exponent bias of 126, or ggml's doubled table": scale * 2,
-        "scales without their signs": np.abs(scale),
-        "E8M0 bytes read as linear scales": np.log2(np.abs(scale)) + 127,
-        "E8M0 shifted into a float32 exponent, where byte 0 is zero": np.where(scale == 2.0**-127, 0, scale),
-        "scale byte 255 read as infinity": np.where(np.isnan(scale), np.inf, scale),
-    }
-    for name, variant in scales.items():
-        yield name, replace(factors, scale=variant.astype(np.float32))
-    if (is_nan := np.isnan(scale)).any():
-        halved = replace(factors, scale=np.where(is_nan, np.float32(2.0**127), scale))
-        yield "scale byte 255 read as 2**128", _doubled(halved, is_nan)
+def _smallest_normal_scale(layer: Layer) -> float | None:
+    """None if the scales' type has no subnormals."""
+    if not isinstance(layer, GridLayer):
+        return None
+    scale = layer.parts["scale"]
+    stored = dtype_of(scale.grid)
+    floats = DTYPES[scale.byte_type if stored == "U8" else stored].floats
+    return 2.0 ** (1 - floats.bias) if floats and floats.fraction_bits else None
 
 
-def _doubled(factors: Factors, where: Array) -> Factors:
-    """float32 does not hold the doubled scale, so the codes take the 2."""
-    return replace(factors, fields=factors.codes() * (1 + where), table=None)
+def _nan_scale_as_number(factors: Factors) -> Factors:
+    """float32 does not hold 2**128, so the codes take a 2."""
+    is_nan = np.isnan(factors.scale)
+    scale = np.where(is_nan, np.float32(2.0**127), factors.scale)
+    return replace(factors, scale=scale, fields=factors.codes() * (1 + is_nan), table=None, zero=0)
 
 
-def _grid_placings(layer: Layer, factors: Factors, expert: int, rows: range) -> Siblings:
+def _grid_placings(layer: GridLayer) -> Readers:
     """The right scales, on the wrong weights."""
-    assert isinstance(layer, GridLayer)
     scale, sides = layer.parts["scale"], layer.shape[-2:]
     grid, (height, width) = scale.grid.shape[-2:], scale.layout.block
 
-    def with_scale(part: Part) -> Factors:
-        return replace(layer, parts={**layer.parts, "scale": part}).factors(expert, rows)
+    def with_grid(role: str, values: Array) -> Reader:
+        return replace(layer, parts={**layer.parts, role: replace(layer.parts[role], grid=values)}).factors
 
-    if expert:
-        yield "the first expert's scales for every expert", with_scale(replace(scale, grid=scale.grid[:1]))
+    if len(layer.shape) > 2:
+        firsts = np.broadcast_to(scale.grid[:1], scale.grid.shape)
+        yield "first-expert-scales", "the first expert's scales for every expert", with_grid("scale", firsts)
     if layer.shuffled:
-        order = layer.parts["groups"]
-        ordered = {**layer.parts, "groups": replace(order, grid=np.sort(order.grid))}
-        yield "groups in input order: g_idx was ignored", replace(layer, parts=ordered).factors(expert, rows)
+        in_order = with_grid("groups", np.sort(layer.parts["groups"].grid))
+        yield "g-idx-ignored", "groups in input order: g_idx was ignored", in_order
         return
-    swapped = scale.grid.swapaxes(-1, -2)
-    yield "a transposed grid of scales", with_scale(replace(scale, grid=swapped.reshape(scale.grid.shape)))
+    transposed = scale.grid.swapaxes(-1, -2).reshape(scale.grid.shape)
+    yield "scale-grid-transposed", "a transposed grid of scales", with_grid("scale", transposed)
+    if not (height and width):
+        return
     inferred = (-(-sides[0] // grid[0]), -(-sides[1] // grid[1]))
-    blocks = {inferred: "the weight's shape over the scales' shape"}
-    blocks |= {
-        it: "a fixed size" for it in ((128, 128), (height, 128), (height, 64), (height, 32)) if it != inferred
-    }
-    for block, origin in blocks.items():
-        if (
-            height
-            and width
-            and all(side * count >= whole for side, count, whole in zip(block, grid, sides, strict=True))
-        ):
-            parts = {
-                role: replace(part, layout=replace(part.layout, block=block))
-                if role in ("scale", "zero", "bias")
-                else part
-                for role, part in layer.parts.items()
-            }
+    blocks = [("block-size-from-shapes", "the weight's shape over the scales' shape", inferred)]
+    fixed = [(128, 128), (height, 128), (height, 64), (height, 32)]
+    blocks += [("block-size-fixed", "a fixed size", block) for block in fixed]
+    for slug, origin, block in blocks:
+        if all(side * count >= whole for side, count, whole in zip(block, grid, sides, strict=True)):
             name = f"blocks of {block[0]} x {block[1]} ({origin}), not the config's {height} x {width}"
-            yield name, replace(layer, parts=parts).factors(expert, rows)
+            yield slug, name, _in_blocks_of(layer, block).factors
 
 
-def _flat_placings(layer: Layer, factors: Factors, expert: int, rows: range) -> Siblings:
-    assert isinstance(layer, FlatLayer)
+def _in_blocks_of(layer: GridLayer, block: tuple[int, int]) -> GridLayer:
+    resized = {
+        role: replace(part, layout=replace(part.layout, block=block))
+        for role, part in layer.parts.items()
+        if role in ("scale", "zero", "bias")
+    }
+    return replace(layer, parts={**layer.parts, **resized})
+
+
+def _flat_placings(layer: FlatLayer) -> Readers:
     (outputs, inputs), size = layer.shape[-2:], layer.state["blocksize"]
-    row, last = expert * outputs + np.array(rows)[:, None], len(layer.runs["weight.absmax"][0]) - 1
-    for count in (inputs // size, -(-inputs // size)):
-        scale = layer.block_scales(np.minimum(row * count + np.arange(inputs) // size, last))
-        yield (
-            "blocks that restart at each row; they run across the ends of rows",
-            replace(factors, scale=scale),
-        )
+    last = len(layer.runs["weight.absmax"][0]) - 1
+
+    def restarting(row_blocks: int, expert: int, rows: range) -> Factors:
+        row = expert * outputs + np.array(rows)[:, None]
+        scale = layer.block_scales(np.minimum(row * row_blocks + np.arange(inputs) // size, last))
+        return replace(layer.factors(expert, rows), scale=scale)
+
+    name = "blocks that restart at each row; they run across the ends of rows"
+    for row_blocks in (inputs // size, -(-inputs // size)):
+        yield "blocks-restart-each-row", name, partial(restarting, row_blocks)
     if "nested_offset" in layer.state:
-        state = {**layer.state, "nested_offset": 0}
-        yield "nested scales without nested_offset", replace(layer, state=state).factors(expert, rows)
+        forgetful = replace(layer, state={**layer.state, "nested_offset": 0})
+        yield "nested-offset-left-out", "nested scales without nested_offset", forgetful.factors

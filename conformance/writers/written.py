@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from tensorproof.conformance.causes import COLUMN_MAJOR
 from tensorproof.conformance.compare_checkpoints import compare_checkpoint
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome, worst
+from tensorproof.conformance.shared_causes import BYTE_ORDER, worded
 from tensorproof.conformance.worker.snapshot import take_snapshot
+from tensorproof.conformance.writers.views import MEMORY_STORED, is_memory_of
 from tensorproof.generators.cases import GGUF, Format
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.gguf.builder import Typed
@@ -29,7 +32,8 @@ def judge_written(data: bytes, container: Format, job: Job, declares: Declares) 
     try:
         reading = (read_gguf if container is GGUF else read_safetensors)(memoryview(data))
     except InvalidFile as error:
-        return Finding(Outcome.WRONG_VALUE, f"saving succeeded, but the file cannot be read: {error}")
+        headline = f"saving succeeded, but the file cannot be read: {error}"
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="unreadable").because(_broken_rule(error.rule))
     metadata = job.metadata or {}
     want = Expected(
         {name: source.values for name, source in job.tensors.items()},
@@ -40,24 +44,36 @@ def judge_written(data: bytes, container: Format, job: Job, declares: Declares) 
     for name, tensor in want.tensors.items():
         if (stored := reading.tensors.get(name, tensor).dtype) != tensor.dtype:
             return Finding(
-                Outcome.WRONG_VALUE, f"tensor {brief(name)} is stored as {stored}, not {tensor.dtype}"
+                Outcome.WRONG_VALUE,
+                f"tensor {brief(name)} is stored as {stored}, not {tensor.dtype}",
+                symptom="dtype",
             )
     finding = compare_checkpoint(
         want, take_snapshot(reading.tensors, reading.metadata), Declares(pads_rank=declares.pads_rank), b""
     )
     if finding.outcome.fails():
-        return replace(finding, headline=f"in the file, {finding.headline}").adding(
-            cause=_cause(job, reading)
+        return replace(finding, headline=f"in the file, {finding.headline}").because(
+            _view_cause(job, reading, finding)
         )
     return worst([finding, _compare_types(metadata, reading), _judge_layout(reading)])
 
 
-def _cause(job: Job, reading: Reading) -> str:
-    for name, source in job.tensors.items():
-        stored = bytes(reading.tensors[name].data) if name in reading.tensors else b""
-        if stored and stored != source.values.data and stored in source.base.data:
-            return "the memory under the view was stored as it lies, not the view's logical values"
-    return ""
+def _broken_rule(rule: str) -> Cause:
+    slug = rule.replace(".", "-").replace("/", "-")
+    return Cause(f"breaks-{slug}", f"the writer does not keep to the rule {rule}")
+
+
+def _view_cause(job: Job, reading: Reading, finding: Finding) -> Cause | None:
+    """Every tensor must be its memory, the right ones too. Unswapped bytes are a fault of their own."""
+    if not finding.symptom.startswith("values") or finding.cause == BYTE_ORDER:
+        return None
+    if not all(
+        is_memory_of(source, bytes(reading.tensors[name].data)) for name, source in job.tensors.items()
+    ):
+        return None
+    if finding.cause == COLUMN_MAJOR:
+        return worded(MEMORY_STORED, f"{MEMORY_STORED.text}: {COLUMN_MAJOR.text}")
+    return MEMORY_STORED
 
 
 def _compare_types(metadata: Mapping[str, Any], reading: Reading) -> Finding:
@@ -65,7 +81,9 @@ def _compare_types(metadata: Mapping[str, Any], reading: Reading) -> Finding:
         for key, given in metadata.items():
             if (want := _given_type(given)) != (got := _stored_type(reading.metadata.stored[key])):
                 return Finding(
-                    Outcome.WRONG_VALUE, f"metadata {brief(key)} is stored as {got}, not as {want}"
+                    Outcome.WRONG_VALUE,
+                    f"metadata {brief(key)} is stored as {got}, not as {want}",
+                    symptom="metadata-type",
                 )
     return PASSED
 
