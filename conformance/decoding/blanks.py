@@ -10,7 +10,7 @@ from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.text import counted
 
 # A pattern counts if a random choice of as many members would form it less often than this.
-_CHANCE = 1e-4
+_CHANCE = 1e-3
 
 
 def is_beyond_chance(chosen: int, among: int, patterns: int = 1) -> bool:
@@ -38,10 +38,11 @@ def lost_tail(got: Array, wrong: Array) -> Cause | None:
     return None
 
 
-def zeroed_scales(scales: Array, wrong: Array, zeroed: Array, telling: Array) -> Cause | None:
+def zeroed_scales(scales: Array, wrong: Array, zeroed: Array, telling: Array, run: int = 0) -> Cause | None:
     """Find a range of scale magnitudes that holds all wrong elements, and only such as are `zeroed`.
 
     The arrays have one shape. `telling` marks the elements that would show it if their scale became zero.
+    `run` is the number of elements under one scale, if they are consecutive.
     """
     if not zeroed[wrong].all():
         return None
@@ -51,9 +52,15 @@ def zeroed_scales(scales: Array, wrong: Array, zeroed: Array, telling: Array) ->
     if (inside & telling & ~zeroed).any():
         return None
     lost, kept = len(np.unique(magnitudes[wrong])), len(np.unique(magnitudes[telling & ~zeroed]))
-    if not is_beyond_chance(lost, lost + kept, patterns=kept + 1):
+    ranges = kept + 1
+    if run and kept:
+        # Runs that have the same scale are so many more witnesses.
+        lost, kept = (int(where.reshape(-1, run).any(axis=1).sum()) for where in (wrong, telling & ~zeroed))
+    if not is_beyond_chance(lost, lost + kept, patterns=ranges):
         return None
     span = f"magnitudes from {_magnitude(low)} to {_magnitude(high)}"
+    if low == high:
+        span = f"the magnitude {_magnitude(low)}, which is all that this input has of it"
     return Cause("scale-range-zeroed", f"scales in this range become zero: {span}")
 
 

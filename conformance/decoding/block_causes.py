@@ -122,7 +122,12 @@ def block_cause(result: Decoded, has_end: bool = True) -> Cause | None:
             return cause
         faulty = guesses(result.dtype, result.blocks, result.terms, result.row // result.dtype.elements)
         fitting = [guess.cause for guess in faulty if result.bears_out(guess)]
-        if fitting := fitting or list(_altered_values(result)):
+        if fitting:
+            return sole(fitting)
+        # Under a single scale, rounding that scale down can look like cutting the products off.
+        if cause := _rounded_scales(result):
+            return _with_declarations(result, cause)
+        if fitting := list(_altered_values(result)):
             return sole(fitting)
         if cause := _other_arithmetic(result):
             return _with_declarations(result, cause)
@@ -174,14 +179,19 @@ def _changed_values(change: Callable[[Array], Array], terms: Terms) -> Array:
     return change(values_of(terms))
 
 
+def _rounded_scales(result: Decoded) -> Cause | None:
+    for half in undeclared.HALVES:
+        for output in dict.fromkeys([result.precision.output, half]):
+            if result.equals(partial(_under_rounded_scales, half, output)):
+                return undeclared.rounded_scales(half)
+    return None
+
+
 def _other_arithmetic(result: Decoded) -> Cause | None:
     precision = result.precision
     for is_fused in (False, True):
         if result.equals(partial(_in_zero_point_form, result.dtype, precision, is_fused)):
             return undeclared.rewritten_arithmetic()
-    for half in undeclared.HALVES:
-        if result.equals(partial(_under_rounded_scales, half, precision.output)):
-            return undeclared.rounded_scales(half)
     for half in undeclared.halves_holding(result.got[result.agreed]):
         for candidate in undeclared.arithmetic_candidates(half) if half != precision.compute else ():
             if result.satisfies(explains, undeclared.declaring(result.declares, candidate)):
@@ -226,7 +236,8 @@ def _blanks(result: Decoded, has_end: bool) -> Iterator[Cause]:
     for leftover in leftovers:
         if (zeroed := got == leftover)[wrong].all():
             telling = (want != leftover) & np.isfinite(want) & result.agreed[:, None]
-            if cause := zeroed_scales(_stored_scales(result), wrong, zeroed, telling):
+            run = result.dtype.elements // result.terms.scale.shape[1]
+            if cause := zeroed_scales(_stored_scales(result), wrong, zeroed, telling, run):
                 yield cause
 
 

@@ -151,10 +151,13 @@ def from_the_top(dtype: DType, data: Array) -> Array:
     return dequantize(dtype.name, data.reshape(-1, 3)[:, ::-1])[:, ::-1].ravel()
 
 
-def compare_plain(dtype: DType, data: Array, got: Array, outputs: list[str], compute: str = "F32") -> Finding:
+def compare_plain(
+    dtype: DType, data: Array, got: Array, outputs: list[str], compute: str = "F32", suspect: str = ""
+) -> Finding:
     """The values must be exact, or else all be rounded to one of `outputs`, perhaps by way of another.
 
-    `compute` says which of `outputs` is there as the declared arithmetic. Only the diagnosis uses it.
+    The rest serves the diagnosis: `compute` says which of `outputs` is there as the declared arithmetic,
+    and `suspect` is the id of the cause for which the dtype's basic case fails.
     """
     exact = dequantize(dtype.name, data)
     if dtype.kind in ("int", "uint", "bool"):
@@ -172,4 +175,6 @@ def compare_plain(dtype: DType, data: Array, got: Array, outputs: list[str], com
     finding = Finding(
         Outcome.WRONG_VALUE, headline, {"first": first}, symptom=value_symptom(want[wrong], got[wrong])
     )
-    return finding.because(plain_cause(dtype, data, got, wrong, outputs=outputs, compute=compute))
+    return finding.because(
+        plain_cause(dtype, data, got, wrong, outputs=outputs, compute=compute, suspect=suspect)
+    )

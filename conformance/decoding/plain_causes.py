@@ -23,21 +23,30 @@ Readings = Iterator[tuple[Cause, Array]]
 
 
 def plain_cause(
-    dtype: DType, data: Array, got: Array, wrong: Array, *, outputs: Sequence[str], compute: str
+    dtype: DType, data: Array, got: Array, wrong: Array, *, outputs: Sequence[str], compute: str, suspect: str
 ) -> Cause | None:
-    """`outputs` are the types to which the values may be rounded, and `compute` is one of them."""
+    """`outputs` are the types to which the values may be rounded, and `compute` is one of them.
+
+    `suspect` is the id of a cause that another input has shown. It settles an input that fits several.
+    """
     exact = dequantize(dtype.name, data)
     with np.errstate(all="ignore"):
-        if cause := _undeclared_half(dtype, exact, got, outputs, compute):
-            return cause
-        fitting = [
+        halves = list(_undeclared_halves(dtype, exact, got, outputs, compute))
+        faults = [
             cause
             for cause, values in (*_misreadings(dtype, data), *_alterations(dtype, exact))
             if _matches(dtype, values.reshape(got.shape), got, outputs)
         ]
-        if fitting:
-            return sole(fitting)
-        return all_blank(got) or _non_finite_codes(exact, wrong) or lost_tail(got, wrong)
+        pattern = all_blank(got) or _non_finite_codes(exact, wrong) or lost_tail(got, wrong)
+    for cause in (*halves, *faults, pattern):
+        if cause and cause.id == suspect:
+            return cause
+    if not halves:
+        return sole(faults) if faults else pattern
+    # The declarations hold in any case, so they are worth giving where the type is in doubt.
+    if sole([*halves, *faults]) is None:
+        return worded(halves[0], f"{halves[0].text}, though another narrowing would give the same here")
+    return halves[0]
 
 
 def _matches(dtype: DType, values: Array, got: Array, outputs: Sequence[str]) -> bool:
@@ -47,11 +56,11 @@ def _matches(dtype: DType, values: Array, got: Array, outputs: Sequence[str]) ->
     return any(same_values(choice, got).all() for choice in plain_choices(values, outputs))
 
 
-def _undeclared_half(
+def _undeclared_halves(
     dtype: DType, exact: Array, got: Array, outputs: Sequence[str], compute: str
-) -> Cause | None:
+) -> Iterator[Cause]:
     if dtype.kind == "complex":
-        return None
+        return
     others = list(outputs)
     if compute in others:
         others.remove(compute)
@@ -61,13 +70,12 @@ def _undeclared_half(
         types = [name for name in (*declares.outputs, str(declares.compute)) if name != "F32"]
         return _matches(dtype, exact, got, types)
 
-    declarations = undeclared.sufficient(declared, is_right)
+    # A wide value that goes through float32 first is rounded twice, which no declaration covers.
+    sources = (exact, rounded(exact, "F32"))
     for half in undeclared.HALVES:
-        # A wide value that goes through float32 first is rounded twice, which no declaration covers.
-        for source in (exact, rounded(exact, "F32")):
-            if _matches(dtype, rounded(source, half), got, outputs):
-                return replace(undeclared.rounded_result(half), declarations=declarations)
-    return None
+        if any(_matches(dtype, rounded(source, half), got, outputs) for source in sources):
+            declarations = undeclared.sufficient(declared, is_right)
+            yield replace(undeclared.rounded_result(half), declarations=declarations)
 
 
 def _misreadings(dtype: DType, data: Array) -> Readings:
@@ -123,9 +131,10 @@ def smallest_normal(dtype: DType) -> float:
     return 2.0 ** (1 - dtype.floats.bias)
 
 
-def flush_limits(dtype: DType) -> tuple[float, float]:
-    """Code that borrows a wider format, whose bias is one less, also loses the lowest normal binade."""
-    return smallest_normal(dtype), 2 * smallest_normal(dtype)
+def flush_limits(dtype: DType) -> list[float]:
+    """Code that takes fnuz through a format whose bias is one less also loses the lowest normal binade."""
+    normal = smallest_normal(dtype)
+    return [normal, 2 * normal] if dtype.name.endswith("FNUZ") else [normal]
 
 
 def with_leading_one(values: Array, normal: float) -> Array:

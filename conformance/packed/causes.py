@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 
@@ -91,6 +92,9 @@ def cause_of(result: Unpacked) -> Cause | None:
             return _with_declarations(result, cause)
         if cause := all_blank(result.got):
             return cause
+        # Under a single scale, rounding that scale down can look like cutting the products off.
+        if cause := _rounded_scales(result):
+            return _with_declarations(result, cause)
         for dtype in dict.fromkeys([*undeclared.HALVES, result.rule.returned]):
             if result.equals(partial(_truncated_values, dtype)):
                 return TRUNCATED
@@ -156,11 +160,15 @@ def _is_near(factors: Factors, got: Array, rule: Rule) -> Array:
     return np.asarray(equal(rule.round(want), got) | (np.abs(got - want) <= slack))
 
 
-def _other_arithmetic(result: Unpacked) -> Cause | None:
-    for half in undeclared.HALVES:
-        for coarsen in (_whole_scale_rounded, _each_scale_rounded):
-            if result.equals(partial(_coarse_values, result.rule, partial(coarsen, half))):
+def _rounded_scales(result: Unpacked) -> Cause | None:
+    for half, coarsen in product(undeclared.HALVES, (_whole_scale_rounded, _each_scale_rounded)):
+        for rule in (result.rule, replace(result.rule, through=half)):
+            if result.equals(partial(_coarse_values, rule, partial(coarsen, half))):
                 return undeclared.rounded_scales(half)
+    return None
+
+
+def _other_arithmetic(result: Unpacked) -> Cause | None:
     for half in undeclared.halves_holding(result.got):
         for candidate in undeclared.arithmetic_candidates(half) if half != result.rule.compute else ():
             rules = result.rules_under(undeclared.declaring(result.declares, candidate))
