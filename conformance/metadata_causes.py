@@ -9,6 +9,7 @@ from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.shared_causes import READ_AS_SIGNED, READ_AS_UNSIGNED, narrowed_to, sole, worded
 
 _INTEGER_BITS = (8, 16, 32, 64)
+_FLATTENED = Cause("arrays-flattened", "nested arrays come back as one flat array")
 
 
 def metadata_cause(want: Any, got: Any, is_right: Callable[[Any, Any], bool]) -> Cause | None:
@@ -33,8 +34,18 @@ def metadata_cause(want: Any, got: Any, is_right: Callable[[Any, Any], bool]) ->
 
 
 def _array_cause(want: list[Any], got: Any, is_right: Callable[[Any, Any], bool]) -> Cause | None:
-    if any(isinstance(item, list) for item in want) and is_right(_items(want), got):
-        return Cause("arrays-flattened", "nested arrays come back as one flat array")
+    if any(isinstance(item, list) for item in want):
+        items = _items(want)
+        if is_right(items, got):
+            return _FLATTENED
+        # A string is an array too, to a reader that keeps only the numbers.
+        numbers = [
+            part
+            for item in items
+            for part in (item.encode(errors="surrogatepass") if type(item) is str else [item])
+        ]
+        if is_right(numbers, got):
+            return worded(_FLATTENED, f"{_FLATTENED.text}, with strings as their bytes")
     if len(want) == 1 and is_right(want[0], got):
         return Cause("single-item-unwrapped", "an array of one item comes back as that item")
     if isinstance(got, list) and got and is_right(want[: len(got)], got):

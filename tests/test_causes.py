@@ -24,6 +24,7 @@ from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.generators.writers.jobs import Job, ordinary
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.packed import read_layer
+from tensorproof.reference.plain import rounded
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 UNDECLARED = Declares()
@@ -280,7 +281,13 @@ Q8_1 = tensor("Q8_1", (2, 64), "loaded")
         (BF16, as_tensor(BF16_VALUES + 1), "dtype", None, ()),
         (BF16, Tensor("U16", (2, 8), BF16.data), "dtype", "raw-bytes", ('raw_bytes=["BF16"]',)),
         (BF16, Tensor("F16", (2, 8), BF16.data), "dtype", "dtype-mislabelled", ()),
-        (BF16, Tensor("F16", (2, 8), BF16_VALUES.astype("f2").tobytes()), "dtype", "narrowed-to-f16", ()),
+        (
+            BF16,
+            Tensor("F16", (2, 8), rounded(BF16_VALUES, "F16").astype("f2").tobytes()),
+            "dtype",
+            "narrowed-to-f16",
+            (),
+        ),
         (BF16, replace(BF16, shape=(1, 2, 8)), "shape", "rank-padded", ("pads_rank=True",)),
         (BF16, Tensor("BF16", (1, 2, 8), bytes(32)), "shape", "unit-extents", ()),
         (Q8_1, replace(Q8_1, data=bytes(Q8_1.data) + bytes(16)), "size", "wrong-block-size", ()),
@@ -298,6 +305,7 @@ def test_loaded_tensors(want, got, symptom, cause, declarations):
     ("want", "got", "cause"),
     [
         ([[1, 2], [3]], [1, 2, 3], "arrays-flattened"),
+        ([[1], ["x"], []], [1, 120], "arrays-flattened"),
         ([[1, 2], [3]], [1, 2, 4], None),
         ([0, 255], [b"\0", b"\xff"], "integers-as-bytes"),
         ([0, 255], [b"\0", b"\xfe"], None),

@@ -44,7 +44,7 @@ def finite_cause(domain: Domain, values: Values, decoded: Values) -> Cause | Non
 def bound_cause(domain: Domain, values: Values, decoded: Values, places: Array) -> Cause | None:
     """`places` are those of the values that are off by more than the bound."""
     if not np.isfinite(decoded).all():
-        return finite_cause(domain, values, decoded)
+        return None if np.isfinite(decoded[places]).any() else finite_cause(domain, values, decoded)
     wrong = np.zeros(values.size, bool)
     wrong[places] = True
     claims, errors = domain.claims, np.abs(decoded.astype(np.float64) - values)
