@@ -179,11 +179,11 @@ def test_known_faults_are_found_and_no_others(name, passes, faults):
     module = adapter(name)
     declares = module.DECLARES["dequantize_packed"] if isinstance(module.DECLARES, dict) else module.DECLARES
     found = judged(module.dequantize_packed, [it for it in PACKED if "/large" not in it.id], declares)
-    failed = {case: it.evidence for case, it in found.items() if it.outcome.fails(pedantic=True)}
+    failed = {case: it for case, it in found.items() if it.outcome.fails(pedantic=True)}
     if name == "bitsandbytes" and not failed and not has_avx512():
         # The faulty kernel runs only on such processors.
         faults = {}
     assert failed.keys() == faults.keys()
     for case, (shape, words) in faults.items():
-        assert (failed[case]["given"], words in failed[case]["cause"]) == (shape, True)
+        assert (failed[case].evidence["given"], words in failed[case].cause.text) == (shape, True)
     assert sum(it.outcome == "pass" for it in found.values()) >= passes

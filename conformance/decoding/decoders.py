@@ -85,7 +85,15 @@ class Decoder(Route):
         return comparison.finding(), comparison.first_wrong_block
 
     def _judge_plain(self, dtype: DType, data: Array, values: Array, returned: str) -> Finding:
-        finding = compare_plain(dtype, data, values, self._roundings(dtype, returned))
+        basic = self.hook.basics.get(f"decode.{dtype.slug}")
+        finding = compare_plain(
+            dtype,
+            data,
+            values,
+            self._roundings(dtype, returned),
+            compute=declared_for(self.declares, "compute", dtype.name),
+            suspect=basic.cause.id if basic and basic.cause else "",
+        )
         if (
             dtype.bits == 6
             and finding.outcome.fails()
