@@ -7,7 +7,7 @@ from tensorproof.conformance.compare_checkpoints import compare_checkpoint
 from tensorproof.conformance.compare_tensors import is_decoded
 from tensorproof.conformance.hook import Need
 from tensorproof.conformance.loader import Attempt, Loader
-from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome, worst
+from tensorproof.conformance.outcomes import ASPECTS, PASSED, Cause, Finding, Outcome, worst
 from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.conformance.worker.snapshot import Snapshot
 from tensorproof.generators.cases import Case, FileCase, Sample, Verdict
@@ -57,7 +57,7 @@ class ContainerJudge:
     def lacking(self, dtypes: Collection[str], case_id: str = "") -> list[str]:
         """Those of the dtypes that the loader need not have, and has not."""
         optional = self._optional(dtypes)
-        if not (basics := self.basics_of(optional)):
+        if not (basics := self._basics_of(optional)):
             return optional
         return [
             dtype for dtype, basic in basics.items() if basic == case_id or not self._finding_of(basic).loaded
@@ -74,7 +74,7 @@ class ContainerJudge:
             return finding
         return replace(finding, headline=f"no {', '.join(lacking)}: {finding.headline}")
 
-    def basics_of(self, dtypes: Collection[str]) -> dict[str, str]:
+    def _basics_of(self, dtypes: Collection[str]) -> dict[str, str]:
         """The id of each dtype's basic case. A subject that loads only sets of files has none."""
         if f"load_{self.loader.format.name}" not in self.loader.worker.profile.hooks:
             return {}
@@ -111,14 +111,19 @@ class ContainerJudge:
 
     def _compare(self, sample: Sample, got: Snapshot) -> Finding:
         if self.loader.is_blind:
-            return replace(PASSED, loaded=True)
+            return replace(PASSED, loaded=True, aspects=dict.fromkeys(ASPECTS, False))
+        aspects = {"tensors": True, "data": not self.loader.declares.header_only}
+        if sample.expected.metadata:
+            aspects["metadata"] = got.metadata is not None
         file = sample.data if isinstance(sample.data, bytes) else b""
         finding = compare_checkpoint(sample.expected, got, self.loader.declares, file)
         pairs = [
             (it, got.tensors[name]) for name, it in sample.expected.tensors.items() if name in got.tensors
         ]
         decoded = any(is_decoded(*pair) for pair in pairs) and not self.loader.declares.header_only
-        return replace(finding, loaded=finding.outcome is not Outcome.ADAPTER_ERROR, decoded=decoded)
+        return replace(
+            finding, loaded=finding.outcome is not Outcome.ADAPTER_ERROR, decoded=decoded, aspects=aspects
+        )
 
     def _judge_refusal(self, case: Case, sample: Sample, refusal: Refusal) -> Finding:
         if not case.verdict.is_valid:
@@ -128,7 +133,7 @@ class ContainerJudge:
         is_optional = case.verdict is Verdict.OPTIONAL and self._optional(sample.expected.dtypes)
         need = Need.EXPECTED if is_optional else Need.MANDATORY
         finding = self.judge_valid_refusal(refusal, sample.expected.dtypes, need, case.id)
-        for basic_id in self.basics_of(set(sample.expected.dtypes) - {MANDATORY_DTYPE}).values():
+        for basic_id in self._basics_of(set(sample.expected.dtypes) - {MANDATORY_DTYPE}).values():
             if finding.outcome.fails() and basic_id != case.id and self._finding_of(basic_id).outcome.fails():
                 finding = self.hook.discount(finding, basic_id, self._finding_of(basic_id))
         return finding

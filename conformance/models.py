@@ -16,7 +16,10 @@ from tensorproof.conformance.user_files import UserFileCase
 from tensorproof.conformance.work import user_model
 from tensorproof.conformance.worker import models
 from tensorproof.conformance.worker.protocol import Fault, Refusal
-from tensorproof.generators.cases import SHARDS
+from tensorproof.generators.cases import SHARDS, FileCase
+from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.tree import Tree
+from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.models import read_model
 from tensorproof.reference.parts import Model
 from tensorproof.reference.shards import INDEX, SINGLE
@@ -25,7 +28,12 @@ from tensorproof.reference.text import counted
 
 class ModelExaminer(Examiner[UserFileCase]):
     def judge(self, case: UserFileCase) -> Finding:
-        model, worker = read_model(case.path), self.context.worker
+        worker = self.context.worker
+        try:
+            model = read_model(case.path)
+        except (InvalidFile, FileNotFoundError) as error:
+            # It was valid when the run began.
+            return CHANGED_INPUT.adding(now=str(error))
         if not case.loadable:
             return judge_decoding(case.id, model, self.context)
         container, path = next(it for it in case.loadable if it[0].hook in worker.profile.hooks)
@@ -39,12 +47,8 @@ class ModelExaminer(Examiner[UserFileCase]):
     def _load(self, case: UserFileCase, path: Path, loader: Loader, model: Model) -> Finding:
         judge = ContainerJudge(loader, self.context.finding_of)
         dtypes = {tensor.dtype for tensor in model.checkpoint.tensors.values()}
-        for case_id in (loader.format.basic, *judge.basics_of(dtypes).values()):
-            self.context.finding_of(case_id)
-            if loader.has_changed_a_file:
-                return CHANGED_INPUT.adding(
-                    note=f"that was a generated file, such as {case_id}; it never got yours"
-                )
+        if self._changes_files(loader, dtypes):
+            return CHANGED_INPUT.adding(note="that was another file, so it was not given this one")
         before = stamps(*(part.path for part in model.parts))
         try:
             reply = _compare(case.id, path, loader, model)
@@ -52,10 +56,25 @@ class ModelExaminer(Examiner[UserFileCase]):
             # A whole model must not count against the next case's memory.
             loader.worker.discard()
         if stamps(*before) != before:
-            return CHANGED_INPUT
+            loader.has_changed_a_file = True
+            return CHANGED_INPUT.adding(note=f"that is your own {case.path}")
         if isinstance(reply, Refusal):
             return _judge_refusal(reply, model, dtypes, judge)
         return reply.finding if isinstance(reply, Fault) else reply
+
+    def _changes_files(self, loader: Loader, dtypes: set[str]) -> bool:
+        """Try the loader on files of ours first: the basic one, and one for each of the model's dtypes."""
+        container = loader.format
+        if not self.context.finding_of(container.basic).outcome.is_loss:
+            for dtype in sorted(dtypes):
+                case = CATALOGUE[container.dtype_basic(dtype)]
+                assert isinstance(case, FileCase)
+                data = next(case.samples()).data
+                assert isinstance(data, bytes)
+                loader.load(
+                    [Tree({f"model/{SINGLE}": data}, "model") if container is SHARDS else data], valid=True
+                )
+        return loader.has_changed_a_file
 
     def notes(self, judged: Sequence[tuple[UserFileCase, Finding]]) -> Iterator[str]:
         for case, finding in judged:

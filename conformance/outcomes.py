@@ -1,6 +1,7 @@
 """How a case can end."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal
@@ -8,6 +9,8 @@ from typing import Literal
 from tensorproof.generators.tree import Tree
 
 Execution = Literal["compiled", "emulated", "device"]
+# What a loader may leave out, and still pass: names and shapes, their contents, and the metadata.
+ASPECTS = ("tensors", "data", "metadata")
 
 
 class Outcome(StrEnum):
@@ -90,6 +93,8 @@ class Finding:
     loaded: bool = False
     # A loader gave a block type as floats.
     decoded: bool = False
+    # Of the `ASPECTS` that the file has, whether a loader gave each.
+    aspects: dict[str, bool] = field(default_factory=dict)
     measurements: dict[str, float] = field(default_factory=dict)
     execution: Execution | None = None
     cause: Cause | None = None
@@ -141,6 +146,16 @@ def worst(findings: list[Finding]) -> Finding:
         key=lambda it: (it.outcome.fails(), it.outcome.fails(True), it.outcome != "pass"),
         default=PASSED,
     )
+
+
+def aspects_of(findings: Iterable[Finding]) -> dict[str, dict[str, bool]]:
+    """For each loader, whether it ever gave each aspect that it was asked for."""
+    by_hook: dict[str, dict[str, bool]] = {}
+    for finding in findings:
+        for name, is_given in finding.aspects.items():
+            aspects = by_hook.setdefault(finding.hook, {})
+            aspects[name] = aspects.get(name, False) or is_given
+    return by_hook
 
 
 @dataclass(frozen=True, kw_only=True)

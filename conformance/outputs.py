@@ -52,6 +52,11 @@ def check_outputs(outputs: Sequence[Output], inputs: Iterable[Path], force: bool
 
 
 def _check_writable(path: Path) -> None:
+    try:
+        with suppress(FileNotFoundError):
+            path.stat()
+    except OSError as error:
+        raise OutputError(f"cannot write a file at {path}: {error.strerror}") from None
     if path.is_dir():
         raise OutputError(f"cannot write a file at {path}: it is a folder")
     folder = next(parent for parent in path.absolute().parents if parent.exists())

@@ -3,19 +3,26 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from tensorproof.conformance.contract import EXEC
 
 _MASK = "..."
-_SETTING = re.compile(r"(-*[A-Za-z_][\w.-]*)=(.+)", re.DOTALL)
+_NAME = r"-*[A-Za-z_][\w.-]*"
+_SETTING = re.compile(rf"({_NAME})=(.+)", re.DOTALL)
+_SETTING_IN_SCRIPT = re.compile(rf"""(?<![\w.$/-])({_NAME})=("[^"]+"|'[^']+'|[^\s;&|"']+)""")
+# What a shell takes its script after, such as -c or -ec.
+_SCRIPT_OPTION = re.compile(r"-[a-z]*c")
 _PLACEHOLDER = re.compile(r"\{(file|out|name|index|dtype|rows|columns)\}")
-# A shorter value, such as 1 or cpu, is hidden only after its name. It would garble any message.
+# A value such as 1, cpu or error is no secret, unless its name says so. Hiding it would garble any message.
+_ORDINARY_VALUE = re.compile(r"[a-z]{1,7}|.{1,3}")
+_SECRET_NAME = re.compile(r"token|key|secret|pass|pwd|auth|cred", re.IGNORECASE)
 _SHORTEST_SECRET = 4
-# Where an absolute path can begin: not within a word, a relative path or a URL.
-_START = r"(?:(?<![\w.~/}*\]-])|(?<=file://))"
+_NEEDS_QUOTES = re.compile(r"""^$|[\s'"\\]""")
+# Where an absolute path can begin: not within a word, a relative path or a URL, but after such as -I.
+_START = r"(?:(?<![\w.~/}*\]-])|(?<=file://)|(?<=[\s'\"]-[A-Za-z]))"
 _FOLDERS = re.compile(rf"""(?:{_START}/(?P<top>[\w.-]+)|(?<!\w)\.\.\.)/(?:[^\s'"/:,()]+/)*""")
 # Reports of other machines name these too.
 _HOMES = ("home", "Users")
@@ -32,12 +39,17 @@ class Redactor:
     """For a run of `impl`, which was also given these paths."""
 
     def __init__(self, impl: str, paths: Iterable[object] = ()) -> None:
+        # Each NAME=value that is hidden, and those of the values that are hidden alone too.
+        self._settings: dict[str, str] = {}
         self._secrets: set[str] = set()
         self._impl = self._masked_impl = impl
         self._words = [impl]
         if impl.startswith(EXEC):
-            command = self._masked(impl.removeprefix(EXEC))
-            self._masked_impl = EXEC + command if self._secrets else impl
+            self._words = impl.removeprefix(EXEC).split()
+            with suppress(ValueError):
+                self._words = shlex.split(impl.removeprefix(EXEC))
+            masked = self.hide(self._words)
+            self._masked_impl = EXEC + masked if self._settings else impl
         # Folders are looked for by name too, since a pattern cannot tell where one with a space ends.
         folders = {os.path.dirname(word) for word in (*self._words, *map(str, paths)) if os.path.isabs(word)}
         self._folders = {os.getcwd(): "."}
@@ -50,14 +62,32 @@ class Redactor:
         """The value of `--impl` without its secrets. Its paths are whole."""
         return self._masked_impl
 
+    @property
+    def identity(self) -> str:
+        """Tells subjects apart by their ordinary settings too, and stays the same when a token changes."""
+        ordinary = [setting for setting in self._settings if setting.partition("=")[2] not in self._secrets]
+        return " ".join([self._masked_impl, *ordinary])
+
+    def hide(self, words: Sequence[str]) -> str:
+        """Take note of the settings in a command, and return it without their values."""
+        masked = []
+        for before, word in zip(["", *words], words, strict=False):
+            setting = _SETTING.fullmatch(word)
+            if setting and not _SCRIPT_OPTION.fullmatch(before) and not _PLACEHOLDER.search(word):
+                masked.append(self._hide_setting(setting))
+            else:
+                masked.append(_SETTING_IN_SCRIPT.sub(self._hide_setting, word))
+        return " ".join(shlex.quote(word) if _NEEDS_QUOTES.search(word) else word for word in masked)
+
     def without_secrets(self, text: str) -> str:
-        if not self._secrets:
+        if not self._settings:
             return text
         text = text.replace(self._impl, self._masked_impl)
+        for setting in sorted(self._settings, key=len, reverse=True):
+            text = re.sub(rf"(?<!\w){re.escape(setting)}(?!\w)", self._settings[setting], text)
         for secret in sorted(self._secrets, key=len, reverse=True):
-            if len(secret) >= _SHORTEST_SECRET:
-                # Not where it is a part of a case id or a file name, as a value such as gguf may be.
-                text = re.sub(rf"(?<!\w)(?<!\w\.){re.escape(secret)}(?!\w|\.\w)", _MASK, text)
+            # Not where it is a part of a case id or a file name, as a value such as safetensors may be.
+            text = re.sub(rf"(?<![\w{{])(?<!\w\.){re.escape(secret)}(?!\w|\.\w)", _MASK, text)
         return text
 
     def public(self, text: str) -> str:
@@ -79,20 +109,15 @@ class Redactor:
             return list(map(self.public_report, report))
         return self.public(report) if isinstance(report, str) else report
 
-    def _masked(self, command: str) -> str:
-        words = command.split()
-        with suppress(ValueError):
-            words = shlex.split(command)
-        self._words += words
-        return " ".join(map(self._masked_word, words))
-
-    def _masked_word(self, word: str) -> str:
-        has_spaces = any(map(str.isspace, word))
-        if (setting := _SETTING.fullmatch(word)) and not _PLACEHOLDER.search(word):
-            self._secrets.add(setting[2])
-            return f"{setting[1]}={_MASK}"
-        # It may be a script, as after `sh -c`.
-        return shlex.quote(self._masked(word)) if has_spaces else word
+    def _hide_setting(self, setting: re.Match[str]) -> str:
+        name, value = setting[1], setting[2].strip("\"'")
+        is_ordinary = _ORDINARY_VALUE.fullmatch(value) and not _SECRET_NAME.search(name)
+        if value == _MASK or _PLACEHOLDER.search(value) or (is_ordinary and name.startswith("-")):
+            return setting[0]
+        if not is_ordinary and len(value) >= _SHORTEST_SECRET:
+            self._secrets.add(value)
+        self._settings[f"{name}={value}"] = f"{name}={_MASK}"
+        return f"{name}={_MASK}"
 
 
 def _without_folders(path: re.Match[str]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorproof import __version__
 from tensorproof.conformance.message import detail_of
-from tensorproof.conformance.outcomes import Result
+from tensorproof.conformance.outcomes import Result, aspects_of
 from tensorproof.conformance.redaction import Redactor
 from tensorproof.conformance.worker.subject import Profile
 from tensorproof.generators.catalogue import CATALOGUE, CORPUS_VERSION
@@ -64,6 +64,7 @@ def render_report(run: Run) -> bytes:
             "version": run.profile.version,
             "hooks": list(run.profile.hooks),
             "declarations": run.declarations,
+            "gave": aspects_of(result.finding for result in run.results),
             **({"picked": run.profile.picked} if run.profile.picked else {}),
         },
         "environment": {

@@ -75,6 +75,8 @@ class Suite:
         self.worker = Worker(
             options.impl, options.search_path, options.seconds, options.hooks, options.temporary_folder
         )
+        for words in self.worker.profile.commands:
+            self.redactor.hide(words)
         self.judge = Judge(self.worker, options.seconds, self._depth, self._is_news)
         try:
             if options.require_device:
@@ -123,6 +125,17 @@ class Suite:
     def lists(self, case: Case) -> bool:
         """Whether a selected case is run. One that used to work is, so that its loss shows."""
         return bool(self.known.worked(case.id)) or self.judge.examiner(case).applies(case)
+
+    def unselected_blockers(self, results: Sequence[Result]) -> dict[str, Finding]:
+        """The findings, by id, of the cases that blocked some of these, and are not among them."""
+        ran = {result.id for result in results}
+        blockers = dict.fromkeys(part.blocked_by for result in results for part in result.finding.parts)
+        finding_of = self.judge.context.finding_of
+        return {
+            case_id: finding_of(case_id)
+            for case_id in blockers
+            if case_id in self.judge.cases and case_id not in ran
+        }
 
     def inputs(self) -> list[Path]:
         """The user's files that this run reads."""

@@ -16,7 +16,7 @@ def state_folder(impl: str) -> Path:
     redactor = Redactor(impl)
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", redactor.public(redactor.impl))[-40:].strip(".-")
     if name != impl:
-        name += "-" + hashlib.sha256(redactor.impl.encode(errors="surrogateescape")).hexdigest()[:6]
+        name += "-" + hashlib.sha256(redactor.identity.encode(errors="surrogateescape")).hexdigest()[:6]
     return Path(".tensorproof", name)
 
 

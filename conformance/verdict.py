@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tensorproof.conformance.known.records import UPDATE
-from tensorproof.conformance.outcomes import Finding, Outcome, Result
+from tensorproof.conformance.outcomes import Finding, Outcome, Result, aspects_of
 from tensorproof.conformance.run import Suite
 from tensorproof.reference.text import abridged, brief, counted, suggestion
 
@@ -19,11 +19,24 @@ def checked_nothing(results: Sequence[Result]) -> bool:
 
 def problems_of(suite: Suite, results: Sequence[Result], is_complete: bool) -> list[str]:
     """This may call the subject."""
-    problems = [] if suite.options.update_known_failures else [*_orphans(suite), *_gone(suite)]
+    problems = (
+        []
+        if suite.options.update_known_failures
+        else [*_orphans(suite), *_gone(suite), *_withheld(suite, results)]
+    )
     problems += [*suite.judge.problems(results), *_unchecked_files(suite, results)]
     if is_complete and not checked_nothing(results):
         problems += _idle_hooks(suite, results)
+        problems += [] if suite.options.update_known_failures else _hidden_failures(suite, results)
     return problems
+
+
+def _hidden_failures(suite: Suite, results: Sequence[Result]) -> Iterator[str]:
+    """A selection that leaves out a basic case must not turn its failure into a quiet `blocked`."""
+    for case_id, finding in suite.unselected_blockers(results).items():
+        news = suite.known.news(case_id, finding, suite.options.pedantic)
+        if news and news.outcome.fails():
+            yield f"{case_id} blocks selected cases, and ends in {news.outcome}: {news.headline}"
 
 
 def _orphans(suite: Suite) -> Iterator[str]:
@@ -43,6 +56,16 @@ def _gone(suite: Suite) -> Iterator[str]:
             f"{suite.options.known_failures} says that {counted(len(case_ids), 'case')} worked by {hook},"
             f" {loss}: {' '.join(abridged(case_ids, 3))}. {UPDATE} accepts the loss"
         )
+
+
+def _withheld(suite: Suite, results: Sequence[Result]) -> Iterator[str]:
+    """A loader that gives less passes the same cases, on less."""
+    for hook, aspects in aspects_of(result.finding for result in results).items():
+        if lost := [
+            name for name, is_given in aspects.items() if not is_given and hook in suite.known.worked(name)
+        ]:
+            path = suite.options.known_failures
+            yield f"{path} says that {hook} gave {' and '.join(lost)}, unlike now. {UPDATE} accepts the loss"
 
 
 def _unchecked_files(suite: Suite, results: Sequence[Result]) -> Iterator[str]:

@@ -90,6 +90,18 @@ def test_a_known_failure_of_a_basic_case_does_not_hide_behind_another_hook(proje
     assert (run.code, [problem.split()[0] for problem in run.report["problems"]]) == (1, ["load_safetensors"])
 
 
+def test_a_selection_does_not_hide_the_failure_that_blocks_it(project):
+    source = """
+        from tensorproof import reference
+        def dequantize(dtype, data): return misspelt if dtype == "Q5_0" else reference.dequantize(dtype, data)
+    """
+    cases = ["--case", "decode.q5-0/random", "decode.q8-0/random"]
+    run = project.judge_source(source, *cases)
+    assert (run.code, [problem.split()[0] for problem in run.report["problems"]]) == (1, ["decode.q5-0"])
+    for update in (["--update-known-failures"], []):
+        assert project.judge("mylib", "--known-failures=known.txt", *update, *cases).code == 0
+
+
 @pytest.mark.parametrize(("result", "code"), [("{}", 5), ("reference.load_gguf(path)", 0)])
 def test_a_file_of_only_a_vocabulary_needs_its_metadata_compared(project, result, code):
     reference.save_gguf(project.path / "vocabulary.gguf", {}, {"general.architecture": "a", "tokens": ["b"]})

@@ -15,6 +15,7 @@ from helpers import bytes_of
 from reports import case, report
 
 from tensorproof import fixtures
+from tensorproof.conformance.state import state_folder
 
 
 @pytest.fixture
@@ -123,6 +124,32 @@ def test_a_loader_that_changes_files_never_gets_the_users(project, when):
     assert model.read_bytes() == bytes_of("gguf.type.q4-0")
 
 
+@pytest.mark.parametrize(("when", "is_spared"), [("b'BF16' in data", True), ("b'embed' in data", False)])
+def test_a_folder_loader_that_changes_files_is_stopped_or_named(project, when, is_spared):
+    source = f"""
+        from tensorproof import reference
+        def load_safetensors_dir(path):
+            loaded = reference.load_safetensors_dir(path)
+            for shard in path.glob("*.safetensors"):
+                if (data := shard.read_bytes()) and {when}:
+                    with shard.open("ab") as file:
+                        file.write(b"x")
+            return loaded
+    """
+    weights = fixtures.write_model(project.path / "model", dtype="BF16", layers=1) / "model.safetensors"
+    size = weights.stat().st_size
+    run = project.judge_source(source, "--file=model")
+    assert (run.code, run.outcomes) == (1, {"file/model": "wrong-value"})
+    assert (weights.stat().st_size - size, "your own model" in run.out) == (not is_spared, not is_spared)
+
+
+@pytest.mark.parametrize("name", ["loop", "n" * 300], ids=["loop", "long"])
+def test_a_path_that_no_file_can_have_is_one_line(folder, name):
+    (folder / "loop").symlink_to("loop")
+    done = command("dequantize", "x1.gguf", name)
+    assert (done.exit_code, len(done.stderr.splitlines())) == (2, 1)
+
+
 @pytest.mark.parametrize(
     ("ending", "program", "code"),
     [
@@ -156,7 +183,11 @@ def test_a_signal_cleans_up_as_ctrl_c_does(project, ending, program, code):
         [sys.executable, "-m", *program, *options],
         cwd=project.path,
         env=project.env | {"TMPDIR": str(temporary)},
-        preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL),
+        # A job in the background of a script ignores Ctrl-C.
+        preexec_fn=lambda: [
+            signal.signal(ending, signal.SIG_DFL),
+            signal.signal(signal.SIGINT, signal.SIG_IGN),
+        ],
     )
     while not (marks := list(project.path.glob("*.pid"))):
         assert process.poll() is None
@@ -185,6 +216,51 @@ def test_secrets_and_local_folders_stay_out_of_what_a_run_leaves(project, tmp_pa
     for word in ("hunter2", "s3cr3t", "my-client", "acme", str(project.path), sys.prefix + "/"):
         assert word not in left
     assert ("dump.py" in left, "hunter2" in run.out, str(script) in run.out) == (True, False, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "shown", "printed", "kept"),
+    [
+        (
+            "env RUST_LOG=error ./dump --mode=load {file}",
+            "env RUST_LOG=... ./dump --mode=load {file}",
+            "error: cannot load",
+            "error: cannot load",
+        ),
+        (
+            "sh -c 'export A=hunter2; cd x&&B=y ./dump $0' {file}",
+            "sh -c 'export A=...; cd x&&B=... ./dump $0' {file}",
+            "hunter2, B=y",
+            "..., B=...",
+        ),
+        ("sh -c 'TOKEN=abcd ./dump $0' {file}", "sh -c 'TOKEN=... ./dump $0' {file}", "bad abcd", "bad ..."),
+        ("env 'A=two words' ./dump --in={file}", "env A=... ./dump --in={file}", "two words", "..."),
+        ("./dump -I/home/me/inc {file}", "./dump -I.../inc {file}", "'/model/a/b'", "'/model/a/b'"),
+    ],
+)
+def test_only_what_is_private_is_hidden(words, shown, printed, kept):
+    from tensorproof.conformance.redaction import Redactor
+
+    redactor = Redactor(f"exec:{words}")
+    assert (redactor.public(redactor.impl), redactor.public(printed)) == (f"exec:{shown}", kept)
+
+
+def test_commands_share_a_folder_only_if_they_differ_in_a_secret():
+    cpu, cuda, one, other = (
+        state_folder(f"exec:env {setting} ./dump {{file}}")
+        for setting in ("ON=cpu", "ON=cuda", "KEY=1a2b", "KEY=3c4d")
+    )
+    assert (cpu != cuda, one == other) == (True, True)
+
+
+def test_the_secrets_of_a_toml_adapter_are_hidden_too(project):
+    script = "import os, sys; sys.exit(os.environ['TOKEN'])"
+    project.write(
+        "a.toml",
+        f'[hooks]\nload_gguf = ["env", "TOKEN=hunter2", "{sys.executable}", "-c", "{script}", "{{file}}"]',
+    )
+    run = project.judge("a.toml", "--case=gguf.basic")
+    assert run.cases["gguf.basic"]["raised"] == {"type": "Refused", "message": "..."}
 
 
 def test_a_path_inside_the_project_becomes_relative(project):

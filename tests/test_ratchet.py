@@ -12,15 +12,16 @@ from tensorproof.generators.catalogue import CATALOGUE
 
 SUBJECT = """
     import numpy as np
-    from tensorproof import Codec, Unsupported, reference
+    from tensorproof import Checkpoint, Codec, Unsupported, reference
     def decode(dtype, data):
         values = reference.dequantize(dtype, data)
         return values.astype("f2").astype("f4") if dtype == "Q4_K" else values
     def dequantize(dtype, data): return decode(dtype, data)
     def dequantize_into(dtype, data, out): out[...] = decode(dtype, data)
     def load_gguf(path):
-        tensors = reference.load_gguf(path).tensors
-        return {name: floats(it) if it.dtype == "Q5_0" else it for name, it in tensors.items()}
+        loaded = reference.load_gguf(path)
+        tensors = {name: floats(it) if it.dtype == "Q5_0" else it for name, it in loaded.tensors.items()}
+        return Checkpoint(tensors, loaded.metadata)
     def floats(it): return reference.dequantize(it.dtype, np.frombuffer(it.data, "u1")).reshape(it.shape)
     CODECS = {name: Codec(np.copy, np.copy) for name in ("a", "b")}
 """
@@ -75,11 +76,21 @@ def refusing(hook, condition):
         (refusing("dequantize_into", "given[0] == 'Q8_0'"), {"decode.q8-0/random"}, ""),
         ("del dequantize_into", set(), "worked by dequantize_into, which is gone"),
         ("del CODECS['b']", set(), "codec.basic/b"),
+        ("def Checkpoint(tensors, metadata): return tensors", set(), "load_gguf gave metadata"),
         ("def floats(it): return it", {"decode.q5-0/random"}, ""),
         (f"old = decode\ndef decode(dtype, data): return old(dtype, data) * {NOT_Q4_K}", CHANGED, ""),
         (f"def dequantize_into(dtype, data, out): out[...] = decode(dtype, data) * {NOT_Q4_K}", CHANGED, ""),
     ],
-    ids=["dtype", "one-hooks-dtype", "hook", "codec", "loaders-floats", "cause", "one-hooks-cause"],
+    ids=[
+        "dtype",
+        "one-hooks-dtype",
+        "hook",
+        "codec",
+        "metadata",
+        "loaders-floats",
+        "cause",
+        "one-hooks-cause",
+    ],
 )
 def test_a_loss_or_another_cause_fails_until_it_is_accepted(
     project, recorded, changed, more, failed, problem
@@ -90,6 +101,17 @@ def test_a_loss_or_another_cause_fails_until_it_is_accepted(
     assert command("compare", recorded / "report.json", project.path / "report.json").exit_code == 1
     assert project.judge("mylib", *UPDATE).code == 0
     assert project.judge("mylib", *RUN).code == 0
+
+
+def test_a_hook_that_worked_may_not_take_on_the_known_failure_of_another(project):
+    source = (
+        "from tensorproof import reference\ndef dequantize(*given): return -reference.dequantize(*given)\n"
+    )
+    source += "def dequantize_into(dtype, data, out): out[...] = {}dequantize(dtype, data)"
+    options = ["--known-failures=known.txt", "--case=decode.q4-0"]
+    assert project.judge_source(source.format("reference."), *options, "--update-known-failures").code == 0
+    run = project.judge_source(source.format(""), *options)
+    assert (run.code, run.cases["decode.q4-0"]["hook"]) == (1, "dequantize_into")
 
 
 def test_a_case_that_is_blocked_now_has_lost_too(changed):
@@ -118,7 +140,7 @@ def test_a_file_of_version_1_opens_and_is_updated(project):
     assert project.judge("gguf", *options, "--update-known-failures").code == 0
     before[1] += " " + run.cases["gguf.type.q8-1"]["signature"]
     after = known.read_text().splitlines()
-    assert (after[: len(before)], after[-2:]) == (before, ["version 2", "works load_gguf gguf.basic"])
+    assert (after[: len(before)], after[-3], after[-1]) == (before, "version 2", "works load_gguf gguf.basic")
 
 
 def test_no_comment_is_dropped(project):

@@ -14,7 +14,7 @@ from tensorproof.cli import app
 from tensorproof.conformance.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
 from tensorproof.conformance.contract import HOOKS
 from tensorproof.conformance.known.reading import read_known_failures
-from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.conformance.outcomes import Cause, Finding, Outcome
 from tensorproof.conformance.programs.settings import read_program
 from tensorproof.conformance.runner.options import add_options
 from tensorproof.generators.catalogue import CATALOGUE
@@ -97,6 +97,19 @@ def test_stored_known_failures_open():
     assert known.knows("gguf.cut.in-last-array", Finding(Outcome.ACCEPTED_INVALID))
     assert known.knows("gguf.array.len-large", Finding(Outcome.MEMORY))
     assert not known.orphans(CATALOGUE)
+
+
+def test_stored_known_failures_of_version_2_open():
+    known = read_known_failures(STORED / "known-failures-2.txt", may_be_absent=False)
+    rounded, zeros = (
+        Finding(Outcome.WRONG_VALUE, cause=Cause(it, "")) for it in ("undeclared-f16", "all-zero")
+    )
+    assert (known.knows("decode.q4-k/bits", rounded), known.knows("decode.q4-k/bits", zeros)) == (True, False)
+    assert known.works == {
+        "load_gguf": {"data", "metadata", "tensors"},
+        "dequantize": {"decode.q4-0", "decode.q4-0/bits", "decode.q8-0", "decode.q8-0/bits"},
+    }
+    assert not list(known.gone(HOOKS, CATALOGUE))
 
 
 def test_a_stored_toml_adapter_opens():

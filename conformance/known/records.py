@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.conformance.outcomes import ASPECTS, Finding, Outcome
 from tensorproof.conformance.user_files import is_file_case
 
 VERSION = 2
@@ -42,7 +42,7 @@ class Line:
 @dataclass(frozen=True)
 class KnownFailures:
     lines: tuple[Line, ...] = ()
-    # For each hook, the ids of the cases that work by it.
+    # For each hook, the ids of the cases that work by it, and the `ASPECTS` that it gives.
     works: Mapping[str, frozenset[str]] = field(default_factory=dict)
     version: int = VERSION
     newline: str = "\n"
@@ -72,10 +72,11 @@ class KnownFailures:
             if part.outcome.fails(pedantic) and not self.knows(case_id, part):
                 return self._with_listing(case_id, replace(part, by_hook=finding.by_hook))
         hooks = self.worked(case_id)
-        for part in finding.parts:
-            if part.outcome.is_lacking and (part.hook in hooks or (hooks and finding.outcome.is_lacking)):
-                lost = replace(part, by_hook=finding.by_hook)
-                return lost.adding(known=f"it used to work; {UPDATE} accepts the loss")
+        lost = [part for part in finding.by_hook if part.hook in hooks and part.outcome.fails(pedantic)]
+        lost += [part for part in finding.parts if part.hook in hooks and part.outcome.is_lacking]
+        if lost or (hooks and finding.outcome.is_lacking):
+            first = replace(next(iter(lost), finding), by_hook=finding.by_hook)
+            return first.adding(known=f"it used to work; {UPDATE} accepts the loss")
         return self._with_listing(case_id, finding) if self.is_stale(case_id, finding) else None
 
     def orphans(self, catalogue: Collection[str]) -> list[Line]:
@@ -91,7 +92,8 @@ class KnownFailures:
             absent = [
                 case_id
                 for case_id in sorted(case_ids)
-                if hook not in hooks or (case_id not in catalogue and not is_file_case(case_id))
+                if hook not in hooks
+                or not (case_id in catalogue or case_id in ASPECTS or is_file_case(case_id))
             ]
             if absent:
                 yield hook, absent

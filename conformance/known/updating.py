@@ -7,7 +7,7 @@ from functools import cached_property
 from tensorproof.conformance.contract import HOOKS
 from tensorproof.conformance.known.braces import compressed
 from tensorproof.conformance.known.records import UPDATE, VERSION, KnownFailures, Line
-from tensorproof.conformance.outcomes import Finding, Outcome
+from tensorproof.conformance.outcomes import Finding, Outcome, aspects_of
 from tensorproof.reference.text import abridged, counted
 
 _HEADING = "# Known failures for tensorproof: an outcome, a case id (or glob), and how the case fails."
@@ -58,6 +58,8 @@ class Update:
                     case_ids_now.add(case_id)
                 elif outcomes.get(hook, finding.outcome) is not Outcome.SKIPPED:
                     case_ids_now.discard(case_id)
+        for hook, aspects in aspects_of(self.findings.values()).items():
+            works[hook] = (works[hook] - aspects.keys()) | {name for name in aspects if aspects[name]}
         return works
 
     @cached_property

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tensorproof.conformance.containers import CHANGED_INPUT
 from tensorproof.conformance.examiner import Context
 from tensorproof.conformance.hook import Hook, Need
 from tensorproof.conformance.outcomes import Finding, Outcome, worst
@@ -16,6 +17,7 @@ from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.packed import PackedLayer
 from tensorproof.generators.packed.cases import PackedHookCase
 from tensorproof.reference.chunking import CantChunk, Plan, plan
+from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.packed import InvalidLayer, Layer
 from tensorproof.reference.packed.checkpoint import read_checkpoint
 from tensorproof.reference.packed.fetching import Fetcher
@@ -58,7 +60,11 @@ def packed_file_case(path: Path, case_id: str = "file/packed") -> PackedFileCase
 def judge_checkpoint(case: PackedFileCase, layers: LayerJudge, context: Context) -> Finding:
     if case.lacks_config:
         return Finding(Outcome.SKIPPED, "no config.json beside the packed layers has a quantization_config")
-    checkpoint, findings = read_checkpoint(case.path), []
+    try:
+        checkpoint, findings = read_checkpoint(case.path), []
+    except (InvalidFile, FileNotFoundError) as error:
+        # It was valid when the run began.
+        return CHANGED_INPUT.adding(now=str(error))
     fetch = Fetcher(checkpoint.model)
     sizes = [sum(len(it.data) for it in stored.tensors.values()) for stored in checkpoint.layers]
     with progress_bar(case.id, sum(sizes)) as advance:

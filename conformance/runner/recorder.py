@@ -13,7 +13,7 @@ from tensorproof.conformance.hardware import hardware
 from tensorproof.conformance.known.records import UPDATE, VERSION
 from tensorproof.conformance.known.updating import Update
 from tensorproof.conformance.message import failure_message
-from tensorproof.conformance.outcomes import Outcome, Result
+from tensorproof.conformance.outcomes import Finding, Outcome, Result
 from tensorproof.conformance.report import Run, render_report
 from tensorproof.conformance.run import Suite
 from tensorproof.conformance.runner.endings import trouble_in
@@ -38,6 +38,8 @@ class Recorder:
         self._unchecked: dict[str, None] = {}
         # Why the run could not go on. pytest prints it.
         self._trouble = ""
+        # The cases outside the selection that blocked some in it. An update lists their failures too.
+        self._blockers: dict[str, Finding] = {}
         self._run: Run | None = None
         self._last_lines: list[str] = []
 
@@ -99,8 +101,10 @@ class Recorder:
         return report
 
     def _problems(self, session: pytest.Session, results: list[Result]) -> list[str]:
+        is_complete = len(results) == session.testscollected
         try:
-            return problems_of(self._suite, results, is_complete=len(results) == session.testscollected)
+            self._blockers = self._suite.unselected_blockers(results) if is_complete else {}
+            return problems_of(self._suite, results, is_complete)
         except OSError as error:
             session.exitstatus = pytest.ExitCode.INTERRUPTED
             return [trouble_in(error)]
@@ -140,7 +144,7 @@ class Recorder:
             return
         update = Update(
             known=suite.known,
-            findings={result.id: result.finding for result in results},
+            findings=self._blockers | {result.id: result.finding for result in results},
             hooks=suite.worker.profile.hooks,
             catalogue=suite.judge.cases,
             pedantic=suite.options.pedantic,

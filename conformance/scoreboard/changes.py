@@ -69,6 +69,9 @@ def _gone(old: Report, new: Report) -> Iterator[str]:
         if case_ids := [entry.id for entry in working if _worked_by(entry, hook)]:
             some = " ".join(abridged(case_ids, 3))
             yield f"{hook} is gone, by which {counted(len(case_ids), 'case')} worked: {some}"
+    for (hook, aspect), is_given in new.gave.items():
+        if not is_given and old.gave.get((hook, aspect)):
+            yield f"{hook} no longer gives {aspect}"
     if new.complete and new.selection is not None and new.selection == old.selection:
         for entry in working:
             if entry.id not in new.entries and not any(_worked_by(entry, hook) for hook in removed):

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.contract import HOOKS
+from tensorproof.conformance.outcomes import ASPECTS, Outcome
 from tensorproof.conformance.report import SCHEMA_VERSION
 from tensorproof.conformance.scoreboard.members import Members, ReportError, as_line, load_json
 from tensorproof.conformance.scoreboard.records import Entry, Report
@@ -45,6 +46,7 @@ def parse_report(path: Path, raw: object) -> Report:
 
 def _report(path: Path, top: Members, more: Iterable[Entry]) -> Report:
     implementation = top.object("implementation")
+    gave = implementation.object("gave")
     entries: dict[str, Entry] = {}
     for entry in (*_entries(top), *more):
         if entry.id in entries:
@@ -56,6 +58,12 @@ def _report(path: Path, top: Members, more: Iterable[Entry]) -> Report:
         name=implementation.line("name") or as_line(path.stem),
         version=implementation.line("version"),
         hooks=implementation.lines("hooks"),
+        gave={
+            (hook, name): gave.object(hook).flag(name)
+            for hook in HOOKS
+            for name in ASPECTS
+            if name in gave.object(hook).raw
+        },
         environment=top.object("environment").scalars(),
         finished=top.line("finished"),
         complete=top.flag("complete", True) and len(entries) >= top.numbers().get("selected", 0),

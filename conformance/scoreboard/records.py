@@ -102,6 +102,8 @@ class Report:
     name: str
     version: str
     hooks: list[str]
+    # By hook and aspect, such as "metadata", whether a loader gave it.
+    gave: dict[tuple[str, str], bool]
     environment: dict[str, str]
     finished: str
     complete: bool

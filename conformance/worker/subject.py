@@ -4,7 +4,7 @@ import gc
 import inspect
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -36,6 +36,8 @@ class Profile:
     picked: dict[str, str] = field(default_factory=dict)
     # The files that the subject consists of.
     sources: tuple[str, ...] = ()
+    # The words of each command of a program.
+    commands: tuple[Sequence[str], ...] = ()
 
     @property
     def asks_for_arrays(self) -> bool:
@@ -113,6 +115,7 @@ class Subject:
             is_program=True,
             blind=program.blind,
             sources=(os.path.expanduser(request.impl), *named),
+            commands=tuple(command.words for command in program.commands.values()),
         )
 
 

@@ -1,5 +1,6 @@
 """`tensorproof dequantize`."""
 
+import os
 import re
 import sys
 from pathlib import Path
@@ -40,7 +41,7 @@ def dequantize(
     from tensorproof.reference.text import counted, printable
 
     name, budget = _dtype(dtype), _size(max_memory)
-    if out.is_dir():
+    if os.path.isdir(out):
         fail(f"{out} is a folder; name the file to write")
     unwind_on_signals()
     try:
