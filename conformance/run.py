@@ -157,9 +157,8 @@ class Suite:
 
     def _judge(self, case: Case) -> tuple[Finding, bool | None]:
         if (hooks := self.known.worked(case.id)) and not self.judge.examiner(case).applies(case):
-            return Finding(
-                Outcome.UNSUPPORTED, "the case no longer applies to the subject", hook=hooks[0]
-            ), None
+            headline = "the case no longer applies to the subject"
+            return Finding(Outcome.UNSUPPORTED, headline, hook=hooks[0]), None
         return self.judge.judge(case)
 
     def _select(self, files: Sequence[Sequence[Case]]) -> list[Case]:

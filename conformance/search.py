@@ -1,10 +1,12 @@
 """Running a Hypothesis search against a subject, with a budget for shrinking."""
 
+import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
+from unittest.mock import patch
 
 import hypothesis
 from hypothesis.errors import Flaky
@@ -32,6 +34,20 @@ class _Found(Exception):
 
 class _OutOfBudget(BaseException):
     """Hypothesis lets this through, where it would shrink an ordinary exception."""
+
+
+@contextmanager
+def _by_the_seed_alone() -> Iterator[None]:
+    """Keep Hypothesis from drawing the constants that it finds in the source of imported modules.
+
+    Otherwise an unrelated edit, in a conftest or here, changes the inputs of a seed. It has no setting for
+    this, so a version without these private names is left as it is.
+    """
+    providers = sys.modules.get("hypothesis.internal.conjecture.providers")
+    with ExitStack() as stack:
+        if providers and hasattr(providers, "_get_local_constants") and hasattr(providers, "Constants"):
+            stack.enter_context(patch.object(providers, "_get_local_constants", providers.Constants))
+        yield
 
 
 def search(strategy: SearchStrategy[T], judge: Callable[[T], Finding], depth: Depth) -> Finding:
@@ -67,7 +83,7 @@ def search(strategy: SearchStrategy[T], judge: Callable[[T], Finding], depth: De
         )
         raise _Found
 
-    with suppress(_Found, _OutOfBudget, Flaky):
+    with suppress(_Found, _OutOfBudget, Flaky), _by_the_seed_alone():
         trial()
     if failures:
         return min(reversed(failures), key=lambda it: len(it.input) if isinstance(it.input, bytes) else 0)

@@ -19,16 +19,13 @@ def checked_nothing(results: Sequence[Result]) -> bool:
 
 def problems_of(suite: Suite, results: Sequence[Result], is_complete: bool) -> list[str]:
     """This may call the subject."""
-    problems = (
-        []
-        if suite.options.update_known_failures
-        else [*_orphans(suite), *_gone(suite), *_withheld(suite, results)]
-    )
+    is_updating = suite.options.update_known_failures
+    problems = [] if is_updating else [*_orphans(suite), *_gone(suite), *_withheld(suite, results)]
     problems += [*suite.judge.problems(results), *_unchecked_files(suite, results)]
-    if is_complete and not checked_nothing(results):
-        problems += _idle_hooks(suite, results)
-        problems += [] if suite.options.update_known_failures else _hidden_failures(suite, results)
-    return problems
+    if not is_complete or checked_nothing(results):
+        return problems
+    problems += _idle_hooks(suite, results)
+    return problems if is_updating else [*problems, *_hidden_failures(suite, results)]
 
 
 def _hidden_failures(suite: Suite, results: Sequence[Result]) -> Iterator[str]:
@@ -61,9 +58,8 @@ def _gone(suite: Suite) -> Iterator[str]:
 def _withheld(suite: Suite, results: Sequence[Result]) -> Iterator[str]:
     """A loader that gives less passes the same cases, on less."""
     for hook, aspects in aspects_of(result.finding for result in results).items():
-        if lost := [
-            name for name, is_given in aspects.items() if not is_given and hook in suite.known.worked(name)
-        ]:
+        recorded = suite.known.works.get(hook, ())
+        if lost := [name for name, is_given in aspects.items() if name in recorded and not is_given]:
             path = suite.options.known_failures
             yield f"{path} says that {hook} gave {' and '.join(lost)}, unlike now. {UPDATE} accepts the loss"
 

@@ -155,6 +155,24 @@ def test_a_search_is_repeatable_and_a_profile_deepens_it(project):
     assert run.cases["st.property.valid"]["detail"] == "130 generated inputs"
 
 
+def test_a_search_does_not_depend_on_what_else_is_imported(project):
+    source = """
+        import hashlib
+        from tensorproof import reference
+        def load_safetensors(path):
+            print(hashlib.sha256(path.read_bytes()).hexdigest(), file=open("seen.txt", "a"))
+            return reference.load_safetensors(path)
+    """
+    project.write("numbers_and_words.py", f"VALUES = {[*range(101, 300), *map(hex, range(200))]}")
+    project.env["PYTHONPATH"] = str(project.path)
+    seen = []
+    for plugins in ([], ["-p", "numbers_and_words"]):
+        assert project.judge_source(source, "--case=st.property.valid", *plugins).code == 0
+        seen.append((project.path / "seen.txt").read_text())
+        (project.path / "seen.txt").unlink()
+    assert seen[0] == seen[1]
+
+
 def test_the_package_imports_nothing_heavy():
     code = "import sys, tensorproof; from tensorproof import Tensor; sys.exit('pytest' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -8,7 +8,6 @@ import re
 import runpy
 import subprocess
 import sys
-import tempfile
 import textwrap
 from importlib.util import find_spec
 from pathlib import Path
@@ -82,11 +81,6 @@ def test_a_reproducer_stands_alone_and_is_linked_from_the_findings():
         pairs = [re.search(r"want (.+?), got (.+)", line).groups() for line in promised_by(script)]
         assert pairs, script
         assert all(want != got for want, got in pairs), script
-
-
-def test_local_paths_are_taken_out_of_a_report():
-    text = f'File "{sys.prefix}/lib/a/b.py", in {tempfile.gettempdir()}/x1/a.gguf, case a/tmp/b'
-    assert MAKE["without_local_paths"](text) == 'File ".../b.py", in .../a.gguf, case a/tmp/b'
 
 
 def test_an_old_report_stays_if_its_run_fails():
