@@ -158,9 +158,10 @@ class ContainerJudge:
         assert isinstance(new.data, bytes)
         attempt = self.loader.load_replaced(old.data, new.data)
         finding = replace(self._judge_attempt(case, new, attempt, needs_data=False), input=new.data)
-        if isinstance(attempt.reply, Snapshot) and self._compare(old, attempt.reply).outcome is Outcome.PASS:
-            return finding.because(_STALE)
-        return finding
+        if not finding.outcome.fails() or not isinstance(attempt.reply, Snapshot):
+            return finding
+        is_stale = self._compare(old, attempt.reply).outcome is Outcome.PASS
+        return finding.because(_STALE if is_stale else None)
 
     def _judge_reload(self, case: FileCase) -> Finding:
         first, second = case.samples()
