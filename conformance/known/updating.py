@@ -8,7 +8,7 @@ from tensorproof.conformance.contract import HOOKS
 from tensorproof.conformance.known.braces import compressed
 from tensorproof.conformance.known.records import UPDATE, VERSION, KnownFailures, Line
 from tensorproof.conformance.outcomes import Finding, Outcome, aspects_of
-from tensorproof.reference.text import abridged, counted
+from tensorproof.reference.text import abridged
 
 _HEADING = "# Known failures for tensorproof: an outcome, a case id (or glob), and how the case fails."
 _WORKS_HEADING = f"# What works, by hook. A run fails if any of it is lost. {UPDATE} writes the rest."
@@ -43,7 +43,7 @@ class Update:
             yield f"no longer recorded as working ({len(lost):,}): {' '.join(abridged(sorted(lost)))}"
         comments = [line for line in self.known.lines if self._revised[line] == [_retired(line)]]
         if comments:
-            yield f"{counted(len(comments), 'line')} no longer applied, and stay as comments:"
+            yield "kept as comments, since they no longer apply:"
             yield from (f"  {line.text.strip()}" for line in comments)
 
     @cached_property
