@@ -22,6 +22,11 @@ class Group:
 
     @property
     def example(self) -> Result:
+        """The first that needs the group's declaration. A milder case would advise one that falls short."""
+        needed = (self.declaration,)
+        for result in self.failures:
+            if result.finding.cause and result.finding.cause.declarations[:1] == needed:
+                return result
         return self.failures[0]
 
     @property

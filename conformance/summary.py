@@ -56,7 +56,7 @@ def _title(group: Group) -> str:
     outcomes = "/".join(dict.fromkeys(finding.outcome for finding in findings))
     hooks = " and ".join(dict.fromkeys(finding.hook for finding in findings if finding.hook))
     start = f"{len(findings):,} {outcomes}" + (f" by {hooks}" if hooks else "")
-    first = findings[0]
+    first = group.example.finding
     if first.cause:
         return f"{start}: {first.cause.text}"
     if first.outcome.is_lacking:

@@ -41,6 +41,12 @@ def test_one_cause_is_one_example_and_one_declaration(project, parallel):
     assert project.judge("mended", *SOME).code == 0
 
 
+def test_the_example_needs_the_declaration_that_the_group_does(project):
+    source = "from decoders import in_half\ndequantize = in_half('F16')"
+    run = project.judge_source(source, "--case", "decode.q4-0", "decode.q4-k")
+    assert (len(run.failed), 'Declares(compute="F16")' in run.out, "outputs=" in run.out) == (2, True, False)
+
+
 def test_without_a_cause_the_line_that_raised_tells_faults_apart(project):
     run = project.judge_source(TWO_SLIPS, "-k", "st.name or st.shape")
     assert (run.out.count("REFUSED VALID"), len(run.failed) > 4) == (2, True)
