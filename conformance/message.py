@@ -2,7 +2,7 @@
 
 import textwrap
 
-from tensorproof.conformance.outcomes import Finding, Outcome, Result
+from tensorproof.conformance.outcomes import Finding, Result
 from tensorproof.generators.cases import Case
 from tensorproof.reference.text import printable
 
@@ -12,6 +12,10 @@ _LABEL_WIDTH = 8
 def detail_of(finding: Finding) -> str:
     """The headline, then one labelled line for each piece of evidence."""
     return printable("\n".join([finding.headline, *_evidence(finding)]))
+
+
+def headline_with_place(finding: Finding) -> str:
+    return f"{finding.headline} ({finding.place})" if finding.place else finding.headline
 
 
 def failure_message(case: Case, result: Result, again: str) -> str:
@@ -28,12 +32,11 @@ def failure_message(case: Case, result: Result, again: str) -> str:
 
 
 def _evidence(finding: Finding) -> list[str]:
-    is_remarkable = finding.outcome is not Outcome.PASS and not finding.outcome.is_unchecked
     texts = {
         "raised" if finding.raised else "at": finding.place,
         **finding.evidence,
         "cause?": finding.cause.text if finding.cause else "",
-        "hook": finding.hook if is_remarkable else "",
+        "hook": finding.hook if finding.outcome.is_remarkable else "",
     }
     return [_labelled(label, text) for label, text in texts.items() if text]
 

@@ -47,6 +47,11 @@ class Outcome(StrEnum):
         """Whether the subject, and not the machine, is why the case went unchecked."""
         return self in (Outcome.UNSUPPORTED, Outcome.BLOCKED)
 
+    @property
+    def is_remarkable(self) -> bool:
+        """Whether the case was checked, and there is more to say than that it passed."""
+        return self is not Outcome.PASS and not self.is_unchecked
+
     def fails(self, pedantic: bool = False) -> bool:
         if self is Outcome.LENIENT:
             return pedantic

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tensorproof.conformance.bounded import read_at_most
-from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.mapped import map_file
 from tensorproof.reference.safetensors_reader import read_safetensors
 
@@ -95,7 +94,7 @@ def _check_contents(output: Output, force: bool) -> None:
         raise OutputError(f"{output} is a link into a model cache, whose files are shared; name another file")
     if not path.exists() or not path.stat().st_size:
         return
-    with suppress(OSError, ValueError, RecursionError, InvalidFile):
+    with suppress(OSError, ValueError, RecursionError):
         if output.is_own(path):
             return
     if path.is_symlink():

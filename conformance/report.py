@@ -30,7 +30,6 @@ class Run:
     chose the cases, if they are known.
     """
 
-    impl: str
     redactor: Redactor
     profile: Profile
     results: Sequence[Result]
@@ -60,7 +59,7 @@ def render_report(run: Run) -> bytes:
     report = {
         "schema": SCHEMA_VERSION,
         "implementation": {
-            "name": run.impl,
+            "name": run.redactor.impl,
             "version": run.profile.version,
             "hooks": list(run.profile.hooks),
             "declarations": run.declarations,

@@ -96,7 +96,6 @@ class Suite:
         finding = news or finding
         if confirmed is False:
             finding = finding.adding(note="unconfirmed: it did not recur in a fresh worker")
-        is_remarkable = finding.outcome.fails(pedantic=True) or finding.outcome is Outcome.ADVISORY
         return Result(
             id=case.id,
             rule=case.rule,
@@ -107,7 +106,7 @@ class Suite:
             fails=news is not None,
             known=news is None and (finding.outcome.fails(pedantic) or self.known.knows(case.id, finding)),
             confirmed=confirmed,
-            input=self._save(case, finding) if is_remarkable else None,
+            input=self._save(case, finding) if finding.outcome.is_remarkable else None,
         )
 
     def again(self, case: Case, outcome: Outcome) -> str:
@@ -138,10 +137,9 @@ class Suite:
         }
 
     def inputs(self) -> list[Path]:
-        """The user's files that this run reads."""
+        """The files of the user's models and of the subject."""
         models = [file for path in self.options.files for file in files_of(path)]
-        known = filter(None, [self.options.known_failures])
-        return [*models, *known, *map(Path, self.worker.profile.sources)]
+        return [*models, *map(Path, self.worker.profile.sources)]
 
     def missing_hooks(self) -> list[str]:
         """What this run cannot check, for want of a hook."""

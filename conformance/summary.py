@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tensorproof.conformance.groups import Group, distinct_refusals, failure_groups
+from tensorproof.conformance.message import headline_with_place
 from tensorproof.conformance.outcomes import Finding, Result
 from tensorproof.conformance.report import Run
 from tensorproof.generators.catalogue import AREAS
@@ -60,15 +61,11 @@ def _title(group: Group) -> str:
     if first.cause:
         return f"{start}: {first.cause.text}"
     if first.outcome.is_lacking:
-        return f"{start}, which used to work: {_with_place(first)}"
+        return f"{start}, which used to work: {headline_with_place(first)}"
     if not first.outcome.fails(pedantic=True):
         return f"{start}, though listed as failing"
     are_alike = all(finding.headline == first.headline for finding in findings)
-    return f"{start}{':' if are_alike else ', such as:'} {_with_place(first)}"
-
-
-def _with_place(finding: Finding) -> str:
-    return f"{finding.headline} ({finding.place})" if finding.place else finding.headline
+    return f"{start}{':' if are_alike else ', such as:'} {headline_with_place(first)}"
 
 
 def _refusal(alike: Sequence[Finding]) -> str:

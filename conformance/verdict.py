@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tensorproof.conformance.known.records import UPDATE
+from tensorproof.conformance.message import headline_with_place
 from tensorproof.conformance.outcomes import Finding, Outcome, Result, aspects_of
 from tensorproof.conformance.run import Suite
 from tensorproof.reference.text import abridged, brief, counted, suggestion
@@ -83,10 +84,9 @@ def _idle_hooks(suite: Suite, results: Sequence[Result]) -> Iterator[str]:
             continue
         if basics := _idle_basics(suite, hook):
             first = next((finding for finding in basics if finding.raised), basics[0])
-            place = f" ({first.place})" if first.place else ""
             yield (
                 f"{hook} gave a result in none of its {counted(len(basics), 'basic case')}, so nothing of"
-                f" it was checked: {first.headline}{place}. Mend the hook, or remove it"
+                f" it was checked: {headline_with_place(first)}. Mend the hook, or remove it"
             )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.text import suggestion
+from tensorproof.reference.text import plain_text, suggestion
 
 PRECISIONS = ("F32", "F16", "BF16")
 OVERFLOW_RULES = ("saturate", "inf", "nan")
@@ -37,7 +37,8 @@ class Declares:
                 object.__setattr__(self, field, _choices(field, names, DTYPES))
         # The suite checks the names of schemes, and says so if this is a lone one.
         if isinstance(self.schemes, Iterable) and not isinstance(self.schemes, str):
-            object.__setattr__(self, "schemes", tuple(map(_plain, self.schemes)))
+            schemes = (plain_text(name) if isinstance(name, str) else str(name) for name in self.schemes)
+            object.__setattr__(self, "schemes", tuple(schemes))
         for field, check in _CHECKS_BY_DTYPE.items():
             value = getattr(self, field)
             if isinstance(value, Mapping):
@@ -71,12 +72,7 @@ def _choice(field: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         hint = suggestion(str(value), choices) or f" It takes: {', '.join(choices)}."
         raise ValueError(f"Declares: {field} cannot hold {value!r}.{hint}")
-    return _plain(value)
-
-
-def _plain(name: object) -> str:
-    """The text itself, also of an enum's member, whose `str` is something else."""
-    return "".join(name) if isinstance(name, str) else str(name)
+    return plain_text(value)
 
 
 def _choices(field: str, values: Any, choices: Collection[str]) -> tuple[str, ...]:

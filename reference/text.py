@@ -19,6 +19,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
+def plain_text(text: str) -> str:
+    """The text without the caller's own subclass, such as an enum, whose `str` is something else."""
+    return text if type(text) is str else "".join(str.__iter__(text))
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

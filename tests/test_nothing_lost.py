@@ -271,7 +271,7 @@ def test_a_path_inside_the_project_becomes_relative(project):
 
 
 def test_an_older_report_gives_a_page_without_its_secrets(folder):
-    failure = case("gguf.basic", "crash", "no /home/me/work/lib.so for hunter2")
+    failure = case("gguf.basic", "crash", "no /home/me/project/lib.so for hunter2")
     (folder / "run.json").write_text(json.dumps(report(failure, name="exec:env KEY=hunter2 ./dump {file}")))
     done = command("report", "run.json", "--html=page.html", "--compact=small")
     left = done.stdout + (folder / "page.html").read_text() + (folder / "small/run.json").read_text()

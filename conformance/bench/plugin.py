@@ -135,7 +135,6 @@ def pytest_benchmark_update_json(config: pytest.Config, output_json: dict[str, A
     suite, results = items[0].suite, [it.result for it in items if it.result]
     options, selected = suite.options, items[0].session.testscollected
     run = Run(
-        impl=suite.redactor.impl,
         redactor=suite.redactor,
         profile=suite.worker.profile,
         results=results,

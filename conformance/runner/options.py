@@ -110,13 +110,15 @@ def check_own_outputs(config: pytest.Config, suite: Suite) -> None:
     ]
     # An old pytest-benchmark gives an open file, which it has emptied already.
     wanted = [outputs.Output(flag, path, is_own) for flag, path, is_own in named if isinstance(path, Path)]
+    if not wanted and not option.update_known_failures:
+        return
+    inputs, known = suite.inputs(), option.known_failures
     try:
-        if wanted:
-            outputs.check_outputs(wanted, suite.inputs(), option.force)
+        outputs.check_outputs(wanted, [*inputs, known] if known else inputs, option.force)
         if option.update_known_failures:
             # Its contents were read as known failures.
-            known = outputs.Output("--known-failures", option.known_failures, is_own=lambda _: True)
-            outputs.check_outputs([known], [path for path in suite.inputs() if path is not known.path], False)
+            updated = outputs.Output("--known-failures", known, is_own=lambda _: True)
+            outputs.check_outputs([updated], inputs, force=False)
     except outputs.OutputError as error:
         raise SetupError(str(error)) from None
 

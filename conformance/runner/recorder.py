@@ -13,7 +13,7 @@ from tensorproof.conformance.hardware import hardware
 from tensorproof.conformance.known.records import UPDATE, VERSION
 from tensorproof.conformance.known.updating import Update
 from tensorproof.conformance.message import failure_message
-from tensorproof.conformance.outcomes import Finding, Outcome, Result
+from tensorproof.conformance.outcomes import Finding, Result
 from tensorproof.conformance.report import Run, render_report
 from tensorproof.conformance.run import Suite
 from tensorproof.conformance.runner.endings import trouble_in
@@ -84,7 +84,7 @@ class Recorder:
         terminalreporter.stats.get("failed", [])[:] = self._every_failure
         if self._run is None or self._trouble:
             return
-        title = " ".join(filter(None, ["tensorproof:", self._run.impl, self._run.profile.version]))
+        title = " ".join(filter(None, ["tensorproof:", self._suite.redactor.impl, self._run.profile.version]))
         terminalreporter.write_sep("=", printable(title))
         width = max(shutil.get_terminal_size().columns, 60)
         for line in [*summary_lines(self._run, width), *self._last_lines]:
@@ -116,7 +116,6 @@ class Recorder:
         unnamed = [f"-m {it}" for it in suite.unnamed_markers(self._config.option.markexpr)]
         deselected += [f"{' and '.join(unnamed)} (run only when named)"] * bool(unnamed)
         return Run(
-            impl=suite.redactor.impl,
             redactor=suite.redactor,
             profile=suite.worker.profile,
             results=results,
@@ -130,7 +129,7 @@ class Recorder:
             again={
                 result.id: suite.again(suite.judge.cases[result.id], result.outcome)
                 for result in results
-                if result.fails or result.outcome.fails(pedantic=True) or result.outcome is Outcome.ADVISORY
+                if result.fails or result.outcome.is_remarkable
             },
         )
 

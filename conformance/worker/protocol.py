@@ -31,8 +31,8 @@ class Refusal:
     """The subject raised an ordinary exception. What that means is for `Hook` to say."""
 
     raised: Raised
-    # The subject's line that raised it.
-    place: str = ""
+    # As in `Fault`.
+    stack: tuple[str, ...] = ()
     # It is one that says "unsupported".
     outright: bool = False
     # It is a `NameError`, which no library raises on purpose.
@@ -43,7 +43,7 @@ class Refusal:
         return str(self.raised)
 
     def as_finding(self, outcome: Outcome) -> Finding:
-        return Finding(outcome, self.message, raised=self.raised, place=self.place)
+        return Finding(outcome, self.message, raised=self.raised, place=next(iter(self.stack), ""))
 
 
 @dataclass(frozen=True)

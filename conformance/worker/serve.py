@@ -19,6 +19,7 @@ from tensorproof.conformance.worker.protocol import (
     Fault,
     FaultError,
     Limits,
+    Refusal,
     plain_reply,
     receive,
 )
@@ -29,7 +30,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def main(stack_pipe: int) -> None:
-    """`stack_pipe` is the descriptor on which the suite can ask where the subject is, or -1."""
+    """`stack_pipe` is the descriptor on which the suite can ask where the subject is."""
     requests, replies = _claim_streams()
     forbid_core_dumps()
     faulthandler.enable(all_threads=False)
@@ -61,7 +62,6 @@ def _claim_streams() -> tuple[IO[bytes], IO[bytes]]:
 
 def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...], limits: Limits) -> Any:
     peak = peak_resident()
-    stack: tuple[str, ...] = ()
     try:
         with cap(limits.cap):
             reply = task(subject, *arguments)
@@ -75,11 +75,11 @@ def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...],
         message = f"an allocation far beyond the input's size failed: {raised_by(error)}"
         return Fault(Outcome.MEMORY, message, stack=stack_of(error))
     except Exception as error:
-        reply, stack = refusal_of(error), stack_of(error)
+        reply = refusal_of(error)
     except BaseException as error:
         message = f"{raised_by(error)}, which is no ordinary exception"
         return Fault(Outcome.CRASH, message, stack=stack_of(error))
     if (growth := peak_resident() - peak) > limits.memory and not limits.maps_files:
         message = f"used {growth >> 20:,} MiB; the limit was {limits.memory >> 20:,} MiB"
-        return Fault(Outcome.MEMORY, message, stack=stack)
+        return Fault(Outcome.MEMORY, message, stack=reply.stack if isinstance(reply, Refusal) else ())
     return reply

@@ -12,7 +12,7 @@ from tensorproof.conformance.worker.protocol import ContractError
 from tensorproof.reference.gguf_values import MAX_ARRAY_DEPTH
 from tensorproof.reference.streams import flat_bytes
 from tensorproof.reference.tensors import Checkpoint, Tensor
-from tensorproof.reference.text import brief
+from tensorproof.reference.text import brief, plain_text
 
 _AS_THEY_ARE = {int, float, bool, str, bytes, type(None)}
 
@@ -65,23 +65,18 @@ def view_tensor(name: Any, value: Any) -> Tensor:
             raise ContractError(f"the dtype is a {type(value.dtype).__name__}, not a name such as 'F32'")
         if value.byteorder not in ("little", "big"):
             raise ContractError(f"the byteorder is {brief(value.byteorder)}, not 'little' or 'big'")
-        return Tensor(_text(dtype), _shape(value.shape), _data(value.data), _text(value.byteorder))
+        return Tensor(plain_text(dtype), _shape(value.shape), _data(value.data), plain_text(value.byteorder))
     except ContractError as error:
         raise ContractError(f"tensor {brief(name)}: {error}") from None
 
 
 def plain_name(name: Any) -> str:
     if isinstance(name, str):
-        return _text(name)
+        return plain_text(name)
     # No str is right for a name that is not UTF-8, so bytes are as good an answer as any.
     if isinstance(name, bytes) and name.decode(errors="ignore").encode() != name:
         return name.decode(errors="surrogateescape")
     raise ContractError(f"the name {brief(name)} is a {type(name).__name__}, not a str")
-
-
-def _text(text: str) -> str:
-    """The subject's own subclass, such as an enum, could not be unpickled outside the worker."""
-    return "".join(str.__iter__(text)) if type(text) is not str else text
 
 
 def _mapping(value: Any, what: str, wanted: str) -> Mapping[Any, Any]:
@@ -122,7 +117,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         return [item if type(item) in _AS_THEY_ARE else _plain(item, depth + 1) for item in value]
     if isinstance(value, str):
-        return _text(value)
+        return plain_text(value)
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
     return Foreign(f"a {type(value).__name__}")

@@ -24,7 +24,7 @@ _DUMPED_FRAME = re.compile(r'^\s*File "(.*)", line (\d+) in (.*)$', re.MULTILINE
 def refusal_of(error: Exception) -> Refusal:
     return Refusal(
         raised=raised_by(error),
-        place=next(iter(stack_of(error)), ""),
+        stack=stack_of(error),
         outright=isinstance(error, Unsupported | NotImplementedError),
         # Not its subclass: a library that lacks a dtype often ends in an `UnboundLocalError`.
         is_mistake=type(error) is NameError,
