@@ -9,7 +9,7 @@ from tensorproof.conformance.decoding.models import judge_decoding
 from tensorproof.conformance.examiner import Examiner
 from tensorproof.conformance.hook import Need
 from tensorproof.conformance.loader import Loader
-from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.outcomes import Finding, Outcome, worst
 from tensorproof.conformance.progress import progress_bar
 from tensorproof.conformance.stamps import stamps
 from tensorproof.conformance.user_files import UserFileCase
@@ -91,7 +91,7 @@ def _compare(label: str, path: Path, loader: Loader, model: Model) -> Finding | 
         if isinstance(opened, Refusal | Fault):
             return opened
         if loader.is_blind:
-            return replace(PASSED, headline="accepted")
+            return Finding(Outcome.UNSUPPORTED, "it was accepted, but the command has no {out}")
         header, names, keys = opened
         loader.gave_tensors, loader.gave_metadata = True, loader.gave_metadata or keys is not None
         for name in names:

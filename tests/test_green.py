@@ -1,6 +1,7 @@
 """Broken code, and a check that did not happen, never exit 0."""
 
 import pytest
+from conftest import need_program
 from helpers import bytes_of
 from packed_tools import altered, judged, outcomes, then
 
@@ -117,6 +118,17 @@ def test_one_unchecked_file_of_two_fails(project):
     assert [problem.partition(":")[0] for problem in run.report["problems"]] == [
         "nothing of --file lacking was compared"
     ]
+
+
+@pytest.mark.parametrize(
+    ("program", "code", "outcome"), [("true", 5, "unsupported"), ("false", 1, "refused-valid")]
+)
+def test_a_program_that_only_accepts_a_file_has_nothing_compared(project, program, code, outcome):
+    need_program(program)
+    (project.path / "model.gguf").write_bytes(bytes_of("gguf.basic"))
+    run = project.judge(f"exec:{program} {{file}}", "--hook=load_gguf", "--file=model.gguf")
+    assert (run.code, run.outcomes) == (code, {"file/model.gguf": outcome})
+    assert ("nothing of --file model.gguf was compared" in run.out) == (outcome == "unsupported")
 
 
 def test_packed_layers_without_their_config_fail_beside_a_loader_that_passes(project):
