@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from tensorproof.conformance.files.scan import RULES
+from tensorproof.conformance.spelling import as_in_ids
 from tensorproof.generators.cases import Case, FileCase
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.text import suggestion
@@ -18,6 +19,7 @@ _OF_VALIDATE = {
 
 
 def matching(pattern: str) -> list[Case]:
+    pattern = as_in_ids(pattern)
     return [case for case in CATALOGUE.values() if pattern in case.id or fnmatchcase(case.id, pattern)]
 
 
@@ -26,8 +28,9 @@ def case_rows(cases: Sequence[Case]) -> Iterator[str]:
     return (f"{case.id:<{width}}  {case.verdict:<17}  {case.summary}" for case in cases)
 
 
-def explanation(name: str) -> str:
+def explanation(typed: str) -> str:
     """Raises `LookupError` for a name that is neither a rule nor a case."""
+    name = as_in_ids(typed)
     if name in _OF_VALIDATE:
         return f"{name}: {_OF_VALIDATE[name]} Only `tensorproof validate` checks this."
     cases = [case for case in CATALOGUE.values() if name in (case.rule, case.id)]
@@ -36,7 +39,9 @@ def explanation(name: str) -> str:
         it for it in CATALOGUE.values() if it.id == name.partition("/")[0] and it.family in ("codec", "bench")
     ]
     if not cases:
-        raise LookupError(f"no rule is called {name!r}.{suggestion(name, CATALOGUE)} See `tensorproof list`.")
+        raise LookupError(
+            f"no rule is called {typed!r}.{suggestion(name, CATALOGUE)} See `tensorproof list`."
+        )
     return "\n\n".join("\n".join(_explain(case)) for case in cases)
 
 

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tensorproof.reference.blocks.scales import set_bits
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes import DTYPES, canonical_name
 from tensorproof.reference.plain import pack_codes
 from tensorproof.reference.records import DType
 from tensorproof.reference.tensors import Tensor
@@ -39,6 +40,12 @@ def tensor(dtype_name: str, shape: Sequence[int], label: str) -> Tensor:
     else:
         data = pack_codes(dtype, _ordinary_codes(dtype, count, label))
     return Tensor(dtype_name, tuple(shape), data)
+
+
+def with_canonical_dtype(stored: Tensor) -> Tensor:
+    """The tensor with its dtype as files spell it. A name that is no dtype's stays."""
+    name = canonical_name(stored.dtype)
+    return stored if name == stored.dtype else replace(stored, dtype=name)
 
 
 def tensor_of_codes(dtype_name: str, codes: Sequence[int]) -> Tensor:

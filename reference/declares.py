@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes import DTYPES, canonical_name
 from tensorproof.reference.text import plain_text, suggestion
 
 PRECISIONS = ("F32", "F16", "BF16")
@@ -34,7 +34,7 @@ class Declares:
     def __post_init__(self) -> None:
         for field in ("dtypes", "raw_bytes", "widens"):
             if (names := getattr(self, field)) is not None:
-                object.__setattr__(self, field, _choices(field, names, DTYPES))
+                object.__setattr__(self, field, _dtypes(field, names, DTYPES))
         # The suite checks the names of schemes, and says so if this is a lone one.
         if isinstance(self.schemes, Iterable) and not isinstance(self.schemes, str):
             schemes = (plain_text(name) if isinstance(name, str) else str(name) for name in self.schemes)
@@ -42,7 +42,7 @@ class Declares:
         for field, check in _CHECKS_BY_DTYPE.items():
             value = getattr(self, field)
             if isinstance(value, Mapping):
-                value = {_choice(field, dtype, DTYPES): check(item) for dtype, item in value.items()}
+                value = {dtype: check(item) for dtype, item in _by_dtype(field, value).items()}
             object.__setattr__(self, field, value if isinstance(value, dict) else check(value))
         for field in ("strided", "graphs", "header_only", "pads_rank"):
             if getattr(self, field) not in (True, False):
@@ -75,21 +75,34 @@ def _choice(field: str, value: object, choices: Collection[str]) -> str:
     return plain_text(value)
 
 
-def _choices(field: str, values: Any, choices: Collection[str]) -> tuple[str, ...]:
+def _dtype(field: str, value: object, choices: Collection[str]) -> str:
+    return _choice(field, canonical_name(value), choices)
+
+
+def _dtypes(field: str, values: Any, choices: Collection[str]) -> tuple[str, ...]:
     if isinstance(values, str):
         raise TypeError(f"Declares: {field} takes a collection of names, such as [{values!r}]")
-    return tuple(_choice(field, value, choices) for value in values)
+    return tuple(dict.fromkeys(_dtype(field, value, choices) for value in values))
+
+
+def _by_dtype(field: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    keys: dict[str, str] = {}
+    for key in values:
+        if (dtype := _dtype(field, key, DTYPES)) in keys:
+            raise ValueError(f"Declares: {field} names {dtype} twice, as {keys[dtype]!r} and {key!r}")
+        keys[dtype] = key
+    return {dtype: values[key] for dtype, key in keys.items()}
 
 
 def _outputs(values: Any) -> tuple[str, ...]:
-    outputs = _choices("outputs", [values] if isinstance(values, str) else values, PRECISIONS)
+    outputs = _dtypes("outputs", [values] if isinstance(values, str) else values, PRECISIONS)
     if not outputs:
         raise ValueError("Declares: outputs cannot be empty")
     return tuple(name for name in PRECISIONS if name in outputs)
 
 
 _CHECKS_BY_DTYPE: dict[str, Any] = {
-    "compute": lambda value: _choice("compute", value, PRECISIONS),
+    "compute": lambda value: _dtype("compute", value, PRECISIONS),
     "outputs": _outputs,
     "zero_point_form": bool,
     "overflow": lambda value: value and _choice("overflow", value, OVERFLOW_RULES),

@@ -42,9 +42,9 @@ def dequantize_into(dtype: str, data: Any, out: Array, *, threads: int | None = 
     if not isinstance(out, np.ndarray):
         raise TypeError(f"out must be a NumPy array, not a {type(out).__name__}")
     if out.shape != (shape := decoded_shape(record, stored)):
-        raise ValueError(f"out has shape {out.shape}, but these bytes of {dtype} decode to {shape}")
+        raise ValueError(f"out has shape {out.shape}, but these bytes of {record.name} decode to {shape}")
     if out.dtype != decoded_type(record) and (record.kind == "complex" or "float" not in out.dtype.name):
-        raise TypeError(f"out is {out.dtype}, which cannot hold the values of {dtype}")
+        raise TypeError(f"out is {out.dtype}, which cannot hold the values of {record.name}")
     if np.may_share_memory(out, stored):
         raise ValueError("out overlaps the data")
     _decode(record, stored, out, threads)

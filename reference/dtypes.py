@@ -1,5 +1,7 @@
 """The one table of dtypes: 22 from safetensors and 36 from ggml, 49 in all."""
 
+from typing import Any
+
 from tensorproof.reference.blocks import four_bit, k_quants, simple, ternary, vector  # noqa: F401
 from tensorproof.reference.blocks.define import BLOCK_DTYPES
 from tensorproof.reference.records import DType, FloatFormat
@@ -43,7 +45,19 @@ BY_ARRAY_NAME = {dtype.array: dtype.name for dtype in _PLAIN}
 SMALL_FLOATS = tuple(dtype for dtype in _PLAIN if dtype.floats and dtype.bits <= 16)
 
 
+def canonical_name(name: Any) -> Any:
+    """The table's spelling of a dtype's name in any letter case. Anything else comes back as it is.
+
+    This is for what users type. A name in a file, or in a subject's result, must be exact.
+    """
+    # Some letters outside ASCII have capitals inside it.
+    if isinstance(name, str) and name.isascii() and (dtype := DTYPES.get(name.upper())):
+        return dtype.name
+    return name
+
+
 def find_dtype(name: object) -> DType:
-    if isinstance(name, str) and name in DTYPES:
-        return DTYPES[name]
+    """The dtype that a user names, in any letter case."""
+    if isinstance(name, str) and (dtype := DTYPES.get(name) or DTYPES.get(canonical_name(name))):
+        return dtype
     raise ValueError(f"unknown dtype {brief(name)}.{suggestion(str(name), DTYPES)}")

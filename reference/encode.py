@@ -23,13 +23,15 @@ def quantize(dtype: str, values: Any) -> NDArray[np.uint8]:
     record = find_dtype(dtype)
     if record not in SMALL_FLOATS:
         raise NotImplementedError(
-            f"the reference encodes floats of 16 bits or fewer; {dtype} has no one right encoding"
+            f"the reference encodes floats of 16 bits or fewer; {record.name} has no one right encoding"
         )
     array = np.atleast_1d(values)
     if not np.can_cast(array.dtype, np.float64):
         raise TypeError(f"values must be real numbers of at most 64 bits, not {array.dtype}")
     if array.shape[-1] % (elements := smallest_unit(record)[1]):
-        raise ValueError(f"a row of {dtype} needs a multiple of {elements} values, not {array.shape[-1]:,}")
+        raise ValueError(
+            f"a row of {record.name} needs a multiple of {elements} values, not {array.shape[-1]:,}"
+        )
     out = np.empty((*array.shape[:-1], record.stored_bytes(array.shape[-1:])), np.uint8)
     source = array.reshape(-1) if array.flags.c_contiguous else array.flat
     for start in range(0, array.size, _STEP):

@@ -58,6 +58,7 @@ def _checked(format: str, dtypes: Collection[str]) -> Collection[str]:
         raise ValueError(f"the format must be 'safetensors' or 'gguf', not {format!r}")
     if isinstance(dtypes, str) or not dtypes:
         raise ValueError("dtypes takes a collection of names, such as ['F16', 'F32']")
-    if lacking := [name for name in dtypes if find_dtype(name) not in known[format]]:
+    records = dict.fromkeys(map(find_dtype, dtypes))
+    if lacking := [record.name for record in records if record not in known[format]]:
         raise ValueError(f"{format} has no dtype {', '.join(lacking)}")
-    return dtypes
+    return [record.name for record in records]

@@ -133,7 +133,7 @@ def test_records_validate_nothing():
 
 def test_declarations_catch_slips():
     with pytest.raises(ValueError, match="Did you mean BF16"):
-        Declares(dtypes={"bf16"})
+        Declares(dtypes={"bf_16"})
     with pytest.raises(TypeError, match="collection"):
         Declares(widens="F16")
     with pytest.raises(TypeError):

@@ -98,7 +98,7 @@ def test_emulation_counts_wrong_values(cupy):
 def test_any_rank_and_layout_is_decoded(cupy, index):
     want = reference.dequantize("Q4_0", BLOCKS[index])
     data = cupy.asarray(BLOCKS)[index]
-    assert np.array_equal(cuda.dequantize("Q4_0", data).get(), want)
+    assert np.array_equal(cuda.dequantize("q4_0", data).get(), want)
     wide = cupy.asarray(np.zeros((*want.shape[:-1], 2 * want.shape[-1]), ml_dtypes.bfloat16))
     cuda.dequantize_into("Q4_0", data, wide[..., 1::2])
     assert np.array_equal(wide.get()[..., 1::2], want.astype(ml_dtypes.bfloat16))
@@ -110,6 +110,8 @@ def test_mistakes_are_named(cupy):
     for arguments, error, message in [
         (("Q4_Z", data, out), ValueError, "unknown dtype"),
         (("I32", data, out), NotImplementedError, "view its bytes as int32"),
+        (("i32", data, out), NotImplementedError, "I32 needs no decoder"),
+        (("q4_0", data, out[1:]), ValueError, "these bytes of Q4_0"),
         (("Q4_0", BLOCKS, out), TypeError, "data must be a CuPy array"),
         (("Q4_0", out, out), TypeError, "must be uint8"),
         (("Q4_K", data, out), ValueError, "a row of 72 bytes is not Q4_K"),

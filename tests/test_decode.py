@@ -149,7 +149,7 @@ def test_empty_input():
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: reference.dequantize("q4_k", b""), ValueError, "unknown dtype 'q4_k'. Did you mean Q4_K"),
+        (lambda: reference.dequantize("q4k", b""), ValueError, "unknown dtype 'q4k'. Did you mean Q4_K"),
         (
             lambda: reference.dequantize("Q8_1", bytes(40)),
             ValueError,

@@ -46,7 +46,7 @@ def test_damaged_files_differ_from_their_twins_for_the_official_library(damaged)
         (lambda: fixtures.valid_files("gguf", "F16"), "a collection"),
         (lambda: fixtures.damaged_files("safetensors", ["Q4_0"]), "safetensors has no dtype Q4_0"),
         (lambda: fixtures.tensor("Q4_0", (33,)), "no whole number"),
-        (lambda: fixtures.tensor("f16", (1,)), "Did you mean F16"),
+        (lambda: fixtures.tensor("fp16", (1,)), "Did you mean F16"),
     ],
 )
 def test_mistakes_are_named_at_once(call, message):

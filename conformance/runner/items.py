@@ -10,6 +10,7 @@ from tensorproof.conformance.message import failure_message
 from tensorproof.conformance.outcomes import Result
 from tensorproof.conformance.run import Suite
 from tensorproof.conformance.runner.endings import trouble_in
+from tensorproof.conformance.spelling import with_dtype_names
 from tensorproof.generators.cases import Case
 from tensorproof.reference.text import printable
 
@@ -26,6 +27,8 @@ class CaseItem(pytest.Item):
         self.suite = suite
         self.result: Result | None = None
         self.trouble = ""
+        # For -k, which ignores letter case but tells Q4_K from q4-k.
+        self.extra_keyword_matches.add(with_dtype_names(case.id))
         for marker in sorted(case.markers):
             self.add_marker(marker)
 

@@ -10,6 +10,7 @@ import pytest
 
 from tensorproof.conformance import outputs
 from tensorproof.conformance.run import DEFAULT_SECONDS, Options, Suite
+from tensorproof.conformance.spelling import canonical_id
 from tensorproof.conformance.worker.protocol import SetupError
 
 NIGHTLY_EXAMPLES = 5000
@@ -29,6 +30,7 @@ def add_options(add: Callable[..., object]) -> None:
         action="extend",
         nargs="+",
         default=[],
+        type=canonical_id,
         help="run exactly this case; repeatable",
     )
     add(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from tensorproof.generators.contents import tensor
+from tensorproof.generators.contents import tensor, with_canonical_dtype
 from tensorproof.generators.image import Emitter, Expected, Image
 from tensorproof.reference.byteorder import swap_bytes
 from tensorproof.reference.dtypes import DTYPES
@@ -57,6 +57,10 @@ class GgufFile:
     alignment: int = DEFAULT_ALIGNMENT
     offsets: Sequence[int] | None = None
     padding: bytes = b"\0"
+
+    def __post_init__(self) -> None:
+        tensors = [(name, with_canonical_dtype(stored)) for name, stored in self.tensors]
+        object.__setattr__(self, "tensors", tensors)
 
     def with_keys(self, *entries: Entry) -> "GgufFile":
         return replace(self, metadata=(*self.metadata, *entries))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from tensorproof.generators.contents import tensor
+from tensorproof.generators.contents import tensor, with_canonical_dtype
 from tensorproof.generators.image import Emitter, Expected, Image
 from tensorproof.reference.tensors import Tensor
 
@@ -30,11 +30,11 @@ class SafetensorsFile:
     """Tensors are laid out in the order given. Nothing is validated, so anything can be written."""
 
     def __init__(self, tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = None) -> None:
-        self.tensors = dict(tensors)
+        self.tensors = {name: with_canonical_dtype(stored) for name, stored in tensors.items()}
         self.metadata = dict(metadata or {})
         self.members = [] if metadata is None else [Member(METADATA, to_json(metadata))]
         self.data = b""
-        for name, stored in tensors.items():
+        for name, stored in self.tensors.items():
             offsets = [len(self.data), len(self.data) + len(stored.data)]
             fields = {"dtype": stored.dtype, "shape": list(stored.shape), "data_offsets": offsets}
             self.members.append(Member(name, {key: to_json(value) for key, value in fields.items()}))

@@ -53,7 +53,7 @@ class StateStore(MutableMapping[str, Values]):
 
     def __init__(self, codec: str = "dynamic8", codecs: Mapping[str, Codec] = CODECS) -> None:
         self._codecs = dict(codecs)
-        self._default = self._known(codec)
+        self._default = self._meant(codec)
         self._entries: dict[str, _Entry] = {}
 
     def put(self, name: str, values: Any, codec: str | None = None) -> None:
@@ -62,8 +62,9 @@ class StateStore(MutableMapping[str, Values]):
             raise TypeError(f"a state's name is a str, not {brief(name)}")
         if codec is None:
             codec = self._entries[name].codec if name in self._entries else self._default
+        codec = self._meant(codec)
         array = np.asarray(values).astype(np.float32, order="C", casting="same_kind")
-        coder = self._codecs[self._known(codec)]
+        coder = self._codecs[codec]
         if not coder.signed and np.any(array < 0):
             raise ValueError(f"state {brief(name)} has negative values, and {codec} is unsigned")
         self._entries[name] = _Entry(codec, array.shape, coder.encode(array.reshape(-1)))
@@ -124,6 +125,7 @@ class StateStore(MutableMapping[str, Values]):
             if index["version"] != _VERSION:
                 raise ValueError(f"it has version {brief(index['version'])}; this release reads {_VERSION}")
             store = cls(index["codec"], codecs)
+            store._known(index["codec"])  # A name in a file must be exact.
             for record in index["states"]:
                 store._restore(record, checkpoint.tensors)
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
@@ -139,6 +141,13 @@ class StateStore(MutableMapping[str, Values]):
             raise ValueError(f"state {brief(name)} has the shape {brief(shape)}")
         state = restored(self._codecs[codec], rebuild(record["state"], tensors))
         self._entries[name] = _Entry(codec, shape, state)
+
+    def _meant(self, codec: str) -> str:
+        """Codecs such as `bf16` are named for dtypes, so letter case counts only where it tells two apart."""
+        if codec in self._codecs:
+            return codec
+        alike = [name for name in self._codecs if str(name).lower() == str(codec).lower()]
+        return self._known(alike[0] if len(alike) == 1 else codec)
 
     def _known(self, codec: str) -> str:
         if codec not in self._codecs:

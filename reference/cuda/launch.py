@@ -32,7 +32,7 @@ def dequantize_into(dtype: str, data: Any, out: Any) -> None:
     if out.dtype.name not in _OUTPUTS:
         raise TypeError(f"out is {out.dtype}, but must be one of {', '.join(map(str, _OUTPUTS))}")
     if out.shape != (shape := decoded_shape(record, data)):
-        raise ValueError(f"out has shape {out.shape}, but these bytes of {dtype} decode to {shape}")
+        raise ValueError(f"out has shape {out.shape}, but these bytes of {record.name} decode to {shape}")
     if out.device.id != data.device.id:
         raise ValueError(f"out is on device {out.device.id}, but the data is on device {data.device.id}")
     if out.size and _cupy().may_share_memory(out, data):
@@ -52,7 +52,7 @@ def _cupy() -> Any:
 def _checked(dtype: str, data: Any) -> DType:
     record = find_dtype(dtype)
     if record not in source.DECODED:
-        raise NotImplementedError(f"{dtype} needs no decoder: view its bytes as {record.array}")
+        raise NotImplementedError(f"{record.name} needs no decoder: view its bytes as {record.array}")
     if not isinstance(data, _cupy().ndarray):
         raise TypeError(f"data must be a CuPy array, not a {type(data).__name__}")
     check_rows(record, data)
