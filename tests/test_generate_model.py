@@ -2,14 +2,13 @@ import hashlib
 import json
 import os
 import re
-import subprocess
 import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
 from commands import inspected, run, validated
-from conftest import need_program
+from llama_runs import PROMPT, llama_cpp_logits
 
 from tensorproof import reference
 from tensorproof.fixtures import write_model
@@ -21,7 +20,6 @@ from tensorproof.reference.models import read_model
 from tensorproof.reference.packed import SCHEMES
 
 SMALL = {"layers": 1, "vocab": 288}
-PROMPT = "Hello w\u00f6rld"
 
 
 def values_of(tensor):
@@ -32,22 +30,6 @@ def assert_sane(values):
     assert 0.017 < values.std() < 0.024
     assert abs(values.mean()) < 0.001
     assert len(set(map(bytes, values))) == len(values)
-
-
-def llama_cpp(llama_quantize, program, *arguments):
-    command = [need_program(Path(llama_quantize).with_name(program)), *map(str, arguments)]
-    return subprocess.run(
-        command, capture_output=True, check=True, timeout=120, stdin=subprocess.DEVNULL
-    ).stdout
-
-
-def llama_cpp_logits(llama_quantize, path):
-    """The prompt's tokens, and the logits after its last."""
-    folder = path.parent / "logits"
-    options = ["-m", path, "-p", PROMPT, "-t", 1, "-c", 256, "--no-warmup"]
-    llama_cpp(llama_quantize, "llama-debug", *options, "--save-logits", "--logits-output-dir", folder)
-    stem = folder / f"llamacpp-{path.stem}"
-    return np.fromfile(f"{stem}-tokens.bin", "i4").tolist(), np.fromfile(f"{stem}.bin", "f4")
 
 
 def transformers_logits(folder):
@@ -151,6 +133,8 @@ def test_shards_hold_the_same_tensors(tmp_path, format, shards):
         ("100K", "F16", "elements", 1e5),
         ("3.5m", "Q8_0", "elements", 3.5e6),
         ("2 MiB", "Q4_K", "bytes", 2**21),
+        ("3M", "Q4_K_M", "elements", 3e6),
+        ("9MB", "Q3_K_M", "bytes", 9e6),
     ],
 )
 def test_the_size_is_met(tmp_path, size, dtype, field, want):
@@ -184,6 +168,13 @@ def test_the_bytes_are_pinned(tmp_path, options, want):
     ("arguments", "message"),
     [
         ("m --dtype Q4K", "Did you mean Q4_K"),
+        ("m --dtype Q4KM", "Did you mean Q4_K_M"),
+        ("m --dtype q4_k_m --format safetensors", "Q4_K_M is a mix"),
+        ("m --dtype Q4_K_M --scheme awq-int4", "only GGUF holds"),
+        ("m.safetensors --dtype Q4_K_M", "only GGUF holds"),
+        ("m --dtype q4_k_m --hidden 48", "for Q4_K_M, hidden must be a multiple of 32"),
+        ("m --dtype Q4_K_M --size 100K", "must be from"),
+        ("m --dtype MXFP4_MOE", "experts"),
         ("m --dtype I32", "cannot be I32"),
         ("m --dtype Q4_0 --format safetensors", "cannot be Q4_0"),
         ("m --dtype Q4_K --hidden 64", "multiple of 256"),

@@ -1,13 +1,16 @@
 """The shape of a Llama model: its weights, and its description for transformers and for llama.cpp."""
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import gcd, prod
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from tensorproof.reference.gguf_tensors import round_up
+
+T = TypeVar("T")
 
 MIN_VOCAB = 288
 LIMITS = {"layers": (1, 1024), "hidden": (32, 2**15), "vocab": (MIN_VOCAB, 2**20)}
@@ -19,13 +22,23 @@ _ROPE_BASE = 10000.0
 
 @dataclass(frozen=True)
 class Weight:
-    """`module` is its name in transformers. `is_rotated`: rotary embedding applies to its outputs."""
+    """`module` is its name in transformers. `layer` is 0 for the weights outside the layers."""
 
     module: str
     gguf_name: str
     shape: tuple[int, ...]
     kind: Literal["embedding", "linear", "norm"]
-    is_rotated: bool = False
+    layer: int = 0
+
+    @property
+    def role(self) -> str:
+        """Its GGUF name without the layer, such as `attn_v`."""
+        return self.gguf_name.rpartition(".")[2]
+
+    @property
+    def is_rotated(self) -> bool:
+        """Whether rotary embedding applies to its outputs."""
+        return self.role in ("attn_q", "attn_k")
 
     @property
     def elements(self) -> int:
@@ -68,9 +81,13 @@ class Llama:
                 ("mlp.down_proj", "ffn_down", (narrow, wide)),
             ):
                 names = f"model.layers.{layer}.{module}", f"blk.{layer}.{name}"
-                yield Weight(*names, shape, "linear" if shape[1:] else "norm", name in ("attn_q", "attn_k"))
+                yield Weight(*names, shape, "linear" if shape[1:] else "norm", layer)
         yield Weight("model.norm", "output_norm", (narrow,), "norm")
         yield Weight("lm_head", "output", (self.vocab, narrow), "embedding")
+
+    @property
+    def parameters(self) -> int:
+        return sum(weight.elements for weight in self.weights())
 
     def config(self, dtype: str) -> dict[str, Any]:
         return {
@@ -111,28 +128,31 @@ class Llama:
         }
 
 
-def fitted(target: float, cost: Callable[[Weight], float], step: int) -> Llama:
-    """The model of usual proportions whose weights cost about `target`. Its width is a multiple of `step`.
+def fitted(target: float, cost: Callable[[Llama], float], step: int) -> Llama:
+    """The model of usual proportions that costs about `target`. Its width is a multiple of `step`.
 
     The width is chosen first, then the depth, and the vocabulary takes up the rest.
     """
 
-    def total(model: Llama) -> float:
-        bare, single = (sum(map(cost, replace(model, layers=count).weights())) for count in (0, 1))
-        return bare + model.layers * (single - bare)
-
     def grown(model: Llama, field: str, unit: int) -> Llama:
-        start = getattr(model, field)
-        each = total(replace(model, **{field: start + unit})) - total(model)
-        return replace(
-            model, **{field: min(start + int((target - total(model)) // each) * unit, LIMITS[field][1])}
-        )
+        # In a mix the layers differ, and depend on the depth, so there is no one price for another layer.
+        values = range(getattr(model, field), LIMITS[field][1] + 1, unit)
+        fitting = _last_within(target, values, lambda value: cost(replace(model, **{field: value})))
+        return replace(model, **{field: fitting})
 
-    widths = [it for it in (32, 64, 128, *range(256, LIMITS["hidden"][1] + 1, 256)) if it % step == 0]
+    widths = [side for side in (32, 64, 128, *range(256, LIMITS["hidden"][1] + 1, 256)) if side % step == 0]
     usual = [Llama(max(width // 128, 1), width, max(2 * width, MIN_VOCAB)) for width in widths]
     usual.insert(0, Llama(1, widths[0], MIN_VOCAB))
-    fitting = [model for model in usual if total(model) <= target]
-    if not fitting or target > 2 * total(usual[-1]):
-        least, most = round(total(usual[0])), round(2 * total(usual[-1]))
+    widest = _last_within(target, usual, cost)
+    if target < cost(widest) or (widest == usual[-1] and target > 2 * cost(widest)):
+        least, most = round(cost(usual[0])), round(2 * cost(usual[-1]))
         raise ValueError(f"the size must be from {least:,} to {most:,} for this dtype or scheme")
-    return grown(grown(fitting[-1], "layers", 1), "vocab", 32)
+    return grown(grown(widest, "layers", 1), "vocab", 32)
+
+
+def _last_within(target: float, choices: Sequence[T], cost: Callable[[T], float]) -> T:
+    """The last choice that costs at most `target`, or else the first. Large ones are slow to price."""
+    end = 1
+    while end < len(choices) and cost(choices[end]) <= target:
+        end *= 2
+    return choices[bisect_right(choices, target, end // 2 + 1, min(end, len(choices)), key=cost) - 1]

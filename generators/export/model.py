@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tensorproof.generators.export.llama import Llama, Weight
+from tensorproof.generators.export.mixes import FILE_TYPE_KEY
 from tensorproof.generators.export.packing import packed_tensors, scheme_config
 from tensorproof.generators.export.plans import Storage, shape_for, storage_for
 from tensorproof.generators.export.staging import need_absent, need_empty, staged
@@ -40,6 +41,8 @@ def write_model(
 ) -> Path:
     """Write into a new or empty folder, or to a new file whose name ends in .gguf or .safetensors.
 
+    `dtype` may also be a mix of llama-quantize's, such as Q4_K_M.
+
     Returns what a loader opens: the folder, the file, or the first part of a split set. A wrong
     option raises `ValueError`, and a path that is taken `FileExistsError`. On any error nothing stays.
     """
@@ -52,7 +55,7 @@ def write_model(
         raise ValueError("safetensors shards need an index; name a folder")
     folder, stem = (path.parent, path.stem) if is_file else (path, "model")
     weights = list(model.llama.weights())
-    sizes = [storage.bytes_of(weight) for weight in weights]
+    sizes = [storage.bytes_of(weight, model.llama) for weight in weights]
     groups = [weights[run] for run in _balanced(sizes, shards)]
     names = [f"{stem}-{number + 1:05}-of-{shards:05}{extension}" for number in range(shards)]
     names = names if shards > 1 else [path.name if is_file else stem + extension]
@@ -95,7 +98,7 @@ class _Model:
     def _tensors(self, weights: list[Weight]) -> dict[str, Streamed]:
         tensors = {}
         for weight in weights:
-            label, dtype = f"{self.seed} {weight.module}", self.storage.dtype_of(weight)
+            label, dtype = f"{self.seed} {weight.module}", self.storage.dtype_of(weight, self.llama)
             if self.storage.format == "gguf":
                 head = self.llama.head_size * weight.is_rotated
                 tensors[f"{weight.gguf_name}.weight"] = streamed_weight(weight, dtype, label, head)
@@ -110,6 +113,8 @@ class _Model:
         metadata = self.llama.gguf_metadata() | gguf_tokenizer(self.llama.vocab)
         if self.storage.dtype.is_block:
             metadata[QUANTIZATION_KEY] = 2
+        if self.storage.mix:
+            metadata[FILE_TYPE_KEY] = np.uint32(self.storage.mix.file_type)
         whole = {COUNT_KEY: np.uint16(len(files)), TOTAL_KEY: np.int32(sum(map(len, files.values())))}
         for number, (path, weights) in enumerate(files.items()):
             split = {NUMBER_KEY: np.uint16(number), **whole} if len(files) > 1 else {}

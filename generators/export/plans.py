@@ -2,14 +2,16 @@
 
 import re
 from dataclasses import dataclass
+from math import fsum
 from pathlib import Path
 
 from tensorproof.generators.export.llama import LIMITS, Llama, Weight, fitted
+from tensorproof.generators.export.mixes import MIXES, Mix, find_mix
 from tensorproof.generators.packed.recipes import recipe_for
-from tensorproof.reference.dtypes import DTYPES, SAFETENSORS_DTYPES, find_dtype
+from tensorproof.reference.dtypes import DTYPES, SAFETENSORS_DTYPES, canonical_name
 from tensorproof.reference.packed.schemes import schemes_named
 from tensorproof.reference.records import DType
-from tensorproof.reference.text import brief
+from tensorproof.reference.text import brief, suggestion
 
 FORMATS = ("safetensors", "packed", "gguf")
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([KMGT])(I?)B|([KMBT]))?")
@@ -17,15 +19,31 @@ _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([KMGT])(I?)B|([KMBT]))?")
 
 @dataclass(frozen=True)
 class Storage:
-    """How the weights are stored. With a `scheme`, `dtype` is that of the weights left unpacked."""
+    """How the weights are stored.
+
+    With a `scheme`, `dtype` is that of the weights left unpacked. With a `mix`, it is the mix's usual one.
+    """
 
     format: str
     dtype: DType
     scheme: str | None
+    mix: Mix | None = None
+
+    @property
+    def name(self) -> str:
+        return self.mix.name if self.mix else self.scheme or self.dtype.name
 
     @property
     def hidden_step(self) -> int:
+        """Every width is a multiple of this."""
+        if self.mix:
+            return self.mix.row_step
         return 256 if self.scheme else max(self.dtype.elements, 32)
+
+    @property
+    def fitting_step(self) -> int:
+        """A width that is chosen for a size is a multiple of this, so that no type of a mix falls back."""
+        return 256 if self.mix else self.hidden_step
 
     @property
     def norm_dtype(self) -> DType:
@@ -33,20 +51,25 @@ class Storage:
             return DTYPES["F32"]
         return self.dtype if self.dtype.bits >= 16 else DTYPES["BF16"]
 
-    def dtype_of(self, weight: Weight) -> DType:
-        return self.norm_dtype if weight.kind == "norm" else self.dtype
+    def dtype_of(self, weight: Weight, model: Llama) -> DType:
+        if weight.kind == "norm":
+            return self.norm_dtype
+        return self.mix.dtype_of(weight, model.layers) if self.mix else self.dtype
 
-    def bytes_of(self, weight: Weight) -> float:
+    def total_bytes(self, model: Llama) -> float:
+        return fsum(self.bytes_of(weight, model) for weight in model.weights())
+
+    def bytes_of(self, weight: Weight, model: Llama) -> float:
         """For a packed weight, an estimate."""
         if not self.scheme or weight.kind != "linear":
-            return self.dtype_of(weight).stored_bytes(weight.shape)
+            return self.dtype_of(weight, model).stored_bytes(weight.shape)
         recipe = recipe_for(self.scheme)
         height, width = (side or extent for side, extent in zip(recipe.block, weight.shape, strict=True))
         return weight.elements * (recipe.bits + DTYPES[recipe.scale_type].bits / (height * width)) / 8
 
 
 def storage_for(path: Path, format: str | None, dtype: str | None, scheme: str | None) -> Storage:
-    record = find_dtype(dtype.upper()) if dtype else None
+    record, mix = _dtype_and_mix(dtype) if dtype else (None, None)
     named = {".gguf": "gguf", ".safetensors": "safetensors"}.get(path.suffix.lower())
     implied = "packed" if scheme else "gguf" if record and record.is_block else "safetensors"
     format = format.lower() if format else named or implied
@@ -56,6 +79,8 @@ def storage_for(path: Path, format: str | None, dtype: str | None, scheme: str |
         raise ValueError("a packed checkpoint needs a scheme, such as gptq-v1-int4, and GGUF takes none")
     if named and (scheme or named != format):
         raise ValueError(f"{path.name} names one {named} file, which cannot hold this model; name a folder")
+    if mix and format != "gguf":
+        raise ValueError(f"{mix.name} is a mix of ggml's block types, which only GGUF holds, not {format}")
     scheme = _one_scheme(scheme) if scheme else None
     usual = "F32" if not scheme else "F16" if recipe_for(scheme).scale_type == "F16" else "BF16"
     record = record or DTYPES[usual]
@@ -63,7 +88,15 @@ def storage_for(path: Path, format: str | None, dtype: str | None, scheme: str |
         raise ValueError(
             f"{format} weights cannot be {record.name}; choose from {', '.join(it.name for it in choices)}"
         )
-    return Storage(format, record, scheme)
+    return Storage(format, record, scheme, mix)
+
+
+def _dtype_and_mix(name: str) -> tuple[DType, Mix | None]:
+    if record := DTYPES.get(canonical_name(name)):
+        return record, None
+    if mix := find_mix(str(name)):
+        return DTYPES[mix.usual], mix
+    raise ValueError(f"unknown dtype or mix {brief(name)}.{suggestion(str(name), [*DTYPES, *MIXES])}")
 
 
 def weight_dtypes(format: str) -> list[DType]:
@@ -91,16 +124,16 @@ def shape_for(storage: Storage, size: int | str | None, **chosen: int | None) ->
         raise ValueError(f"give either the size or {', '.join(given)}, not both")
     if size is not None:
         target, is_bytes = _parse_size(str(size))
-        return fitted(target, storage.bytes_of if is_bytes else lambda it: it.elements, storage.hidden_step)
+        cost = storage.total_bytes if is_bytes else lambda model: model.parameters
+        return fitted(target, cost, storage.fitting_step)
     for field, value in given.items():
         least, most = LIMITS[field]
         if not isinstance(value, int) or not least <= value <= most:
             raise ValueError(f"{field} must be a whole number from {least:,} to {most:,}, not {brief(value)}")
     model = Llama(**given)
     if model.hidden % storage.hidden_step:
-        owner = storage.scheme or storage.dtype.name
         raise ValueError(
-            f"for {owner}, hidden must be a multiple of {storage.hidden_step}, not {model.hidden}"
+            f"for {storage.name}, hidden must be a multiple of {storage.hidden_step}, not {model.hidden}"
         )
     return model
 

@@ -42,7 +42,8 @@ def model(
     path: Annotated[Path, Argument(help="A new or empty folder, or a new .gguf or .safetensors file.")],
     format: Annotated[str | None, Option(help="safetensors, packed or gguf. The rest implies it.")] = None,
     dtype: Annotated[
-        str | None, Option(help="That of the weights, such as BF16 or Q4_K. Usually F32.")
+        str | None,
+        Option(help="That of the weights, such as BF16 or Q4_K, or a mix, such as Q4_K_M. Usually F32."),
     ] = None,
     scheme: Annotated[str | None, Option(help="That of a packed checkpoint, such as awq-int4.")] = None,
     size: Annotated[str | None, Option(help="Parameters (10M, 7B) or bytes (50MB, 2GiB).")] = None,
