@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from tensorproof.conformance.files.scan import RULES
-from tensorproof.conformance.spelling import as_in_ids
 from tensorproof.generators.cases import Case, FileCase
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.spelling import as_in_ids
 from tensorproof.reference.text import suggestion
 
 _OF_VALIDATE = {

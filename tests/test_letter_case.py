@@ -13,9 +13,9 @@ from hypothesis import given, settings
 
 from tensorproof import Declares, InvalidFile, Tensor, fixtures, reference
 from tensorproof.conformance.programs.settings import read_program
-from tensorproof.conformance.spelling import as_in_ids, canonical_id
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.spelling import as_in_ids, canonical_id
 from tensorproof.reference.chunking import StoredTensor
 from tensorproof.reference.codecs import CODECS, StateStore
 from tensorproof.reference.dtypes import DTYPES
@@ -173,6 +173,11 @@ def test_list_and_explain(command, typed, exact):
     done = run(command, typed)
     assert (done.exit_code, done.stdout) == (0, run(command, exact).stdout)
     assert exact.rstrip("*") in done.stdout
+
+
+def test_the_factory(tensorproof_files):
+    for path in (tensorproof_files.case("gguf.type.Q4_K"), tensorproof_files.model(dtype="q4_k")):
+        assert "Q4_K" in {tensor.tensor_type.name for tensor in gguf.GGUFReader(path).tensors}
 
 
 def test_the_other_commands(tmp_path):

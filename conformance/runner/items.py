@@ -10,8 +10,8 @@ from tensorproof.conformance.message import failure_message
 from tensorproof.conformance.outcomes import Result
 from tensorproof.conformance.run import Suite
 from tensorproof.conformance.runner.endings import trouble_in
-from tensorproof.conformance.spelling import with_dtype_names
 from tensorproof.generators.cases import Case
+from tensorproof.generators.spelling import with_dtype_names
 from tensorproof.reference.text import printable
 
 # The attribute of a test report that carries its result, also from xdist's workers.

@@ -10,8 +10,8 @@ import pytest
 
 from tensorproof.conformance import outputs
 from tensorproof.conformance.run import DEFAULT_SECONDS, Options, Suite
-from tensorproof.conformance.spelling import canonical_id
 from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.generators.spelling import canonical_id
 
 NIGHTLY_EXAMPLES = 5000
 

@@ -7,6 +7,7 @@ from typing import Any
 from tensorproof.generators.cases import FileCase
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.export.model import write_model
+from tensorproof.generators.spelling import canonical_id
 from tensorproof.generators.tree import Tree
 from tensorproof.reference.text import brief, suggestion
 
@@ -23,7 +24,7 @@ class Files:
 
     def case(self, case_id: str) -> Path:
         """The input of a container case, such as `st.file.cut-one-byte`; of a sweep, the first."""
-        case = CATALOGUE.get(case_id)
+        case = CATALOGUE.get(canonical_id(case_id))
         if not isinstance(case, FileCase):
             known = [it.id for it in CATALOGUE.values() if isinstance(it, FileCase)]
             raise ValueError(f"no container case is called {brief(case_id)}.{suggestion(case_id, known)}")
