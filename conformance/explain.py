@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from tensorproof.conformance.files.downloads import NO_WEIGHTS, UNFINISHED
 from tensorproof.conformance.files.scan import RULES
 from tensorproof.generators.cases import Case, FileCase
 from tensorproof.generators.catalogue import CATALOGUE
@@ -11,6 +12,8 @@ from tensorproof.reference.text import suggestion
 
 _OF_VALIDATE = {
     "file.extension": "The file is valid, but has the other format's extension.",
+    UNFINISHED: "A folder holds a download that has not finished.",
+    NO_WEIGHTS: "A component of a diffusers pipeline has its config, but no weights.",
     **{
         rule: f"With --data: a tensor holds some {what}, which the formats allow."
         for rule, what in RULES.items()

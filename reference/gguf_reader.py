@@ -5,9 +5,10 @@ import re
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.faults import STRICT, Faults
 from tensorproof.reference.gguf_cursor import ByteOrder, Cursor
+from tensorproof.reference.gguf_foreign import type_faults
 from tensorproof.reference.gguf_tensors import MAX_NAME_BYTES, Description, check_placement, read_description
 from tensorproof.reference.gguf_values import Metadata, Value, note_odd_items, plain, read_value
-from tensorproof.reference.mapped import Reading, StrPath, map_file
+from tensorproof.reference.mapped import ForeignTensor, Reading, StrPath, map_file
 from tensorproof.reference.tensors import Checkpoint, Tensor
 from tensorproof.reference.text import brief
 
@@ -30,8 +31,8 @@ def read_gguf(file: memoryview, faults: Faults = STRICT) -> Reading:
     tensor_count, key_count = _read_count(cursor, "tensors"), _read_count(cursor, "keys")
     values = _read_values(cursor, key_count, tensor_count)
     alignment = _read_alignment(cursor, values.get(ALIGNMENT_KEY))
-    descriptions = _read_descriptions(cursor, tensor_count)
-    data_start = check_placement(cursor, descriptions, alignment)
+    descriptions, foreign = _read_descriptions(cursor, tensor_count)
+    data_start = check_placement(cursor, descriptions, foreign, alignment)
     quantized = any(it.dtype.is_block for it in descriptions)
     cursor.note("gguf.block.no-quant-version", 0, quantized and QUANTIZATION_KEY not in values)
     # Items are looked at only now, so that a damaged length costs no memory.
@@ -50,6 +51,7 @@ def read_gguf(file: memoryview, faults: Faults = STRICT) -> Reading:
         byteorder=cursor.byteorder,
         version=cursor.version,
         alignment=alignment,
+        foreign=foreign,
     )
 
 
@@ -138,13 +140,21 @@ def _read_alignment(cursor: Cursor, value: Value | None) -> int:
     return alignment
 
 
-def _read_descriptions(cursor: Cursor, count: int) -> list[Description]:
-    found: dict[str, Description] = {}
-    for index in range(count):
-        _check_more(cursor, "tensors", index, count)
-        start = cursor.position
-        description = read_description(cursor)
-        if description and found.setdefault(description.name, description) is not description:
-            reason = f"the tensor name {brief(description.name)} appears twice"
-            cursor.fault("gguf.name.duplicate", start, reason)
-    return list(found.values())
+def _read_descriptions(cursor: Cursor, count: int) -> tuple[list[Description], list[ForeignTensor]]:
+    found: dict[str, Description | ForeignTensor] = {}
+    foreign: list[ForeignTensor] = []
+    try:
+        for index in range(count):
+            _check_more(cursor, "tensors", index, count)
+            start = cursor.position
+            tensor = read_description(cursor)
+            if isinstance(tensor, ForeignTensor):
+                foreign.append(tensor)
+            if tensor and found.setdefault(tensor.name, tensor) is not tensor:
+                reason = f"the tensor name {brief(tensor.name)} appears twice"
+                cursor.fault("gguf.name.duplicate", start, reason)
+    finally:
+        # Also when the header ends early.
+        for fault in type_faults((None, tensor) for tensor in foreign):
+            cursor.faults.add(fault)
+    return [tensor for tensor in found.values() if isinstance(tensor, Description)], foreign

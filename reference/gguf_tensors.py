@@ -6,7 +6,8 @@ from math import prod
 from tensorproof.reference.dtypes import GGML_DTYPES
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.gguf_cursor import Cursor
-from tensorproof.reference.mapped import PAGE
+from tensorproof.reference.gguf_foreign import type_fault
+from tensorproof.reference.mapped import PAGE, ForeignTensor
 from tensorproof.reference.records import DType
 from tensorproof.reference.text import brief, counted
 
@@ -14,8 +15,6 @@ MAX_RANK = 64
 MAX_NAME_BYTES = 2**20
 GGML_RANK = 4
 GGML_NAME_BYTES = 63
-# Each run of retired type ids, under the rule that stands for it.
-_RETIRED = {4: 4, 5: 4, 31: 31, 32: 31, 33: 31, 36: 36, 37: 36, 38: 36}
 _CUT = "gguf.cut.in-info"
 
 
@@ -38,8 +37,8 @@ def round_up(size: int, alignment: int) -> int:
     return size + -size % alignment
 
 
-def read_description(cursor: Cursor) -> Description | None:
-    """None if the tensor has a fault that leaves its size unknown."""
+def read_description(cursor: Cursor) -> Description | ForeignTensor | None:
+    """None if the tensor's extents have a fault. The caller counts foreign types, and reports them."""
     name = _read_name(cursor)
     rank_field = cursor.position
     rank = cursor.unsigned(4, _CUT, "an extent count")
@@ -47,8 +46,14 @@ def read_description(cursor: Cursor) -> Description | None:
         reason = f"{brief(name)} claims {rank:,} extents; the limit is {MAX_RANK}"
         raise InvalidFile("gguf.dims.count-max", rank_field, reason)
     extents = [cursor.length(_CUT, "an extent") for _ in range(rank)]
-    dtype = _read_dtype(cursor, name)
-    if broken := dtype and _extent_fault(dtype, extents):
+    type_field = cursor.position
+    number = cursor.unsigned(4, _CUT, "a tensor type")
+    dtype = GGML_DTYPES.get(number)
+    broken = _extent_fault(dtype, extents)
+    # Only a tensor that can be listed is left to the caller.
+    if dtype is None and (broken or cursor.remaining < 8 or not cursor.faults.tolerant):
+        cursor.faults.add(type_fault(name, number, type_field))
+    elif dtype and broken:
         reason = f"{brief(name)}, {dtype.name} with extents {brief(extents)}: {broken[1]}"
         cursor.fault(broken[0], rank_field + 4, reason)
     cursor.note("gguf.dims.five", rank_field, rank > GGML_RANK)
@@ -56,9 +61,12 @@ def read_description(cursor: Cursor) -> Description | None:
     cursor.note("gguf.dims.zero-later", rank_field, 0 in extents[1:])
     offset_field = cursor.position
     offset = cursor.unsigned(8, "gguf.cut.in-offset", "a tensor offset")
-    if broken or not dtype:
+    shape = tuple(reversed(extents))
+    if broken:
         return None
-    return Description(name, dtype, tuple(reversed(extents)), offset, offset_field)
+    if dtype is None:
+        return ForeignTensor(name=name, type_number=number, shape=shape, offset=offset, type_field=type_field)
+    return Description(name, dtype, shape, offset, offset_field)
 
 
 def _read_name(cursor: Cursor) -> str:
@@ -71,17 +79,7 @@ def _read_name(cursor: Cursor) -> str:
     return cursor.decode(cursor.position - size, cursor.position, "name")
 
 
-def _read_dtype(cursor: Cursor, name: str) -> DType | None:
-    number = cursor.unsigned(4, _CUT, "a tensor type")
-    if number in GGML_DTYPES:
-        return GGML_DTYPES[number]
-    rule = f"gguf.type.id-{_RETIRED.get(number, 'max' if number >= 2**31 else 9999)}"
-    state = "retired" if number in _RETIRED else "unknown"
-    cursor.fault(rule, cursor.position - 4, f"{brief(name)} has the {state} tensor type {number}")
-    return None
-
-
-def _extent_fault(dtype: DType, extents: list[int]) -> tuple[str, str] | None:
+def _extent_fault(dtype: DType | None, extents: list[int]) -> tuple[str, str] | None:
     elements = prod(extents)
     if negatives := sum(extent >= 2**63 for extent in extents):
         rule = "gguf.dims.negative" if negatives == 1 else "gguf.dims.two-negatives"
@@ -89,6 +87,8 @@ def _extent_fault(dtype: DType, extents: list[int]) -> tuple[str, str] | None:
     if elements >= 2**64:
         rule = "gguf.dims.wrap-count" if elements % 2**64 else "gguf.dims.wrap-zero"
         return rule, "the element count does not fit 64 bits"
+    if dtype is None:
+        return None
     if dtype.stored_bytes(extents) >= 2**64:
         return "gguf.dims.wrap-bytes", "the size does not fit 64 bits"
     if prod(extents[:1]) % dtype.elements:
@@ -97,7 +97,9 @@ def _extent_fault(dtype: DType, extents: list[int]) -> tuple[str, str] | None:
     return None
 
 
-def check_placement(cursor: Cursor, tensors: list[Description], alignment: int) -> int:
+def check_placement(
+    cursor: Cursor, tensors: list[Description], foreign: list[ForeignTensor], alignment: int
+) -> int:
     """Check every offset against the alignment and the file's size. Returns where the data starts."""
     data_start = round_up(cursor.position, alignment)
     packed, is_cut = 0, False
@@ -106,10 +108,18 @@ def check_placement(cursor: Cursor, tensors: list[Description], alignment: int) 
             reason = f"{brief(tensor.name)} has offset {tensor.offset:,}, no multiple of {alignment:,}"
             cursor.fault("gguf.offset.unaligned", tensor.offset_field, reason)
         if not is_cut and data_start + tensor.offset + tensor.size > len(cursor.file):
-            fault = _absent_data(cursor, tensor, tensors, alignment, in_order=tensor.offset == packed)
+            # A foreign tensor may fill the gap before this one.
+            in_order = tensor.offset == packed or any(
+                packed == other.offset < tensor.offset for other in foreign
+            )
+            fault = _absent_data(cursor, tensor, tensors, alignment, in_order)
             cursor.faults.add(fault)
             is_cut = fault.offset == len(cursor.file)
         packed = round_up(tensor.offset + tensor.size, alignment)
+    absent = [tensor for tensor in foreign if data_start + tensor.offset > len(cursor.file)]
+    if absent and not is_cut:
+        reason = f"the file ends before the data of tensor {brief(absent[0].name)}"
+        cursor.fault("gguf.cut.last-tensor", len(cursor.file), reason)
     if not cursor.faults.found:
         _note_layout(cursor, tensors, alignment)
     return data_start

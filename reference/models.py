@@ -7,7 +7,7 @@ from tensorproof.reference.gguf_reader import MAGIC
 from tensorproof.reference.mapped import StrPath, map_file
 from tensorproof.reference.parts import Model, read_part, whole_model
 from tensorproof.reference.safetensors_reader import read_safetensors
-from tensorproof.reference.shards import INDEX_SUFFIX, read_folder, read_index
+from tensorproof.reference.shards import INDEX_NAME, read_folder, read_index
 from tensorproof.reference.splits import read_split
 
 
@@ -16,7 +16,7 @@ def read_model(path: StrPath, faults: Faults = STRICT) -> Model:
     path = Path(path)
     if path.is_dir():
         return read_folder(path, faults)
-    if path.name.endswith(INDEX_SUFFIX):
+    if INDEX_NAME.fullmatch(path.name):
         return read_index(path, faults)
     start = bytes(map_file(path)[:9])
     if start[:4] == MAGIC or (path.suffix.lower() == ".gguf" and start[8:] != b"{"):

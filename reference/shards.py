@@ -19,9 +19,15 @@ from tensorproof.reference.text import brief, counted
 SINGLE = "model.safetensors"
 INDEX_SUFFIX = ".safetensors.index.json"
 INDEX = f"model{INDEX_SUFFIX}"
+# A variant stands on either side of "index", as in model.safetensors.index.fp16.json.
+INDEX_NAME = re.compile(r".*\.safetensors(\.[^.]+)?\.index(\.[^.]+)?\.json", re.DOTALL | re.IGNORECASE)
 MAX_INDEX_BYTES = 2**28
 _HUB_INDEX_BYTES = 10 * 2**20
-_NUMBERED = re.compile(r"(.*)-([0-9]{1,6})-of-(0*[0-9]{1,5})\.safetensors")
+# A variant is part of the stem or of the ending, as in model-00001-of-00002.fp16.safetensors.
+_NUMBERED = re.compile(
+    r"(?P<stem>(.*[-_.])?)(?P<number>[0-9]{1,6})(?P<ending>-of-(?P<count>0*[0-9]{1,5})([-_.].*)?\.safetensors)",
+    re.DOTALL | re.IGNORECASE,
+)
 _RENAMED = {"st.file.empty": "shard.empty-shard-file", "st.file.cut": "shard.truncated-shard"}
 
 
@@ -43,23 +49,33 @@ def read_folder(folder: Path, faults: Faults = STRICT) -> Model:
         return whole_model("safetensors", read_part(path, read_safetensors, {}, faults))
     if not files:
         raise InvalidFile("shard.empty-directory", 0, f"there is neither {INDEX} nor {SINGLE}", folder)
-    if not faults.tolerant:
-        reason = f"there is no {INDEX} to say which of {brief(files)} belong to the model"
-        raise InvalidFile("shard.no-index", 0, reason, folder)
-    parts = list(_read_shards(folder, _with_siblings(files), faults).values())
-    return Model("safetensors", tuple(parts), _joined(parts), disputes_of(parts) | {"shard.no-index": 0})
+    reason = f"there is no {INDEX} to say which of {brief(files)} belong to the model"
+    raise InvalidFile("shard.no-index", 0, reason, folder)
 
 
-def _with_siblings(names: list[str]) -> list[str]:
-    """Without an index, only the numbers in the names show that a shard is missing."""
-    sets = {(it[1], len(it[2]), it[3]) for it in map(_NUMBERED.fullmatch, names) if it}
-    siblings = {
-        f"{stem}-{number:0{width}}-of-{count}.safetensors"
-        for stem, width, count in sets
-        # A set that counts from 0 may end one short of its count.
-        for number in range(1, int(count) + (f"{stem}-{0:0{width}}-of-{count}.safetensors" not in names))
-    }
-    return sorted({*names, *siblings})
+def set_of(name: str) -> tuple[str, str] | None:
+    """What the names of one set's shards share: the text before and after the number. None for no shard."""
+    match = _NUMBERED.fullmatch(name)
+    return (match["stem"], match["ending"]) if match else None
+
+
+def read_numbered(folder: Path, names: list[str], faults: Faults) -> Model:
+    """Read shards of one set that no index lists. Only the numbers in the names show that one is missing."""
+    matches = [match for match in map(_NUMBERED.fullmatch, names) if match]
+    numbers = {int(match["number"]) for match in matches}
+    stem, ending, count = matches[0].group("stem", "ending", "count")
+    width = min(len(match["number"]) for match in matches)
+    # A set that counts from 0 may end one short of its count.
+    wanted = range(int(count)) if 0 in numbers else range(1, int(count) + 1)
+    absent = [f"{stem}{number:0{width}}{ending}" for number in wanted if number not in numbers]
+    parts = list(_read_shards(folder, sorted([*names, *absent]), faults).values())
+    disputed = disputes_of(parts) | {"shard.no-index": 0}
+    return Model("safetensors", tuple(parts), _joined(parts), disputed)
+
+
+def listed_shards(index: Path) -> set[Path]:
+    """The files that an index names. A bad index raises `InvalidFile`."""
+    return {index.parent / name for name in set(_parse(index, map_file(index))["weight_map"].values())}
 
 
 def read_index(path: Path, faults: Faults = STRICT) -> Model:
@@ -83,6 +99,7 @@ def read_index(path: Path, faults: Faults = STRICT) -> Model:
     summary = index.get("metadata")
     total = summary.get("total_size") if isinstance(summary, dict) else None
     size = sum(len(it.data) for it in tensors.values())
+    has_rival = path.name == INDEX and SINGLE not in parts and path.with_name(SINGLE).exists()
     # The strings of the index that break each rule.
     culprits = {
         "shard.index-huge": ["weight_map"] * (len(file) > _HUB_INDEX_BYTES),
@@ -90,7 +107,7 @@ def read_index(path: Path, faults: Faults = STRICT) -> Model:
         "shard.no-metadata": ["metadata"] * (summary is None),
         "shard.total-size-wrong": ["total_size"] * (total not in (None, size)),
         "shard.subdirectory": [name for name in parts if len(Path(name).parts) > 1],
-        "shard.index-and-single": [SINGLE] * (SINGLE not in parts and path.with_name(SINGLE).exists()),
+        "shard.index-and-single": [SINGLE] * has_rival,
         "shard.listed-tensor-absent": absent,
         "shard.unlisted-tensor": [name for name in tensors if name not in homes],
         "shard.wrong-shard": [

@@ -1,10 +1,12 @@
 """Split GGUF: numbered parts, each a whole file, with the model's metadata in the first."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.faults import STRICT, Faults
+from tensorproof.reference.gguf_foreign import TYPE_RULE, type_faults
 from tensorproof.reference.gguf_reader import ALIGNMENT_KEY, QUANTIZATION_KEY, read_gguf
 from tensorproof.reference.gguf_values import Metadata, Value
 from tensorproof.reference.mapped import StrPath
@@ -14,12 +16,12 @@ from tensorproof.reference.text import brief
 
 NUMBER_KEY, COUNT_KEY, TOTAL_KEY = "split.no", "split.count", "split.tensors.count"
 _KEY_TYPES = {NUMBER_KEY: "u16", COUNT_KEY: "u16", TOTAL_KEY: "i32"}
-PART_NAME = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})\.gguf", re.DOTALL)
+PART_NAME = re.compile(r"(.*)-([0-9]{5})-of-([0-9]{5})(\.(?i:gguf))", re.DOTALL)
 
 
-def part_name(prefix: str, number: int, count: int) -> str:
+def part_name(prefix: str, number: int, count: int, extension: str = ".gguf") -> str:
     """`number` counts from 0, as `split.no` does."""
-    return f"{prefix}-{number + 1:05}-of-{count:05}.gguf"
+    return f"{prefix}-{number + 1:05}-of-{count:05}{extension}"
 
 
 def load_gguf_split(path: StrPath) -> Checkpoint:
@@ -28,6 +30,24 @@ def load_gguf_split(path: StrPath) -> Checkpoint:
 
 
 def read_split(path: Path, faults: Faults = STRICT) -> Model:
+    try:
+        return _read_model(path, faults)
+    except InvalidFile as error:
+        if faults.tolerant or not error.rule.startswith(TYPE_RULE):
+            raise
+        raise _with_every_type(error, path) from None
+
+
+def _with_every_type(error: InvalidFile, path: Path) -> InvalidFile:
+    """A strict reader stops at the first foreign type. Read on, to name them all with their counts."""
+    faults = Faults(tolerant=True)
+    with suppress(InvalidFile, OSError):
+        _read_model(path, faults)
+    reasons = [fault.reason for fault in faults.found if fault.rule.startswith(TYPE_RULE)]
+    return InvalidFile(error.rule, error.offset, "; ".join(reasons) or error.reason, error.path)
+
+
+def _read_model(path: Path, faults: Faults) -> Model:
     opened = read_part(path, read_gguf, {}, faults)
     with faults.passing():
         if (count := _number(opened, COUNT_KEY) or 1) > 1:
@@ -42,6 +62,10 @@ def _read_set(opened: Part, paths: list[Path], faults: Faults) -> Model:
             parts.append(opened if path == opened.path else _read_sibling(path, len(paths), faults))
             if (stored := _number(parts[-1], NUMBER_KEY)) not in (number, None):
                 raise _at_key(parts[-1], NUMBER_KEY, "split.wrong-number", f"is {stored}, not {number}")
+        if parts:
+            _withdraw_types(parts[-1], faults)
+    for fault in type_faults((part.path, tensor) for part in parts for tensor in part.reading.foreign):
+        faults.add(fault)
     tensors, disputed = _join(parts, faults), disputes_of(parts)
     if not faults.found:
         if (total := _number(parts[0], TOTAL_KEY)) not in (len(tensors), None):
@@ -51,6 +75,12 @@ def _read_set(opened: Part, paths: list[Path], faults: Faults) -> Model:
     if parts[0].path != paths[0] or QUANTIZATION_KEY in parts[0].reading.metadata:
         disputed.pop("gguf.block.no-quant-version", None)
     return Model("gguf", tuple(parts), tensors, disputed)
+
+
+def _withdraw_types(part: Part, faults: Faults) -> None:
+    """A foreign type is one fault of the whole set, not one of each part."""
+    places = {(part.path, tensor.type_field) for tensor in part.reading.foreign}
+    faults.found[:] = [fault for fault in faults.found if (fault.path, fault.offset) not in places]
 
 
 def _disputes(opened: Part, parts: list[Part]) -> list[str]:
@@ -99,12 +129,25 @@ def _paths(opened: Part, count: int) -> list[Path]:
     if int(name[3]) != count:
         reason = f"says {count:,} parts, but the file's name says {int(name[3]):,}"
         raise _at_key(opened, COUNT_KEY, "split.count-vs-name", reason)
-    return [opened.path.with_name(part_name(name[1], number, count)) for number in range(count)]
+    return named_parts(opened.path)
+
+
+def named_parts(path: Path) -> list[Path]:
+    """Every part of the set, going by this file's name alone."""
+    name = PART_NAME.fullmatch(path.name)
+    if name is None:
+        return [path]
+    count = int(name[3])
+    return [path.with_name(part_name(name[1], number, count, name[4])) for number in range(count)]
+
+
+def missing_part(path: Path, count: int) -> InvalidFile:
+    return InvalidFile("split.missing-part", 0, f"this shard, one of {count:,} parts, is missing", path)
 
 
 def _read_sibling(path: Path, count: int, faults: Faults) -> Part:
     if not path.is_file():
-        raise InvalidFile("split.missing-part", 0, f"this shard, one of {count:,} parts, is missing", path)
+        raise missing_part(path, count)
     return read_part(path, read_gguf, {"gguf.cut": "split.truncated-part"}, faults)
 
 

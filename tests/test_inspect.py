@@ -86,9 +86,12 @@ def test_every_view_of_every_case_is_clean(tmp_path):
             done = run("inspect", path, *options)
             assert (done.stdout + done.stderr).replace("\n", "").isprintable(), case.id
             if case.verdict != "either":
-                assert done.exit_code == case.verdict.is_invalid, case.id
+                # A loader passes over this file, but here it is a model of its own.
+                has_bad_stray = case.id == "shard.stray-broken-file"
+                assert done.exit_code == (case.verdict.is_invalid or has_bad_stray), case.id
             if options == ("--json-array",) and done.stdout:
-                assert bool(strict_json(done.stdout)["errors"]) == done.exit_code
+                shown = strict_json(done.stdout)
+                assert bool(shown["errors"] or shown["skipped"]) == done.exit_code
 
 
 @pytest.mark.parametrize(("version", "byteorder"), [(1, "little"), (2, "big"), (3, "big")])
@@ -170,13 +173,9 @@ def test_a_cut_file_still_shows_its_header(tmp_path):
 
 
 def test_wrong_calls_exit_2(tmp_path):
-    one, _ = (
-        saved(tmp_path, bytes_of("gguf.basic"), "a.gguf"),
-        saved(tmp_path, bytes_of("gguf.basic"), "b.gguf"),
-    )
+    one = saved(tmp_path, bytes_of("gguf.basic"), "a.gguf")
     for arguments, message in (
         ([tmp_path / "absent"], "No such file"),
-        ([tmp_path], "several models"),
         ([one, "--json", "--markdown"], "choose one"),
     ):
         done = run("inspect", *arguments)

@@ -91,6 +91,10 @@ def explained(problem: Problem, file: memoryview, reading: Reading | None) -> Pr
         return problem
     if reading is None:
         return replace(problem, accident=CUT_OFF, message=_cut_in_header(problem, file))
+    if reading.foreign:
+        # Their sizes are unknown, and so is that of the whole file.
+        message = "a truncated file, as from a cut-off download: it ends before its tensors do"
+        return replace(problem, accident=CUT_OFF, message=message)
     end = max(
         reading.offsets[name] + DTYPES[it.dtype].stored_bytes(it.shape)
         for name, it in reading.tensors.items()

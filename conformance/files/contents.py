@@ -1,14 +1,17 @@
 """What a model holds, as the data that `inspect --json` prints and the other views are made from."""
 
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import prod
 from typing import Any
 
+from tensorproof.conformance.files.packing import packing_of
 from tensorproof.conformance.files.survey import Survey
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.gguf_values import MAX_ARRAY_ITEMS, Metadata, Value, plain
 from tensorproof.reference.mapped import Reading
-from tensorproof.reference.parts import Model
+from tensorproof.reference.parts import Model, Part
 
 SCHEMA = 1
 SHOWN_ITEMS = 8
@@ -16,7 +19,7 @@ SHOWN_ITEMS = 8
 Record = dict[str, Any]
 
 
-def contents_of(found: Survey, whole_arrays: bool = False) -> Record:
+def contents_of(found: Survey, whole_arrays: bool, with_tensors: bool) -> Record:
     model = found.model
     assert model
     first = model.parts[0].reading
@@ -41,7 +44,10 @@ def contents_of(found: Survey, whole_arrays: bool = False) -> Record:
         "errors": [problem.as_json() for problem in found.errors],
         "totals": {**totals_of(tensors), "dtypes": dict(dtypes)},
         "metadata": _metadata(first, MAX_ARRAY_ITEMS if whole_arrays else SHOWN_ITEMS),
-        "tensors": tensors,
+        **({"tensors": tensors} if with_tensors else {}),
+        "entry": str(found.source.entry),
+        "packing": packing_of(found),
+        "unknown_types": dict(Counter(tensor["dtype"] for tensor in tensors if "type_number" in tensor)),
     }
 
 
@@ -59,19 +65,45 @@ def totals_of(tensors: Sequence[Record]) -> Record:
 
 def _tensors(model: Model) -> Iterator[Record]:
     for part in model.parts:
-        for name, offset in sorted(part.reading.offsets.items(), key=lambda item: item[1]):
-            tensor = part.reading.tensors[name]
-            if model.tensors[name] is tensor:
-                yield {
-                    "name": name,
-                    "dtype": tensor.dtype,
-                    "shape": list(tensor.shape),
-                    "elements": prod(tensor.shape),
-                    "bytes": DTYPES[tensor.dtype].stored_bytes(tensor.shape),
-                    "float32_bytes": 4 * prod(tensor.shape),
-                    "offset": offset,
-                    "file": str(part.path),
-                }
+        known = (
+            _record(
+                part,
+                name,
+                tensor.dtype,
+                tensor.shape,
+                size=DTYPES[tensor.dtype].stored_bytes(tensor.shape),
+                offset=part.reading.offsets[name],
+            )
+            for name, tensor in part.reading.tensors.items()
+            if model.tensors[name] is tensor
+        )
+        yield from sorted([*known, *_foreign_tensors(part)], key=lambda record: record["offset"])
+
+
+def _foreign_tensors(part: Part) -> Iterator[Record]:
+    """Their sizes are unknown, so each gets the bytes up to the next tensor, or to the file's end."""
+    reading, size = part.reading, len(part.file)
+    starts = [reading.data_start + tensor.offset for tensor in reading.foreign]
+    ends = sorted(start for start in (*starts, *reading.offsets.values(), size) if start <= size)
+    for tensor, start in zip(reading.foreign, starts, strict=True):
+        room = ends[bisect_right(ends, start)] - start if start < size and all(tensor.shape) else 0
+        record = _record(
+            part, tensor.name, f"type {tensor.type_number}", tensor.shape, size=room, offset=start
+        )
+        yield {**record, "type_number": tensor.type_number}
+
+
+def _record(part: Part, name: str, dtype: str, shape: Sequence[int], size: int, offset: int) -> Record:
+    return {
+        "name": name,
+        "dtype": dtype,
+        "shape": list(shape),
+        "elements": prod(shape),
+        "bytes": size,
+        "float32_bytes": 4 * prod(shape),
+        "offset": offset,
+        "file": str(part.path),
+    }
 
 
 def _metadata(reading: Reading, limit: int) -> dict[str, Record]:

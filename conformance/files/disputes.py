@@ -24,7 +24,7 @@ WARNINGS = {
     "st.offsets.empty-past-end": f"an empty tensor lies beyond the data; {_OFFICIAL_REFUSES}",
     "shard.index-huge": "the index is over 10 MiB, which huggingface_hub refuses",
     "shard.no-metadata": "the index has no metadata, which transformers needs",
-    "shard.no-index": "there is no index, so every .safetensors file was taken; transformers needs an index",
+    "shard.no-index": "no index lists these shards, so their names joined them; transformers needs an index",
     "shard.empty-map": "the index lists no tensors, which transformers refuses",
     "shard.total-size-wrong": "the index's total_size is not the sum of the tensors' bytes",
     "shard.subdirectory": "the index names a shard in another folder",

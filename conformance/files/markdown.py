@@ -3,17 +3,20 @@
 import html
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import PurePath
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path, PurePath
 
 from tensorproof.conformance.files.contents import Record, totals_of
 from tensorproof.conformance.files.layers import by_layer, meaning_of
 from tensorproof.conformance.files.tables import (
     Table,
+    models_table,
     overview,
     sections,
     share_of,
+    skipped_table,
     tensor_table,
+    title_in,
     totals_table,
 )
 from tensorproof.conformance.files.wording import one_line, rounded_count, rounded_size
@@ -28,8 +31,24 @@ def escaped(text: str) -> str:
     return html.escape(_MARKUP.sub(r"\\\g<0>", text), quote=False)
 
 
-def markdown_lines(contents: Record) -> Iterator[str]:
-    title = one_line(PurePath(contents["path"]).name or contents["path"])
+def markdown_lines(path: Path, models: Sequence[Record], skipped: Mapping[Path, str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    if len(models) == 1:
+        yield from _model_lines(models[0], _title(models[0]["path"]), seen)
+    else:
+        yield from (f"# {escaped(_title(str(path)))}", "", *_table(models_table(path, models)))
+        seen[_slug(_title(str(path)))] += 1
+        for contents in models:
+            yield from ("", *_model_lines(contents, title_in(path, contents["entry"]), seen))
+    if skipped:
+        yield from ("", "# Skipped", "", *_table(skipped_table(path, skipped)))
+
+
+def _title(path: str) -> str:
+    return one_line(PurePath(path).name or path)
+
+
+def _model_lines(contents: Record, title: str, seen: Counter[str]) -> Iterator[str]:
     tables = {
         "Overview": Table(["Property", "Value"], list(overview(contents).items())),
         **sections(contents),
@@ -39,7 +58,7 @@ def markdown_lines(contents: Record) -> Iterator[str]:
     if layers:
         tables["Layers"] = totals_table("Layer", totals, contents)
     headings = [*tables, *map(one_line, layers)]
-    anchors = list(_anchors([title, "Contents", *headings]))[2:]
+    anchors = list(_anchors([title, "Contents", *headings], seen))[2:]
     yield from (f"# {escaped(title)}", "", "## Contents", "")
     for index, (heading, anchor) in enumerate(zip(headings, anchors, strict=True)):
         yield f"{'  ' * (index >= len(tables))}- [{escaped(heading)}](#{anchor})"
@@ -50,11 +69,13 @@ def markdown_lines(contents: Record) -> Iterator[str]:
         yield from _table(_with_meanings(tensor_table(tensors, contents), contents))
 
 
-def _anchors(headings: Iterable[str]) -> Iterator[str]:
-    """As GitHub makes them."""
-    seen: Counter[str] = Counter()
-    for heading in headings:
-        anchor = re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-")
+def _slug(heading: str) -> str:
+    return re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-")
+
+
+def _anchors(headings: Iterable[str], seen: Counter[str]) -> Iterator[str]:
+    """As GitHub makes them. `seen` counts the headings that the page has so far."""
+    for anchor in map(_slug, headings):
         yield f"{anchor}-{seen[anchor]}" if seen[anchor] else anchor
         seen[anchor] += 1
 

@@ -1,18 +1,37 @@
 """A model's contents in aligned columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from unicodedata import combining, east_asian_width
 
 from tensorproof.conformance.files.contents import Record
-from tensorproof.conformance.files.tables import Table, overview, sections, tensor_table
+from tensorproof.conformance.files.tables import (
+    Table,
+    models_table,
+    overview,
+    sections,
+    skipped_table,
+    tensor_table,
+)
 from tensorproof.conformance.files.wording import one_line
 
 # A longer cell pushes only its own row out of line.
 _WIDEST_COLUMN = 80
 
 
-def terminal_lines(contents: Record) -> Iterator[str]:
-    yield one_line(contents["path"])
+def terminal_lines(path: Path, models: Sequence[Record], skipped: Mapping[Path, str]) -> Iterator[str]:
+    if len(models) == 1:
+        yield from _model_lines(models[0], models[0]["path"])
+    else:
+        yield from (one_line(f"{path}: {len(models):,} models"), "", *_aligned(models_table(path, models)))
+        for contents in models:
+            yield from ("", *_model_lines(contents, contents["entry"]))
+    if skipped:
+        yield from ("", *_aligned(skipped_table(path, skipped)))
+
+
+def _model_lines(contents: Record, title: str) -> Iterator[str]:
+    yield one_line(title)
     yield from (f"  {label:<15}  {fact}" for label, fact in overview(contents).items())
     tables = list(sections(contents).values())
     if contents.get("tensors"):

@@ -1,13 +1,11 @@
 """`tensorproof validate`."""
 
-import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tensorproof.commands.output import print_json, print_lines, unreadable
+from tensorproof.commands.output import print_json, print_lines
 
 if TYPE_CHECKING:
     from tensorproof.conformance.files.survey import Survey
@@ -24,54 +22,48 @@ def validate(
 ) -> None:
     """Give each broken rule with its byte offset, and warn of what only some loaders accept.
 
+    A folder stands for every model in it, at any depth.
     Exits 1 if a model has an error, and 2 if a path cannot be read. Warnings alone exit 0.
     """
-    from tensorproof.conformance.files.verdicts import SCHEMA, verdict_json, verdict_lines
+    from tensorproof.commands.reading import Reader
+    from tensorproof.conformance.files.sources import sources_in
+    from tensorproof.conformance.files.verdicts import (
+        SCHEMA,
+        closing_lines,
+        skipped_json,
+        verdict_json,
+        verdict_lines,
+    )
 
-    verdicts, failures = [], list[dict[str, str]]()
-    for found in _surveys(paths, failures):
-        try:
-            if data:
-                _scan(found)
-        except OSError as error:
-            _give_up(found.path, error, failures)
-            continue
-        verdicts.append(verdict_json(found))
-        if not as_json:
-            print_lines(verdict_lines(found))
-    is_valid = not failures and all(it["valid"] for it in verdicts)
-    if as_json:
-        print_json({"schema": SCHEMA, "valid": is_valid, "models": verdicts, "unreadable": failures})
-    raise typer.Exit(2 if failures else 0 if is_valid else 1)
-
-
-def _surveys(paths: list[Path], failures: list[dict[str, str]]) -> Iterator["Survey"]:
-    """A glob names every part of a split set, which is still checked only once."""
-    from tensorproof.conformance.files.survey import models_in, survey
-
-    joined: set[Path] = set()
-    for given in paths:
-        try:
-            models = models_in(given)
-        except OSError as error:
-            _give_up(given, error, failures)
-            continue
-        for path in (it for it in models if it not in joined):
+    reader, verdicts, skipped = Reader(), list[dict[str, Any]](), []
+    for path in paths:
+        sources, earlier, failed = sources_in(path), len(verdicts), len(reader.failures)
+        for found in reader.surveys(sources):
             try:
-                found = survey(path)
+                if data:
+                    _scan(found)
             except OSError as error:
-                _give_up(path, error, failures)
+                reader.give_up(found.path, error)
                 continue
-            if found.model and found.model.format == "gguf":
-                joined.update(part.path for part in found.model.parts if part.path != path)
-            yield found
-
-
-def _give_up(path: Path, error: OSError, failures: list[dict[str, str]]) -> None:
-    from tensorproof.conformance.files.wording import one_line
-
-    failures.append({"path": str(path), "message": unreadable(error, path)})
-    print(f"tensorproof: {one_line(unreadable(error, path))}", file=sys.stderr)
+            verdicts.append(verdict_json(found))
+            if not as_json:
+                print_lines(verdict_lines(found, found.source.entry if sources.are_several else found.path))
+        skipped += skipped_json(sources.skipped)
+        if not as_json:
+            print_lines(closing_lines(path, sources, verdicts[earlier:], len(reader.failures) - failed))
+    failures = reader.failures
+    is_valid = not failures and all(verdict["valid"] for verdict in verdicts)
+    if as_json:
+        print_json(
+            {
+                "schema": SCHEMA,
+                "valid": is_valid,
+                "models": verdicts,
+                "unreadable": failures,
+                "skipped": skipped,
+            }
+        )
+    raise typer.Exit(2 if failures else 0 if is_valid else 1)
 
 
 def _scan(found: "Survey") -> None:

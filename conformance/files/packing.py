@@ -1,0 +1,82 @@
+"""The true size of a packed checkpoint, whose stored elements are words of codes and scales, not weights."""
+
+import re
+from collections import Counter, defaultdict
+from math import prod
+from typing import Any
+
+from tensorproof.conformance.files.survey import Survey
+from tensorproof.reference.errors import InvalidFile
+from tensorproof.reference.packed.checkpoint import PackedCheckpoint, read_checkpoint
+from tensorproof.reference.packed.given import InvalidLayer
+from tensorproof.reference.parts import Model
+
+# Scales of activations and of the key-value cache, and tensors that only say how a file is quantized.
+_NO_PARAMETER = re.compile(
+    r"(?:input|output|act|activation|q|k|v|kv|kv_cache|prob)_(?:global_)?(?:scale|scale_ub|zero_point)"
+    r"|scale_input|qscale_act|_amax|scaled_fp8|comfy_quant"
+)
+# No scheme keeps its codes in these alone.
+_UNPACKED_DTYPES = {"F64", "F32", "F16", "BF16", "C64", "I64", "BOOL"}
+
+
+def packing_of(found: Survey) -> dict[str, Any] | None:
+    """The member `packing` of `inspect --json`. None if the model is invalid, or has no packed layer."""
+    model = found.model
+    if model is None or found.errors or _is_plain_gguf(model):
+        return None
+    if "shard.no-index" in model.disputed and len(model.parts) > 1:
+        return _unread(model, "the shards have no index")
+    try:
+        checkpoint = read_checkpoint(found.source.entry)
+        return _counts(checkpoint) if checkpoint.layers else None
+    except InvalidLayer as error:
+        return _not_understood(str(error))
+    except OSError as error:
+        return _not_understood(f"cannot read {error.filename}: {error.strerror}")
+    except InvalidFile as error:
+        # The strict readers refuse some files that only have warnings.
+        return _unread(model, error.reason)
+
+
+def _unread(model: Model, reason: str) -> dict[str, Any] | None:
+    """For a model whose layers could not be looked at, only its dtypes say whether it may be packed."""
+    is_plain = all(tensor.dtype in _UNPACKED_DTYPES for tensor in model.tensors.values())
+    return None if is_plain else _not_understood(reason)
+
+
+def _is_plain_gguf(model: Model) -> bool:
+    """This spares nearly every GGUF model a second reading of its vocabulary."""
+    return model.format == "gguf" and not any("scale" in name for name in model.tensors)
+
+
+def _not_understood(reason: str) -> dict[str, Any]:
+    return {"understood": False, "reason": reason, "parameters": None, "bits_per_weight": None, "schemes": {}}
+
+
+def _counts(checkpoint: PackedCheckpoint) -> dict[str, Any]:
+    schemes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for stored in checkpoint.layers:
+        layer = stored.read()
+        size = sum(len(tensor.data) for tensor in stored.tensors.values())
+        schemes[layer.scheme].update(layers=1, parameters=prod(layer.shape), bytes=size)
+    parameters = sum(counts["parameters"] for counts in schemes.values()) + sum(
+        prod(tensor.shape)
+        for name, tensor in checkpoint.plain.items()
+        if not _NO_PARAMETER.fullmatch(name.rpartition(".")[2])
+    )
+    size = sum(len(tensor.data) for tensor in checkpoint.model.tensors.values())
+    return {
+        "understood": True,
+        "reason": None,
+        "parameters": parameters,
+        "bits_per_weight": _bits(size, parameters),
+        "schemes": {
+            scheme: {**counts, "bits_per_weight": _bits(counts["bytes"], counts["parameters"])}
+            for scheme, counts in sorted(schemes.items(), key=lambda item: -item[1]["parameters"])
+        },
+    }
+
+
+def _bits(size: int, parameters: int) -> float | None:
+    return 8 * size / parameters if parameters else None
