@@ -146,7 +146,16 @@ def test_a_folder_with_nothing_to_check_fails(tmp_path, name):
 
 def test_an_index_of_nothing_is_no_model(tmp_path):
     put_json(tmp_path / "model.safetensors.index.json", {"weight_map": {}})
-    assert Validation(tmp_path).rules == ["shard.empty-map"]
+    (error,) = Validation(tmp_path).errors
+    assert (error["rule"], error["accident"]) == ("shard.empty-map", None)
+
+
+def test_dequantize_takes_a_folder_only_for_its_one_gguf_model(tmp_path):
+    split(tmp_path / "model")
+    assert run("dequantize", tmp_path / "model", tmp_path / "out").exit_code == 0
+    assert set(reference.load_safetensors(tmp_path / "out").tensors) == {"t0", "t1"}
+    put(tmp_path / "model" / "other.gguf")
+    assert run("dequantize", tmp_path / "model", tmp_path / "out").exit_code == 1
 
 
 def test_what_is_skipped_is_named(tmp_path):

@@ -27,7 +27,7 @@ def test_each_type_is_one_error(path):
     errors = validated(path, "--data")["errors"]
     assert [error["message"] for error in errors] == REASONS
     assert [error["rule"] for error in errors] == [f"gguf.type.id-{number}" for number in (9999, 31, 9999)]
-    done = run("dequantize", path, path.with_name("out"))
+    done = run("dequantize", path.parent, path.with_name("out"))
     assert (done.exit_code, [done.stderr.count(reason) for reason in REASONS]) == (1, [1, 1, 1])
 
 

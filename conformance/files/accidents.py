@@ -8,6 +8,7 @@ from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.gguf_reader import MAGIC
 from tensorproof.reference.mapped import PAGE, Reading
 from tensorproof.reference.safetensors_json import PREFIX
+from tensorproof.reference.shards import INDEX_NAME
 from tensorproof.reference.text import brief, counted
 
 CUT_OFF = "cut-off-download"
@@ -85,7 +86,8 @@ def explained(problem: Problem, file: memoryview, reading: Reading | None) -> Pr
     """Name the accident behind an error, if there is one. `reading` is None if the header is unreadable."""
     if problem.rule in ("shard.missing-shard", "split.missing-part"):
         return replace(problem, accident=MISSING_SHARD)
-    if reading is None and (found := _impostor(bytes(file[:PAGE]), problem.rule.startswith("shard.index"))):
+    is_index = INDEX_NAME.fullmatch(problem.path.name) is not None
+    if reading is None and (found := _impostor(bytes(file[:PAGE]), is_index)):
         return replace(problem, accident=found[0], message=found[1], offset=0)
     if not problem.rule.startswith(_CUT_RULES):
         return problem
