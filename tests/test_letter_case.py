@@ -15,6 +15,7 @@ from tensorproof import Declares, InvalidFile, Tensor, fixtures, reference
 from tensorproof.conformance.programs.settings import read_program
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.packed import PackedLayer, pack_weights, random_layer
 from tensorproof.generators.spelling import as_in_ids, canonical_id
 from tensorproof.reference.chunking import StoredTensor
 from tensorproof.reference.codecs import CODECS, StateStore
@@ -132,6 +133,25 @@ def test_a_toml_adapter(tmp_path):
     path.write_text(head + 'compute = {q4_k = "f16", Q4_K = "f32"}')
     with pytest.raises(SetupError, match="names Q4_K twice"):
         read_program(str(path), ())
+
+
+@pytest.mark.parametrize(
+    ("scheme", "settings"),
+    [
+        ("gptq-v1-int4", {"scale_type": "BF16"}),
+        ("bnb-nf4", {"code_storage": "BF16"}),
+        ("fp8-block-ue8m0", {"code_type": "F8_E4M3", "scale_storage": "U8"}),
+    ],
+)
+def test_packed_layers(scheme, settings):
+    typed = {field: name.lower() for field, name in settings.items()}
+    layer = random_layer(scheme, (128, 128), **settings)
+    weights = layer.expected()
+    assert random_layer(scheme, (128, 128), **typed) == layer
+    assert pack_weights(scheme, weights, **typed) == pack_weights(scheme, weights, **settings)
+    tensors = {name: Tensor(one.dtype.lower(), one.shape, one.data) for name, one in layer.tensors.items()}
+    np.testing.assert_array_equal(reference.dequantize_packed(tensors, layer.config), weights)
+    assert PackedLayer(tensors, layer.config).as_file() == layer.as_file()
 
 
 def test_a_state_store(tmp_path):

@@ -12,7 +12,7 @@ from tensorproof.generators.packed.recipes import BNB_TABLES, Recipe
 from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.tables import dynamic_table
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes import DTYPES, find_dtype
 from tensorproof.reference.packed import Layer, dequantize_packed
 from tensorproof.reference.packed.arrays import as_tensor
 from tensorproof.reference.plain import numpy_type
@@ -48,7 +48,7 @@ class PackedLayer:
         """A safetensors file of the tensors under `layer.` and `expected`, with `config` in its metadata."""
         tensors = {f"layer.{name}": tensor for name, tensor in self.tensors.items()}
         tensors["expected"] = as_tensor(self.expected())
-        by_width = dict(sorted(tensors.items(), key=lambda item: -DTYPES[item[1].dtype].bits))
+        by_width = dict(sorted(tensors.items(), key=lambda item: -find_dtype(item[1].dtype).bits))
         return bytes(SafetensorsFile(by_width, {"config": json.dumps(self.config)}).build())
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes import find_dtype
 from tensorproof.reference.packed.arrays import table_of
 from tensorproof.reference.packed.schemes import SCHEMES, schemes_named
 
@@ -84,4 +85,7 @@ def recipe_for(scheme: str, **changes: Any) -> Recipe:
     """The scheme's usual settings, but for these fields of `Recipe`."""
     if scheme not in SCHEMES:
         raise ValueError(f"{scheme!r} is not one scheme; choose from {', '.join(schemes_named([scheme]))}")
+    for field in ("scale_type", "code_type", "scale_storage", "code_storage"):
+        if changes.get(field) is not None:
+            changes[field] = find_dtype(changes[field]).name
     return replace(_usual(scheme), **changes)

@@ -19,12 +19,12 @@ def as_array(value: Any) -> Array:
     """A view of a `Tensor`, or the value as an array. Pairs of F4 become the bytes that hold them."""
     if not isinstance(value, Tensor):
         array: Array = np.asarray(value)
-    elif value.dtype == "F4" and value.shape:
+    elif (dtype := find_dtype(value.dtype)).name == "F4" and value.shape:
         array = np.frombuffer(value.data, np.uint8).reshape(*value.shape[:-1], value.shape[-1] // 2)
-    elif find_dtype(value.dtype).is_block or DTYPES[value.dtype].bits % 8:
-        raise ValueError(f"no scheme stores {value.dtype}")
+    elif dtype.is_block or dtype.bits % 8:
+        raise ValueError(f"no scheme stores {dtype.name}")
     else:
-        array = np.frombuffer(value.data, numpy_type(value.dtype)).reshape(value.shape)
+        array = np.frombuffer(value.data, numpy_type(dtype.name)).reshape(value.shape)
         array = array if value.byteorder == "little" else array.byteswap()
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
