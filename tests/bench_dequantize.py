@@ -1,5 +1,9 @@
-"""Memory and time of `tensorproof dequantize` as one layer grows. Run: python tests/bench_dequantize.py"""
+"""Memory and time of `tensorproof dequantize` as one layer grows.
 
+Run: python tests/bench_dequantize.py [SCHEME or DTYPE ...]
+"""
+
+import json
 import os
 import subprocess
 import sys
@@ -11,6 +15,7 @@ import numpy as np
 from tensorproof import Tensor, reference
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.packed import PackedLayer, random_layer, write_checkpoint
+from tensorproof.reference.packed import read_layer
 from tensorproof.reference.packed.arrays import as_array, as_tensor
 
 MIB = 2**20
@@ -38,14 +43,25 @@ def write_model(folder, kind, decoded_mib):
         whole = Tensor(kind, (repeats * TILE, INPUTS), tile.data * repeats)
         reference.save_gguf(path, {"a.weight": whole}, {"general.architecture": "llama"})
         return path, reference.dequantize(kind, tile.data).reshape(TILE, INPUTS)
-    tile, axis = random_layer(kind, (TILE, INPUTS)), int(kind.startswith(("gptq", "awq")))
-    arrays = {name: as_array(it) for name, it in tile.tensors.items()}
-    tensors = {
-        name: as_tensor(np.concatenate([it] * repeats, axis) if it.ndim == 2 else it)
-        for name, it in arrays.items()
-    }
-    write_checkpoint(folder, {"a": PackedLayer(tensors, tile.config)})
-    return folder, tile.expected()
+    tile = random_layer(kind, (TILE, INPUTS))
+    layer, arrays = read_layer(tile.tensors, tile.config), {}
+    # The axis along which a tensor doubles is that of the outputs.
+    for name, doubled in random_layer(kind, (2 * TILE, INPUTS)).tensors.items():
+        single = as_array(tile.tensors[name])
+        arrays[name] = np.tile(
+            single, [repeats if n != m else 1 for n, m in zip(doubled.shape, single.shape, strict=True)]
+        )
+    if "weight_global_scale" in arrays:
+        arrays["weight_global_scale"][...] = arrays["weight_global_scale"].flat[0]
+    for name in (name for name in arrays if "quant_state" in name):
+        shape = [*layer.shape[:-2], repeats * TILE, INPUTS]
+        state = json.loads(bytes(tile.tensors[name].data)) | {"shape": shape}
+        arrays[name] = np.frombuffer(json.dumps(state).encode(), np.uint8)
+    write_checkpoint(
+        folder, {"a": PackedLayer({name: as_tensor(it) for name, it in arrays.items()}, tile.config)}
+    )
+    first = {name: arrays[name] if name == "weight_global_scale" else it for name, it in tile.tensors.items()}
+    return folder, reference.dequantize_packed(first, tile.config).reshape(TILE, INPUTS)
 
 
 def measure(source, out, budget_mib):
@@ -56,7 +72,7 @@ def measure(source, out, budget_mib):
 
 
 if __name__ == "__main__":
-    for kind in ("Q4_K", "nvfp4-modelopt", "fp8-block", "gptq-v1-int4", "awq-int4"):
+    for kind in sys.argv[1:] or ("Q4_K", "nvfp4-modelopt", "fp8-block", "gptq-v1-int4", "awq-int4"):
         cells, first = [], None
         for size in (320, 640, 1280):
             with tempfile.TemporaryDirectory() as folder:

@@ -137,7 +137,8 @@ def _rows(case):
 
 def _packed(case):
     yield case.scheme, case.is_feature, case.is_unconfirmed, case.is_disputed
-    yield case.is_sliced, case.is_repeated
+    yield case.is_sliced, case.is_repeated, *["excusable"] * case.is_excusable
+    yield from ["passes for older"] * case.passes_for_older
     for layer in case.layers():
         yield layer.tensors, layer.config
 

@@ -2,15 +2,35 @@
 
 from types import SimpleNamespace
 
+from commands import run
 from helpers import SUBJECTS
 
-from tensorproof import Declares, Unsupported
+from tensorproof import Declares, Unsupported, reference
 from tensorproof.conformance.judge import Judge
 from tensorproof.conformance.worker.stacks import refusal_of
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.packed.dialects import recipe_for
+from tensorproof.reference.packed.arrays import as_array
 
 PACKED = [case for case in CATALOGUE.values() if case.family == "packed"]
 SOUND = (SUBJECTS / "sound_packed.py").read_text()
+
+
+def dequantized(source, folder, *options):
+    """The arrays that `tensorproof dequantize` writes, to a file in the folder."""
+    done = run("dequantize", source, folder / "out", *options)
+    assert (done.exit_code, done.stdout) == (0, ""), done.stderr
+    return {name: as_array(it) for name, it in reference.load_safetensors(folder / "out").tensors.items()}
+
+
+def fullest(scheme):
+    """The settings under which a layer of the scheme has the most tensors."""
+    recipe = recipe_for(scheme)
+    if recipe.is_a("bnb"):
+        return {"double_quant": True}
+    if scheme.startswith("gptq-"):
+        return {"act_order": True}
+    return {"asymmetric": True} if scheme.startswith(("ct-int", "ct-unpacked", "quark-int8")) else {}
 
 
 class InlineWorker:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tensorproof import CantChunk, Tensor, reference
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.packed import PackedLayer, random_layer
+from tensorproof.generators.packed.dialects import DIALECTS, recipe_for
 from tensorproof.reference.byteorder import swap_bytes
 from tensorproof.reference.chunking import StoredTensor, cut, cut_points, plan
 from tensorproof.reference.decode import smallest_unit
@@ -31,6 +32,12 @@ def layers(draw, scheme):
         return step * draw(st.integers(1, most))
 
     options, stack = {}, draw(st.sampled_from([(), (2,), (3,)]))
+    if scheme in DIALECTS:
+        form = draw(st.sampled_from(["", *DIALECTS[scheme].others]))
+        recipe = recipe_for(scheme, form)
+        height = recipe.block[0] if recipe.block[0] > 1 else 32 if recipe.is_a("gptq", "awq") else 6
+        stack = stack if recipe.is_stack or "experts" in DIALECTS[scheme].variants else ()
+        return layer_of(scheme, (*stack, side(height), side(128)), form=form)
     if scheme.startswith("fp8"):
         shape = (side(1, 300), side(1, 300)) if "block" in scheme else (side(1, 9), side(1, 9))
         if "block" in scheme and "modelopt" not in scheme:

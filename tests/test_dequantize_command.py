@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from bench_dequantize import MIB, measure, write_model
 from commands import run
-from packed_tools import SOUND, altered, judged, then
+from packed_tools import SOUND, altered, dequantized, fullest, judged, then
 from safetensors.numpy import load_file
 
 from tensorproof import Tensor, reference
@@ -21,7 +21,6 @@ from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.packed import PackedLayer, random_layer, write_checkpoint
 from tensorproof.reference.packed import SCHEMES
-from tensorproof.reference.packed.arrays import as_array
 from tensorproof.reference.plain import rounded
 
 UP, DOWN = "model.layers.0.mlp.up_proj", "model.layers.0.mlp.down_proj"
@@ -34,12 +33,6 @@ def checkpoint(folder, scheme="awq-int4", shape=(32, 256), **settings):
     return layers
 
 
-def convert(source, out, *options):
-    done = run("dequantize", source, out, *options)
-    assert (done.exit_code, done.stdout) == (0, ""), done.stderr
-    return {name: as_array(it) for name, it in reference.load_safetensors(out).tensors.items()}
-
-
 def edit_config(folder, change):
     path = folder / "config.json"
     path.write_text(json.dumps(change(json.loads(path.read_bytes()))))
@@ -47,17 +40,13 @@ def edit_config(folder, change):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 def test_every_scheme_in_several_chunks(tmp_path, scheme):
-    settings = {"bnb": {"double_quant": True}, "gpt": {"act_order": True}, "ct-": {"asymmetric": True}}
-    shape = (2, 96, 512) if scheme.startswith(("mxfp4", "mlx")) else (288, 512)
-    layers = checkpoint(tmp_path, scheme, shape, input_scale=True, **settings.get(scheme[:3], {}))
-    out = convert(tmp_path, tmp_path / "out.safetensors", "--max-memory=1400K")
+    shape = (2, 96, 512) if scheme.startswith(("mxfp4", "mlx", "gguf")) or "experts" in scheme else (288, 512)
+    layers = checkpoint(tmp_path, scheme, shape, input_scale=scheme != "mxfp4-gptoss", **fullest(scheme))
+    out = dequantized(tmp_path, tmp_path, "--max-memory=1400K")
     leaf = "gate_up_proj" if scheme == "mxfp4-gptoss" else "weight"
     for name, layer in layers.items():
         assert np.array_equal(out.pop(f"{name}.{leaf}"), layer.expected())
-    # gpt-oss has no activation scales, so that tensor belongs to no layer.
-    rest = {
-        name: (it.dtype.name, it.tolist()) for name, it in out.items() if leaf == "weight" or name in PLAIN
-    }
+    rest = {name: (it.dtype.name, it.tolist()) for name, it in out.items()}
     assert rest == {
         "model.norm.weight": ("float32", [1.5, -2]),
         "ids": ("int64", [0, 1, 2]),
@@ -69,8 +58,8 @@ def test_gguf_against_its_own_library(tmp_path):
     tensors = {name: tensor(name, (3, 40, 512), name) for name in ("Q4_K", "Q8_0", "IQ2_XS", "BF16", "F32")}
     others = {"ids": np.arange(4, dtype="i4"), "none": Tensor("Q4_0", (0, 32), b"")}
     reference.save_gguf(tmp_path / "m.gguf", tensors | others, {"general.architecture": "llama"})
-    convert(tmp_path / "m.gguf", tmp_path / "out.safetensors", "--max-memory", "0.5 MiB")
-    out = load_file(tmp_path / "out.safetensors")
+    dequantized(tmp_path / "m.gguf", tmp_path, "--max-memory", "0.5 MiB")
+    out = load_file(tmp_path / "out")
     assert (out.pop("ids").tolist(), out.pop("none").shape, out.keys()) == (
         [0, 1, 2, 3],
         (0, 32),
@@ -84,7 +73,7 @@ def test_gguf_against_its_own_library(tmp_path):
 @pytest.mark.parametrize(("word", "dtype"), [("BF16", "BF16"), ("float16", "F16")])
 def test_dtype_and_only(tmp_path, word, dtype):
     layers = checkpoint(tmp_path, "nvfp4-ct")
-    out = convert(tmp_path, tmp_path / "out.safetensors", "--dtype", word, "--only=*.up_proj.*", "--only=ids")
+    out = dequantized(tmp_path, tmp_path, "--dtype", word, "--only=*.up_proj.*", "--only=ids")
     assert (out.keys(), out[f"{UP}.weight"].itemsize) == ({f"{UP}.weight", "ids"}, 2)
     assert np.array_equal(out[f"{UP}.weight"].astype("f4"), rounded(layers[UP].expected(), dtype))
 
@@ -96,9 +85,7 @@ def test_overflow_is_reported(tmp_path):
 
 
 def test_a_saved_layer_carries_its_config(tmp_path):
-    out = convert(
-        Path(__file__).with_name("data") / "packed/bnb_nf4.safetensors", tmp_path / "out.safetensors"
-    )
+    out = dequantized(Path(__file__).with_name("data") / "packed/bnb_nf4.safetensors", tmp_path)
     assert np.array_equal(out["layer.weight"], out["expected"])
 
 
@@ -112,7 +99,7 @@ def test_a_layer_across_shards(tmp_path):
         )
     (tmp_path / "model.safetensors").unlink()
     (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
-    assert np.array_equal(convert(tmp_path, tmp_path / "x" / "out")[f"{UP}.weight"], layers[UP].expected())
+    assert np.array_equal(dequantized(tmp_path, tmp_path / "x")[f"{UP}.weight"], layers[UP].expected())
 
 
 def _targeted(usual, own):
@@ -133,7 +120,7 @@ def test_overrides_for_a_module(tmp_path, usual, own, merge):
     layers = {UP: random_layer(usual, (32, 256)), DOWN: random_layer(own, (32, 256))}
     config = merge(layers[UP].config, layers[DOWN].config)
     write_checkpoint(tmp_path, {name: PackedLayer(it.tensors, config) for name, it in layers.items()})
-    out = convert(tmp_path, tmp_path / "out.safetensors")
+    out = dequantized(tmp_path, tmp_path)
     assert all(np.array_equal(out[f"{name}.weight"], it.expected()) for name, it in layers.items())
 
 
@@ -141,7 +128,7 @@ def test_other_places_for_the_config_and_the_experts(tmp_path):
     layers = checkpoint(tmp_path, "nvfp4-modelopt")
     (tmp_path / "config.json").write_text('{"model_type": "llama"}', encoding="utf-8-sig")
     (tmp_path / "hf_quant_config.json").write_text('{"quantization": {"quant_algo": "NVFP4"}}')
-    out = convert(tmp_path / "model.safetensors", tmp_path / "out.safetensors")
+    out = dequantized(tmp_path / "model.safetensors", tmp_path)
     assert np.array_equal(out[f"{UP}.weight"], layers[UP].expected())
     for scheme, names in (
         ("fp8-block", ["e.up", "e.up_scale_inv"]),
@@ -152,7 +139,7 @@ def test_other_places_for_the_config_and_the_experts(tmp_path):
             tmp_path / "model.safetensors", dict(zip(names, stack.tensors.values(), strict=True))
         )
         edit_config(tmp_path, lambda _, config=stack.config: {"text_config": {"quantization_config": config}})
-        out = convert(tmp_path, tmp_path / "out.safetensors")
+        out = dequantized(tmp_path, tmp_path)
         assert (list(out), np.array_equal(out["e.up"], stack.expected())) == (["e.up"], True)
 
 
@@ -160,7 +147,7 @@ def test_an_older_gptq_checkpoint_has_its_own_config_file(tmp_path):
     layers = checkpoint(tmp_path, "gptq-v1-int4")
     (tmp_path / "config.json").write_text('{"model_type": "llama"}')
     (tmp_path / "quantize_config.json").write_text('{"bits": 4, "group_size": 128, "desc_act": false}')
-    assert np.array_equal(convert(tmp_path, tmp_path / "out")[f"{UP}.weight"], layers[UP].expected())
+    assert np.array_equal(dequantized(tmp_path, tmp_path)[f"{UP}.weight"], layers[UP].expected())
 
 
 def test_mlx_scales_without_their_codes(tmp_path):
@@ -270,7 +257,9 @@ def test_an_interrupted_run_leaves_nothing(tmp_path, number):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-@pytest.mark.parametrize("kind", ["Q8_0", "gptq-v1-int8", "fp8-block"])
+@pytest.mark.parametrize(
+    "kind", ["Q8_0", "gptq-v1-int8", "fp8-block", "bnb-int8", "modelopt-experts", "ct-experts", "gguf-scaled"]
+)
 def test_a_tensor_of_ten_times_the_budget(tmp_path, kind):
     source, tile = write_model(tmp_path, kind, 80)
     growth, _ = measure(source, tmp_path / "out.safetensors", 8)
@@ -313,6 +302,8 @@ def test_file_without_a_right_decoding(tmp_path):
     with pytest.raises(SetupError, match="'qzeros' is missing"):
         models.packed_file_case(tmp_path)
     reference.save_safetensors(tmp_path / "model.safetensors", PLAIN)
+    assert "no layer of that kind" in models.packed_file_case(tmp_path).refusal
+    (tmp_path / "config.json").unlink()
     assert models.packed_file_case(tmp_path) is None
 
 

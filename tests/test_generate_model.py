@@ -87,10 +87,12 @@ def test_cached_sums_are_those_of_the_codes(tmp_path, dtype):
     np.testing.assert_allclose(cached, sums, rtol=1e-3, atol=1e-6)
 
 
-@pytest.mark.parametrize("scheme", [it for it in SCHEMES if it != "mxfp4-gptoss"])
+@pytest.mark.parametrize(
+    "scheme", [it for it in SCHEMES if not re.search("gptoss|experts|comfy|mistral|gguf", it)]
+)
 def test_bands_join_into_the_layer_that_packing_it_whole_gives(monkeypatch, scheme):
     monkeypatch.setattr(weights, "_BAND_ELEMENTS", 2**16)
-    is_transposed = scheme.startswith(("gptq", "awq"))
+    is_transposed = scheme.startswith(("gptq-", "awq", "autoround", "quark-uint4"))
     parts = [
         weights.bell().take(weights.picks(f"w {start}", rows, 256)) for start, rows in ((0, 256), (256, 128))
     ]

@@ -1,11 +1,12 @@
 """The reference against live libraries, on layers from their own quantizers; the suite on their decoders."""
 
+import json
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
-from packed_tools import PACKED, judged
+from packed_tools import PACKED, dequantized, judged
 
 from tensorproof.conformance.worker.arrays import from_array
 from tensorproof.generators.packed import random_layer
@@ -156,33 +157,100 @@ def test_transformers(torch, scale_format):
     assert_decodes_to(tensors, config.to_dict(), library.dequantize_packed(tensors, config.to_dict()))
 
 
+def test_bitsandbytes_eight_bits(torch):
+    functional = pytest.importorskip("bitsandbytes.functional")
+    codes, largest, _ = functional.int8_vectorwise_quant(torch.from_numpy(weights(24, 96)).half())
+    config = import_module("transformers").BitsAndBytesConfig(load_in_8bit=True).to_dict()
+    assert_decodes_to(
+        {"weight": codes, "SCB": largest}, config, functional.int8_vectorwise_dequant(codes, largest)
+    )
+
+
+def saved(folder, state, config, metadata=None):
+    """What `tensorproof dequantize` makes of a library's own state and config."""
+    import_module("safetensors.torch").save_file(state, folder / "model.safetensors", metadata)
+    (folder / "config.json").write_text(json.dumps({"quantization_config": config}))
+    return dequantized(folder, folder)
+
+
+def test_a_bitsandbytes_parameter(torch, tmp_path):
+    parametrize, module = pytest.importorskip("bitsandbytes.nn.parametrize"), torch.nn.Module()
+    module.gate_up_proj = torch.nn.Parameter(torch.from_numpy(weights(3, 16, 128)))
+    config = import_module("transformers").BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4")
+    with torch.compiler.set_stance("force_eager"):
+        parametrize.replace_parameter_4bit(module, "gate_up_proj", compress_statistics=True)
+        theirs = module.gate_up_proj.numpy()
+    out = saved(tmp_path, module.state_dict(), config.to_dict())
+    assert (list(out), np.array_equal(out["gate_up_proj"], theirs)) == (["gate_up_proj"], True)
+
+
+@pytest.mark.parametrize("kind", ["Int8", "Float8", "Intx"])
+def test_torchao_files(torch, tmp_path, kind):
+    library, model = pytest.importorskip("torchao.quantization"), torch.nn.Sequential(torch.nn.Linear(96, 24))
+    settings = {"weight_dtype": torch.int4, "granularity": library.PerGroup(32)} if kind == "Intx" else {}
+    config = getattr(library, f"{kind}WeightOnlyConfig")(version=2, **settings)
+    library.quantize_(model, config)
+    support = import_module("torchao.prototype.safetensors.safetensors_support")
+    state, metadata = support.flatten_tensor_state_dict(model.state_dict())
+    out = saved(tmp_path, state, import_module("transformers").TorchAoConfig(config).to_dict(), metadata)
+    assert out.keys() == {"0.weight", "0.bias"}
+    np.testing.assert_array_equal(out["0.weight"], model[0].weight.dequantize().numpy())
+
+
+@pytest.mark.parametrize(
+    ("scheme", "name", "settings"),
+    [
+        ("gptq-v1-int4", "GPTQConfig", {"bits": 4, "dataset": "c4"}),
+        ("awq-int4", "AwqConfig", {}),
+        ("autoround-gptq-v1", "AutoRoundConfig", {}),
+        ("fbgemm-fp8", "FbgemmFp8Config", {}),
+        ("mxfp4-gptoss", "Mxfp4Config", {"modules_to_not_convert": ["lm_head"]}),
+        ("bnb-fp4", "BitsAndBytesConfig", {"load_in_4bit": True}),
+        ("ct-int4", "CompressedTensorsConfig", None),
+    ],
+)
+def test_every_member_that_transformers_writes_is_understood(scheme, name, settings):
+    layer = random_layer(scheme, (32, 256))
+    config = getattr(pytest.importorskip("transformers"), name)(
+        **layer.config if settings is None else settings
+    )
+    written = json.loads(json.dumps(config.to_dict()))
+    np.testing.assert_array_equal(dequantize_packed(layer.tensors, written), layer.expected())
+
+
 def has_avx512():
     cpu = Path("/proc/cpuinfo")
     return cpu.exists() and "avx512_bf16" in cpu.read_text()
 
 
 RAGGED_FP8 = "[192, 128]", "blocks of 96 x 128"
+INVERSE_BLOCK = {"gptqmodel-fp8/block": ("[256, 384]", "it is an inverse")}
+INVERSES = {"gptqmodel-fp8/tensor": ("[64, 384]", "it is an inverse"), **INVERSE_BLOCK}
 RAGGED_BNB = "[2, 96]", "restart at each row"
 
 
 @pytest.mark.parametrize(
     ("name", "passes", "faults"),
     [
-        ("mlx", 85, {}),
-        ("torchao", 45, {}),
-        ("compressed_tensors", 170, {}),
-        ("transformers", 35, {"fp8-block/ragged": RAGGED_FP8, "fp8-block-ue8m0/ragged": RAGGED_FP8}),
-        ("bitsandbytes", 20, {"bnb-nf4/ragged": RAGGED_BNB, "bnb-fp4/ragged": RAGGED_BNB}),
+        ("mlx", 105, {}),
+        ("torchao", 65, {}),
+        ("compressed_tensors", 170, INVERSE_BLOCK),
+        (
+            "transformers",
+            35,
+            {"fp8-block/ragged": RAGGED_FP8, "fp8-block-ue8m0/ragged": RAGGED_FP8, **INVERSES},
+        ),
+        ("bitsandbytes", 36, {"bnb-nf4/ragged": RAGGED_BNB, "bnb-fp4/ragged": RAGGED_BNB}),
     ],
 )
 def test_known_faults_are_found_and_no_others(name, passes, faults):
     module = adapter(name)
     declares = module.DECLARES["dequantize_packed"] if isinstance(module.DECLARES, dict) else module.DECLARES
     found = judged(module.dequantize_packed, [it for it in PACKED if "/large" not in it.id], declares)
-    failed = {case: it for case, it in found.items() if it.outcome.fails(pedantic=True)}
-    if name == "bitsandbytes" and not failed and not has_avx512():
+    if name == "bitsandbytes" and not has_avx512():
         # The faulty kernel runs only on such processors.
-        faults = {}
+        faults = {case: fault for case, fault in faults.items() if found[case].outcome != "pass"}
+    failed = {case: it for case, it in found.items() if it.outcome.fails(pedantic=True) or case in faults}
     assert failed.keys() == faults.keys()
     for case, (shape, words) in faults.items():
         assert (failed[case].evidence["given"], words in failed[case].cause.text) == (shape, True)

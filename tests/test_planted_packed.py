@@ -12,6 +12,7 @@ from tensorproof import Declares, reference
 from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.reference.packed.arrays import as_array
+from tensorproof.reference.packed.schemes import EDITIONS
 from tensorproof.reference.safetensors_reader import read_safetensors
 
 BLOCKS = "codes * spread(scale, codes.shape, *block)"
@@ -102,6 +103,28 @@ FAULTS = {
     "partial nested block refused": ('t["weight.nested_absmax"][np.arange(len(absmax)) // 256]', 'np.repeat(t["weight.nested_absmax"], 256)', "bnb-nf4/double-quant", "raise tensorproof.Unsupported"),
     "other block sizes refused": (FLAT, "np.repeat(absmax, 64).reshape(flat.shape)", "bnb-nf4/block-sizes", "reshape"),
     "nested scales through F16": ("[absmax] * outer", "[absmax] * outer.astype('f2')", "bnb-nf4/double-quant", "elements differ"),
+    "inverse scale multiplies": ('e4m3(t["weight"]) / fp8', 'e4m3(t["weight"]) * fp8', "gptqmodel-fp8/block", "DeepSeek's FP8, which multiplies"),
+    "Mistral's scale divides": ('t["qscale_weight"], block', '1 / t["qscale_weight"].astype(F32), block', "mistral-fp8", "a division by the scale"),
+    "Comfy's scale ignored": ('t.get("scale_weight", t.get("weight_scale"))', 't.get("weight_scale", np.ones(1))', "comfy-scaled-fp8", "without their scales"),
+    "Comfy's input scale taken": ('t.get("scale_weight", t.get("weight_scale"))', 't.get("scale_input", t["scale_weight"])', "comfy-scaled-fp8/input-scale", "elements differ"),
+    "fbgemm's scale ignored": ("codes * scale.reshape(-1, 1)", "codes", "fbgemm-fp8", "without their scales"),
+    "FP4 experts high nibble first": (NIBBLES, "E2M1[stream(data.view('u1') << 4 | data.view('u1') >> 4, 4)]", "deepseek-v4-fp4", "the high nibble first"),
+    "DeepSeek's exponents as scales": (E8M0, "byte.astype(F32)", "deepseek-v4-fp8", "read as linear"),
+    "signed bytes as unsigned": ("steps = codes.astype(F32)", "steps = codes.view('u1').astype(F32)", "torchao-int8", "unsigned integers"),
+    "byte zero points ignored": ("0 if zero is None", "0 if True", "quark-int8/zero-points", "no zero point"),
+    "Quark not interleaved": ("[0, 4, 1, 5, 2, 6, 3, 7]", "np.arange(8)", "quark-uint4", "GPTQ's nibble order"),
+    "AutoRound always v1": ('else "gptq_v2"', 'else "gptq"', "autoround-gptq-v2/int3", "GPTQ v1"),
+    "one bit from the top": ('stream(t["weight"], config["bits"])', 'stream(t["weight"], 1).reshape(64, -1, 32)[..., ::-1].reshape(64, -1)', "mlx-affine-int1", "top of each word"),
+    "MLX's global scale ignored": ('"global_scale" in t', "False", "mlx-nvfp4-global", "no global scale"),
+    "MLX's largest value as the scale": (" / F32(2688)", "", "mlx-nvfp4-global", "no division by 2688"),
+    "first expert's global scale": ('t["global_scale"][...,', 't["global_scale"].ravel()[:1][...,', "mlx-nvfp4-global/experts", "first global scale"),
+    "SCB as the scale": (" / F32(127)", "", "bnb-int8", "no division by 127"),
+    "SCB over 128": ("F32(127)", "F32(128)", "bnb-int8", "by 128, not 127"),
+    "one global scale for both halves": ('halves = t["weight_global_scale"]', 'halves = t["weight_global_scale"][:, :1]', "ct-experts", "both of the projections"),
+    "ModelOpt's experts left as stored": (*then("out = out.swapaxes(1, 2)"), "modelopt-experts", "it is transposed"),
+    "a stack's blocks restart": (FLAT, "absmax[flat // 64 % (len(absmax) // 2)]", "bnb-experts", "elements differ"),
+    "GGUF's scale ignored": ('rows * t["scale"].reshape(*rows.shape[:-2], 1, 1)', "rows", "gguf-scaled", "no global scale"),
+    "partial group refused": ('    if algorithm == "FP8_PB_WO":', '    assert t["weight"].shape[1] % 32 == 0\n    if algorithm == "FP8_PB_WO":', "mxfp8-modelopt/partial-group", "raise tensorproof.Unsupported"),
     "ragged shapes refused": (BLOCKS, f"{BLOCKS} if not len(codes) % 128 else 1 / 0", "fp8-block/ragged", "ZeroDivisionError"),
 }
 
@@ -113,6 +136,10 @@ SOUND_WAYS = {
     "F64 results": (*then("out = out.astype('f8')"), {}, "awq-int4"),
     "declared BF16 as float32": (*then(f"out = out.astype({BF16}).astype(F32)"), {"outputs": ["BF16"]}, "nvfp4-ct"),
     "the model's dtype as float32": (*then("out = out.astype(tensors['scales'].dtype).astype(F32)"), {}, "gptq-v2-int4 mlx-affine-int8"),
+    "reciprocal of an inverse scale": ('e4m3(t["weight"]) / fp8(np.ones_like(t["weight"]), scale,', 'fp8(t["weight"], 1 / scale,', {}, "gptqmodel-fp8"),
+    "SCB times a reciprocal": ('t["SCB"][:, None] / F32(127)', '(t["SCB"][:, None] * F32(1 / 127))', {}, "bnb-int8"),
+    "MLX's range last": ('* (t["global_scale"][..., None, None] / F32(2688)), width)', ', width) * t["global_scale"][..., None, None] / F32(2688)', {}, "mlx-nvfp4-global"),
+    "BF16 results of later schemes": (*then(f"out = out.astype({BF16})"), {}, "gptqmodel-fp8 bnb-int8 mlx-nvfp4-global gguf-scaled quark-int8 ct-experts"),
     "no negative zero": (*then("out = out + F32(0)"), {}, "nvfp4-modelopt"),
     "scale rounded to BF16 first": (BLOCKS, f"codes.astype({BF16}) * spread(scale, codes.shape, *block).astype({BF16})", {}, "fp8-block fp8-block-ct"),
     "global scale last": (MODELOPT, 'nvfp4(t["weight"], e4m3(t["weight_scale"])) * t["weight_scale_2"]', {}, "nvfp4-modelopt"),
@@ -135,7 +162,9 @@ def test_the_sound_decoder_passes_every_case():
 @pytest.mark.parametrize("name", FAULTS)
 def test_fault_is_found_and_named(name):
     old, new, case, words = FAULTS[name]
-    finding = judged(altered(old, new), [case])[case]
+    scheme = case.partition("/")[0]
+    declares = Declares(schemes=[scheme] if scheme in EDITIONS[1] or "partial-group" in case else None)
+    finding = judged(altered(old, new), [case], declares)[case]
     assert finding.outcome == ("refused-valid" if "refused" in name else "wrong-value"), detail_of(finding)
     assert words in detail_of(finding)
 
@@ -203,6 +232,27 @@ def test_unconfirmed_scheme_fails_only_if_declared():
     hook, case = altered(*then("out = -out")), "fp8-block-modelopt"
     found = [judged(hook, [case], Declares(schemes=schemes))[case].outcome for schemes in (None, [case])]
     assert found == ["advisory", "wrong-value"]
+
+
+@pytest.mark.parametrize("scheme", EDITIONS[1])
+def test_a_later_scheme_is_judged_but_not_forced(scheme):
+    zeros, older = altered(*then("out = out * 0")), Declares(schemes=EDITIONS[0])
+    found = [
+        judged(zeros, [scheme], declares)[scheme] for declares in (older, Declares(schemes=[scheme]), None)
+    ]
+    assert [finding.outcome for finding in found] == ["unsupported", "wrong-value", "wrong-value"]
+
+
+@pytest.mark.parametrize("name", ["inverse scale multiplies", "MLX's global scale ignored"])
+def test_taking_a_scheme_for_an_older_one_is_advisory_unless_it_is_declared(name):
+    old, new, case, _ = FAULTS[name]
+    found = judged(altered(old, new), [it for it in PACKED if it.scheme == case.partition("/")[0]])
+    assert (found[case].outcome, set(outcomes(found).values()) - {"pass"}) == ("advisory", {"advisory"})
+
+
+def test_a_partial_group_may_be_refused_outright():
+    hook, case = altered(*then("if out.shape[1] % 32: raise Unsupported")), "mxfp8-modelopt/partial-group"
+    assert judged(hook, [case], Declares(schemes=["mxfp8"]))[case].outcome == "unsupported"
 
 
 def test_fp8_scales_taken_at_face_value_fail_only_if_declared():

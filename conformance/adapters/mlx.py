@@ -17,7 +17,7 @@ DECLARES = {
         compute=dict.fromkeys(_EXPANDED, "F16"), zero_point_form={"Q4_0": True, "Q8_0": True}
     ),
     "quantize": Declares(overflow={"F8_E4M3": "saturate", "F16": "inf", "BF16": "inf"}),
-    "dequantize_packed": Declares(schemes=["mlx"]),
+    "dequantize_packed": Declares(schemes=["mlx", "mlx-affine-int1", "mlx-nvfp4-global"]),
 }
 
 
@@ -65,9 +65,15 @@ def quantize(dtype: str, values: Any) -> Any:
 
 def dequantize_packed(tensors: dict[str, Any], config: dict[str, Any]) -> Any:
     arrays = [mlx_array(tensors[name]) for name in ("weight", "scales", "biases") if name in tensors]
-    return mx.dequantize(
-        *arrays, **{key: config[key] for key in ("group_size", "bits", "mode") if key in config}
-    )
+    settings = {key: config[key] for key in ("group_size", "bits", "mode") if key in config}
+    if "global_scale" not in tensors:
+        return mx.dequantize(*arrays, **settings)
+    wide = mlx_array(tensors["global_scale"])
+    if not wide.ndim:
+        return mx.dequantize(*arrays, **settings, global_scale=wide)
+    # It takes one global scale at a time.
+    experts = zip(*arrays, wide, strict=True)
+    return mx.stack([mx.dequantize(*own, **settings, global_scale=scale) for *own, scale in experts])
 
 
 def mlx_array(array: Any) -> Any:

@@ -6,48 +6,28 @@ from math import prod
 from typing import Any
 
 from tensorproof.conformance.files.survey import Survey
-from tensorproof.reference.errors import InvalidFile
-from tensorproof.reference.packed.checkpoint import PackedCheckpoint, read_checkpoint
+from tensorproof.reference.packed.checkpoint import PackedCheckpoint, checkpoint_of
 from tensorproof.reference.packed.given import InvalidLayer
-from tensorproof.reference.parts import Model
 
-# Scales of activations and of the key-value cache, and tensors that only say how a file is quantized.
+# Scales of activations and of the key-value cache.
 _NO_PARAMETER = re.compile(
     r"(?:input|output|act|activation|q|k|v|kv|kv_cache|prob)_(?:global_)?(?:scale|scale_ub|zero_point)"
-    r"|scale_input|qscale_act|_amax|scaled_fp8|comfy_quant"
+    r"|scale_input|qscale_act|_amax"
 )
-# No scheme keeps its codes in these alone.
-_UNPACKED_DTYPES = {"F64", "F32", "F16", "BF16", "C64", "I64", "BOOL"}
 
 
 def packing_of(found: Survey) -> dict[str, Any] | None:
     """The member `packing` of `inspect --json`. None if the model is invalid, or has no packed layer."""
     model = found.model
-    if model is None or found.errors or _is_plain_gguf(model):
+    if model is None or found.errors:
         return None
-    if "shard.no-index" in model.disputed and len(model.parts) > 1:
-        return _unread(model, "the shards have no index")
     try:
-        checkpoint = read_checkpoint(found.source.entry)
+        checkpoint = checkpoint_of(model, found.source.entry)
         return _counts(checkpoint) if checkpoint.layers else None
     except InvalidLayer as error:
         return _not_understood(str(error))
     except OSError as error:
         return _not_understood(f"cannot read {error.filename}: {error.strerror}")
-    except InvalidFile as error:
-        # The strict readers refuse some files that only have warnings.
-        return _unread(model, error.reason)
-
-
-def _unread(model: Model, reason: str) -> dict[str, Any] | None:
-    """For a model whose layers could not be looked at, only its dtypes say whether it may be packed."""
-    is_plain = all(tensor.dtype in _UNPACKED_DTYPES for tensor in model.tensors.values())
-    return None if is_plain else _not_understood(reason)
-
-
-def _is_plain_gguf(model: Model) -> bool:
-    """This spares nearly every GGUF model a second reading of its vocabulary."""
-    return model.format == "gguf" and not any("scale" in name for name in model.tensors)
 
 
 def _not_understood(reason: str) -> dict[str, Any]:

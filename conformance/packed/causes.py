@@ -184,7 +184,9 @@ def _coarse_values(rule: Rule, coarsen: Callable[[Factors], Factors], factors: F
 
 
 def _whole_scale_rounded(half: str, factors: Factors) -> Factors:
-    return replace(factors, scale=rounded(factors.whole_scale(), half), global_scale=None)
+    return replace(
+        factors, scale=rounded(factors.whole_scale(), half), global_scale=None, scale_divides=False
+    )
 
 
 def _each_scale_rounded(half: str, factors: Factors) -> Factors:

@@ -20,6 +20,9 @@ from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import cut, cut_points
 from tensorproof.reference.packed import read_layer
 
+# What a reader does that has not heard of a scale, or of its new meaning.
+_OLDER_READINGS = ("scale-inverted", "scale-left-out", "global-scale-left-out", "first-global-scale")
+
 
 class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
     def __init__(self, context: Context) -> None:
@@ -54,13 +57,19 @@ class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
 
     def problems(self, judged: Sequence[tuple[PackedCase | PackedFileCase, Finding]]) -> Iterator[str]:
         for case, finding in judged:
-            if isinstance(case, PackedFileCase) and case.lacks_config:
+            if isinstance(case, PackedFileCase) and case.refusal:
                 yield f"no packed layer of --file {case.path} was compared: {finding.headline}"
 
     def _reason_to_skip(self, case: PackedCase) -> Finding | None:
         if excuse := self._hook.excuse(case.scheme):
             return excuse
-        return self._hook.gate(case.twin, self.context.finding_of(case.twin)) if case.twin else None
+        if not case.twin:
+            return None
+        basic = self.context.finding_of(case.twin)
+        # A subject may have another form of a scheme without its usual one.
+        if case.form and basic.outcome is Outcome.UNSUPPORTED:
+            return None
+        return self._hook.gate(case.twin, basic)
 
     def _try(self, case: PackedCase) -> Finding:
         findings = []
@@ -98,17 +107,27 @@ class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
     def _judge_reply(self, case: PackedCase, given: PackedLayer, reply: Compared | Refusal) -> Finding:
         is_declared = self._hook.is_declared(case.scheme)
         is_optional = case.verdict is Verdict.EITHER
-        if isinstance(reply, Refusal):
+        if isinstance(reply, Refusal) and case.is_excusable:
+            reply = Compared(self._hook.judge_refusal(reply, Need.EXPECTED if is_declared else Need.OPTIONAL))
+        elif isinstance(reply, Refusal):
             reply = Compared(self._hook.judge_refusal(reply, _need(case), case.scheme))
         elif reply.finding.outcome is Outcome.WRONG_VALUE and (
             case.is_disputed
             or (case.is_unconfirmed and not is_declared)
-            or (is_optional and reply.values is None)
+            or (case.passes_for_older and not is_declared and self._reads_as_older(case, reply))
+            or (is_optional and not case.form and reply.values is None)
         ):
             reply = replace(reply, finding=replace(reply.finding, outcome=Outcome.ADVISORY))
         if reply.finding.outcome in (Outcome.PASS, Outcome.UNSUPPORTED):
             return reply.finding
         return self._layers.with_input(given, reply).adding(given=given.label)
+
+    def _reads_as_older(self, case: PackedCase, reply: Compared) -> bool:
+        """Whether a wrong result is what comes of not knowing the scheme. Any other is a fault."""
+        if case.twin and self.context.finding_of(case.twin).outcome is Outcome.ADVISORY:
+            return True
+        cause = reply.finding.cause
+        return reply.finding.symptom == "shape" or bool(cause and cause.id in _OLDER_READINGS)
 
 
 def _need(case: PackedCase) -> Need:

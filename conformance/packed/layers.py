@@ -12,16 +12,14 @@ from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.packed import PackedLayer
 from tensorproof.reference.chunking import cut
 from tensorproof.reference.packed import Layer, read_layer
-from tensorproof.reference.packed.grids import GridLayer
 
 HOOK = "dequantize_packed"
 # Kernels that take any layer at all take sides that are multiples of this.
 _TILE = 32
 
 
-def cuttable_axes(layer: Layer) -> range:
-    """Some inputs of a reordered layer have more groups than they fill, as no stored layer has."""
-    return range(len(layer.shape) - (isinstance(layer, GridLayer) and layer.shuffled))
+def cuttable_axes(layer: Layer) -> list[int]:
+    return [axis for axis in range(len(layer.shape)) if axis not in layer.uncut_axes]
 
 
 class LayerJudge:

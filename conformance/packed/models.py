@@ -15,51 +15,56 @@ from tensorproof.conformance.worker.protocol import Refusal, SetupError
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.packed import PackedLayer
-from tensorproof.generators.packed.cases import PackedHookCase
-from tensorproof.reference.chunking import CantChunk, Plan, plan
+from tensorproof.generators.packed.cases import PackedCase, PackedHookCase
+from tensorproof.reference.chunking import CantChunk, Plan, cut, plan
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.packed import InvalidLayer, Layer
 from tensorproof.reference.packed.checkpoint import read_checkpoint
 from tensorproof.reference.packed.fetching import Fetcher
+from tensorproof.reference.packed.given import UnknownPacking
 from tensorproof.reference.text import brief, counted
 
 # This holds a layer of 4096 x 4096 whole.
 CHUNK_BUDGET = 96 * 2**20
+_MX_GROUP = 32
 
 
 @dataclass(frozen=True, kw_only=True)
 class PackedFileCase(PackedHookCase):
     path: Path
-    # It has packed layers, but no config that gives their scheme.
-    lacks_config: bool = False
+    # Why the reference does not decode this checkpoint, which may be sound.
+    refusal: str = ""
 
 
 def packed_file_case(path: Path, case_id: str = "file/packed") -> PackedFileCase | None:
     """None if the path holds no packed layer. Raises `SetupError` if a layer is invalid."""
+    refusal = ""
     try:
         checkpoint = read_checkpoint(path)
-        layers, fetch = [it for it in checkpoint.layers if it.config is not None], Fetcher(checkpoint.model)
-        for layer in layers:
+        if not checkpoint.layers:
+            return None
+        fetch = Fetcher(checkpoint.model)
+        for layer in checkpoint.layers:
             layer.read(fetch)
+    except UnknownPacking as error:
+        refusal = str(error)
     except InvalidLayer as error:
         raise SetupError(f"--file {path} has no right decoding: {error}") from None
     except OSError as error:
         raise SetupError(f"--file {error.filename or path}: {error.strerror}") from None
-    if not checkpoint.layers:
-        return None
     return PackedFileCase(
         id=case_id,
         verdict=Verdict.OPTIONAL,
         authority="tensorproof's reference decoder",
         summary="Each packed layer of your own checkpoint must decode as the reference decodes it.",
         path=path,
-        lacks_config=not layers,
+        refusal=refusal,
     )
 
 
 def judge_checkpoint(case: PackedFileCase, layers: LayerJudge, context: Context) -> Finding:
-    if case.lacks_config:
-        return Finding(Outcome.SKIPPED, "no config.json beside the packed layers has a quantization_config")
+    if case.refusal:
+        return Finding(Outcome.SKIPPED, case.refusal)
     try:
         checkpoint, findings = read_checkpoint(case.path), []
     except (InvalidFile, FileNotFoundError) as error:
@@ -83,8 +88,11 @@ def judge_checkpoint(case: PackedFileCase, layers: LayerJudge, context: Context)
 
 
 def _plan(layer: Layer) -> Plan:
+    budget = CHUNK_BUDGET
+    if len(layer.shape) - 2 in layer.uncut_axes:
+        budget = max(budget, cut(layer, 0, 0, 1).footprint().peak)
     with suppress(CantChunk):
-        return plan(layer, CHUNK_BUDGET)
+        return plan(layer, budget)
     return plan(layer, layer.footprint().peak)
 
 
@@ -105,13 +113,14 @@ def _chunks(layer: Layer, fetch: Fetcher, layers: LayerJudge, context: Context) 
 
 def _judge_refusal(refusal: Refusal, layer: Layer, hook: Hook, context: Context) -> Finding:
     """A subject that refuses some optional feature of the scheme may lack what this layer uses."""
-    findings = (
-        context.finding_of(case.id) for case in CATALOGUE.values() if case.scheme_name == layer.scheme
-    )
-    lacks_some = not hook.is_declared(layer.scheme) and any(
-        finding.outcome is Outcome.UNSUPPORTED for finding in findings
-    )
-    return hook.judge_refusal(refusal, Need.OPTIONAL if lacks_some else Need.EXPECTED, layer.scheme)
+    cases = [
+        case for case in CATALOGUE.values() if isinstance(case, PackedCase) and case.scheme == layer.scheme
+    ]
+    if hook.is_declared(layer.scheme):
+        is_ragged = bool(layer.shape[-1] % _MX_GROUP)
+        cases = [case for case in cases if case.form or (case.is_excusable and is_ragged)]
+    lacks_some = any(context.finding_of(case.id).outcome is Outcome.UNSUPPORTED for case in cases)
+    return hook.judge_refusal(refusal, Need.PERMITTED if lacks_some else Need.EXPECTED, layer.scheme)
 
 
 def _sum_up(findings: list[Finding]) -> Finding:

@@ -9,11 +9,14 @@ from tensorproof.conformance.decoding.policy import equal
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.packed.grids import GridLayer
 from tensorproof.reference.packed.layer import Factors, Layer
 from tensorproof.reference.plain import rounded
 
 # On the longest path: converting a code and a scale, the global scale or the bias, and the product.
 _ROUNDINGS = 4
+# Two orders of four factors differ by up to five roundings, of which the rule for three allows two.
+_CONSTANT_ULPS = 3
 _F16_NORMAL = (2.0**-14, 65504.0)
 _F16_SMALLEST = 2.0**-24
 
@@ -43,6 +46,8 @@ class Rule:
     is_inexact: bool
     compute: str = "F32"
     zero_point_form: bool = False
+    # A constant, such as 1/127, is one more factor that honest orders take at different times.
+    has_constant: bool = False
 
     def round(self, values: Array) -> Array:
         return rounded(rounded(values, self.through), self.returned)
@@ -82,6 +87,8 @@ class Rule:
             yield rounded(codes * scale, factors.bias_type) + factors.bias
             yield codes * scale + factors.bias
             yield (codes.astype(np.float64) * scale + factors.bias).astype(np.float32)
+        elif factors.scale_divides:
+            yield codes * factors.whole_scale()
         elif wide is not None:
             for variant in (factors, replace(factors, global_scale=1 / wide, divides=not factors.divides)):
                 yield variant.values()
@@ -105,6 +112,8 @@ class Rule:
         else:
             ulps = 2 if factors.global_scale is not None else self.is_inexact and self.through != "F32"
             tolerance = ulps * ulp(want, self.through)
+        if self.has_constant:
+            tolerance = tolerance + _CONSTANT_ULPS * ulp(want, "F32")
         if factors.scale_offset:
             # The scale's own product and sum may be fused, or taken in float64.
             terms = np.maximum(np.abs(factors.scale), np.abs(factors.scale - factors.scale_offset))
@@ -150,19 +159,30 @@ def rules_for(layer: Layer, returned: str, declares: Declares) -> list[Rule]:
         for name in ("compute", "outputs", "zero_point_form")
     )
     types = dict.fromkeys([returned, *(it for it in (layer.model_type, *outputs, compute) if it != "F32")])
-    return [Rule(through, returned, _is_inexact(layer, through), compute, form) for through in types]
+    has_constant = isinstance(layer, GridLayer) and layer.formula.global_over != 1
+    return [
+        Rule(
+            through,
+            returned,
+            _is_inexact(layer, through),
+            compute,
+            zero_point_form=form,
+            has_constant=has_constant,
+        )
+        for through in types
+    ]
 
 
 def _is_inexact(layer: Layer, through: str) -> bool:
-    if layer.scheme.startswith("bnb"):
+    if layer.base.startswith("bnb"):
         return True
-    if layer.scheme.startswith(("mx", "mlx", "nvfp4", "fp8-block-ue8m0")):
+    if layer.base.startswith(("mx", "mlx", "nvfp4", "fp8-block-ue8m0", "gguf")):
         return False
-    return layer.model_type == "F32" or (layer.scheme.startswith("fp8") and layer.model_type != through)
+    return layer.model_type == "F32" or (layer.base.startswith("fp8") and layer.model_type != through)
 
 
 def disputed(layer: Layer, factors: Factors) -> Array:
     """Where sound readers disagree: under E8M0's NaN, and under a GPTQ v1 zero point of all ones."""
-    if layer.scheme.startswith("gptq-v1"):
+    if layer.base.startswith("gptq-v1"):
         return np.asarray(factors.zero == 2**layer.bits)
     return np.asarray(np.isnan(factors.scale))

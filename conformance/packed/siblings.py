@@ -12,10 +12,11 @@ from tensorproof.generators.packed.recipes import BNB_TABLES
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.dtypes import DTYPES
 from tensorproof.reference.packed.arrays import dtype_of, table_of
-from tensorproof.reference.packed.bitsandbytes import FlatLayer
+from tensorproof.reference.packed.conventions.gguf import BlockLayer
+from tensorproof.reference.packed.flat import FlatLayer
 from tensorproof.reference.packed.grids import GridLayer
 from tensorproof.reference.packed.layer import Factors, Layer
-from tensorproof.reference.packed.parts import AWQ_NIBBLES
+from tensorproof.reference.packed.parts import AWQ_NIBBLES, Runs
 
 # The factors of some rows of one expert.
 Reader = Callable[[int, range], Factors]
@@ -33,10 +34,13 @@ class Sibling:
 
 def siblings(layer: Layer) -> Iterator[Sibling]:
     sample = layer.factors(0, range(1))
-    codes = _zero_points(layer, sample) if sample.table is None else _tables(layer, sample.table)
+    changes = [*_global_scales(layer, sample)]
+    # The blocks of a GGUF type are the business of the decoders' own cases.
+    if not isinstance(layer, BlockLayer):
+        codes = _zero_points(layer, sample) if sample.table is None else _tables(layer, sample.table)
+        changes += [*_orders(layer), *codes, *_scales(layer, sample)]
     readers: list[tuple[str, str, Reader]] = [
-        (slug, name, partial(_read_changed, layer, change))
-        for slug, name, change in (*_orders(layer), *codes, *_scales(layer, sample))
+        (slug, name, partial(_read_changed, layer, change)) for slug, name, change in changes
     ]
     if isinstance(layer, GridLayer):
         readers += _grid_placings(layer)
@@ -69,7 +73,7 @@ def _shuffled(order: list[int], axis: int, array: Array) -> Array:
 
 
 def _orders(layer: Layer) -> Changes:
-    if layer.scheme.startswith("awq"):
+    if layer.base.startswith("awq"):
         plain = np.argsort(AWQ_NIBBLES)
         for slug, name, order in (
             ("awq-not-interleaved", "GPTQ's nibble order, not AWQ's interleaving", plain),
@@ -83,7 +87,7 @@ def _orders(layer: Layer) -> Changes:
     from_the_top = list(range(32 // layer.bits))[::-1]
     orders = [("fields-from-the-top", "fields taken from the top of each word", from_the_top)]
     if layer.bits == 4:
-        is_bnb = layer.scheme.startswith("bnb")
+        is_bnb = layer.base.startswith("bnb")
         first = "the low nibble first" if is_bnb else "the high nibble first, as in bitsandbytes"
         orders.append((shared.NIBBLES_EXCHANGED.id, f"the other nibble order: {first}", [1, 0]))
         for dtype, run in (("MXFP4", 16), ("NVFP4", 8)):
@@ -112,6 +116,8 @@ def _tables(layer: Layer, own: Array) -> Changes:
             (shared.SUBNORMALS_FLUSHED.id, "E4M3 with its subnormals flushed to zero", flushed),
             (shared.read_as("U8").id, "the codes read as unsigned integers", np.arange(256)),
         ]
+    if isinstance(layer, GridLayer) and "zero" in layer.parts:
+        yield shared.ZERO_POINT_LEFT_OUT.id, "signed codes with no zero point", partial(replace, zero=0)
     for slug, name, table in tables:
         yield slug, name, partial(replace, table=table.astype(np.float32))
 
@@ -158,23 +164,44 @@ def _bias_as_zero_point(factors: Factors) -> Factors:
     return replace(factors, bias=-factors.bias * factors.scale)
 
 
-def _scales(layer: Layer, sample: Factors) -> Changes:
-    if sample.global_scale is not None:
-        other = "compressed-tensors' NVFP4, which divides"
-        if sample.divides:
-            other = "ModelOpt's NVFP4, which multiplies"
+def _global_scales(layer: Layer, sample: Factors) -> Changes:
+    if (first := sample.global_scale) is None:
+        return
+    constant = layer.formula.global_over if isinstance(layer, GridLayer) else 1
+    if constant != 1:
+        undivided = _changing(global_scale=partial(np.multiply, np.float32(constant)))
         yield (
-            "global-scale-inverted",
-            f"{other} by the global scale",
-            partial(replace, divides=not sample.divides),
+            "range-left-out",
+            f"a largest magnitude taken for the scale, with no division by {constant}",
+            undivided,
         )
-        yield "global-scale-left-out", "no global scale", partial(replace, global_scale=None)
+    if isinstance(layer, GridLayer) and "global" not in layer.parts:
+        widened = _changing(global_scale=partial(np.multiply, np.float32(constant / (constant + 1))))
+        yield "range-one-high", f"a division by {constant + 1}, not {constant}", widened
+        return
+    other = (
+        "ModelOpt's NVFP4, which multiplies" if sample.divides else "compressed-tensors' NVFP4, which divides"
+    )
+    yield (
+        "global-scale-inverted",
+        f"{other} by the global scale",
+        partial(replace, divides=not sample.divides),
+    )
+    yield "global-scale-left-out", "no global scale", partial(replace, global_scale=None)
+    if len(layer.shape) > 2:
+        yield (
+            "first-global-scale",
+            "the first global scale for the whole stack",
+            partial(replace, global_scale=first),
+        )
+
+
+def _scales(layer: Layer, sample: Factors) -> Changes:
+    inverted = "a division by the scale; it is a factor, even under the name weight_scale_inv"
+    if sample.scale_divides:
+        inverted = "DeepSeek's FP8, which multiplies by the scale; in this convention it is an inverse"
     scales: list[tuple[str, str, Callable[[Array], Array]]] = [
-        (
-            "scale-inverted",
-            "a division by the scale; it is a factor, even under the name weight_scale_inv",
-            np.reciprocal,
-        ),
+        ("scale-inverted", inverted, np.reciprocal),
         ("scale-left-out", "the codes without their scales", np.ones_like),
         (
             shared.SCALE_HALVED.id,
@@ -241,6 +268,13 @@ def _grid_placings(layer: GridLayer) -> Readers:
     if len(layer.shape) > 2:
         firsts = np.broadcast_to(scale.grid[:1], scale.grid.shape)
         yield "first-expert-scales", "the first expert's scales for every expert", with_grid("scale", firsts)
+    if isinstance(wide := layer.parts.get("global"), Runs):
+        name = "each expert's first global scale for both of the projections that it fuses"
+        yield (
+            "first-projection-scale",
+            name,
+            with_grid("global", np.broadcast_to(wide.grid[:, :1], wide.grid.shape)),
+        )
     if layer.shuffled:
         in_order = with_grid("groups", np.sort(layer.parts["groups"].grid))
         yield "g-idx-ignored", "groups in input order: g_idx was ignored", in_order

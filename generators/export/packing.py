@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorproof.generators.export.weights import BAND_STEP, bands, bell, picks
 from tensorproof.generators.packed import PackedLayer, pack_weights
-from tensorproof.generators.packed.recipes import recipe_for
+from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.reference.tensors import Streamed, Tensor
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tensorproof.generators.export.llama import LIMITS, Llama, Weight, fitted
 from tensorproof.generators.export.mixes import MIXES, Mix, find_mix
-from tensorproof.generators.packed.recipes import recipe_for
+from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.reference.dtypes import DTYPES, SAFETENSORS_DTYPES, canonical_name
 from tensorproof.reference.packed.schemes import schemes_named
 from tensorproof.reference.records import DType
@@ -115,6 +115,12 @@ def _one_scheme(name: str) -> str:
         raise ValueError(f"{brief(name)} is several schemes; choose from {', '.join([scheme, *others])}")
     if scheme == "mxfp4-gptoss":
         raise ValueError("mxfp4-gptoss packs experts, which Llama lacks; mxfp4-ct has the same codes")
+    if recipe_for(scheme).is_stack:
+        raise ValueError(f"{scheme} packs experts, which Llama lacks")
+    if scheme.startswith(("comfy", "mistral", "gguf")):
+        raise ValueError(
+            f"{scheme} is no scheme of the Hub's Llama checkpoints; write_checkpoint makes its files"
+        )
     return scheme
 
 

@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from tensorproof.generators.cases import Case, Verdict, register
 from tensorproof.generators.packed import samples
+from tensorproof.generators.packed.dialects import DIALECTS, recipe_for
 from tensorproof.generators.packed.layers import PackedLayer
-from tensorproof.generators.packed.recipes import Recipe, recipe_for
+from tensorproof.generators.packed.recipes import Recipe
 from tensorproof.reference.packed import SCHEMES
 
 Make = Callable[[Recipe], Iterable[PackedLayer]]
@@ -26,6 +27,8 @@ _AUTHORITIES = {
 }
 # At most one implementation bears these conventions out.
 _UNCONFIRMED = ("fp8-tensor", "fp8-block-modelopt", "mxfp8-transformers", "ct-unpacked-int8")
+# The variants that a dialect has whenever its base does.
+_SHARED = ("", "shapes", "large", "ragged", "codes", "scales", "slices", "twice", "nan-codes", "scale-255")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +55,8 @@ class PackedCase(PackedHookCase):
     `is_feature`: only a subject that declares the scheme must take these layers.
     `is_unconfirmed`: only such a subject fails on a difference. `is_disputed`: none does.
     `is_sliced`: the subject also gets legal cuts of each layer. `is_repeated`: a second call follows each.
+    `is_excusable`: even such a subject may refuse outright. `form` is one of the scheme's other forms.
+    `passes_for_older`: a subject that does not declare the scheme may take it for one that it knows.
     """
 
     scheme: str
@@ -61,6 +66,9 @@ class PackedCase(PackedHookCase):
     is_disputed: bool = False
     is_sliced: bool = False
     is_repeated: bool = False
+    is_excusable: bool = False
+    passes_for_older: bool = False
+    form: str = ""
 
     @property
     def scheme_name(self) -> str:
@@ -68,7 +76,7 @@ class PackedCase(PackedHookCase):
 
     def layers(self) -> Iterator[PackedLayer]:
         """The inputs as plain data: each has `.tensors`, `.config`, `.expected()` and `.as_file()`."""
-        return iter(self.make(recipe_for(self.scheme)))
+        return iter(self.make(recipe_for(self.scheme, self.form)))
 
 
 def _variants(recipe: Recipe) -> Iterator[tuple[str, str, Make, str]]:
@@ -98,10 +106,10 @@ def _variants(recipe: Recipe) -> Iterator[tuple[str, str, Make, str]]:
         yield "zero-wrap", "disputed", samples.wrapping_zero_point, "a stored zero point of all ones."
     if recipe.is_a("ct-int"):
         yield "channels", "feature", samples.channels, "one scale a row, and rows that end inside a word."
-    if (is_integer or recipe.is_a("fp8-block", "bnb")) and recipe.scheme != "fp8-block-modelopt":
+    if (is_integer or recipe.is_a("fp8-block", "bnb")) and recipe.base != "fp8-block-modelopt":
         yield "block-sizes", "required", samples.block_sizes, "other sizes of block or group."
     if recipe.is_a("fp8-block-ue8m0") or not (
-        recipe.scale_type.startswith("F8") or "modelopt" in recipe.scheme
+        recipe.scale_type.startswith("F8") or "modelopt" in recipe.base
     ):
         yield "scale-types", "feature", samples.scale_types, "the other dtypes that scales come in."
     if recipe.is_a("fp8-block-ue8m0"):
@@ -111,30 +119,46 @@ def _variants(recipe: Recipe) -> Iterator[tuple[str, str, Make, str]]:
         yield "storage", "feature", samples.code_storage, "the same bytes under the label of a float dtype."
     if recipe.is_a("fp8-tensor", "nvfp4"):
         yield "input-scale", "feature", samples.input_scale, "an activation scale, which plays no part."
-    if recipe.scheme == "mxfp4-gptoss":
+    if recipe.is_a("mxfp8-modelopt", "mxfp8-transformers"):
+        yield "partial-group", "excusable", samples.partial_group, "rows whose last group is partial."
+    if recipe.is_a("mxfp4-gptoss"):
         yield "experts", "required", samples.experts, "stacks of one, three and five experts."
         yield "names", "feature", samples.other_names, "down_proj_blocks, and the original naming."
-    elif recipe.is_a("mlx", "ct-int") or recipe.scheme in ("fp8-block", "fp8-block-ue8m0"):
+    elif recipe.is_a("mlx", "ct-int") or recipe.base in ("fp8-block", "fp8-block-ue8m0"):
         yield "experts", "either", samples.experts, "stacks of experts, which a subject may refuse."
 
 
+def _scheme_variants(scheme: str) -> Iterator[tuple[str, str, Make, str]]:
+    variants, dialect = _variants(recipe_for(scheme)), DIALECTS.get(scheme)
+    if not dialect:
+        yield from variants
+        return
+    yield from (variant for variant in variants if variant[0] in (*_SHARED, *dialect.variants))
+    for form in dialect.others:
+        yield form, "form", samples.basic, f"its form `{form}`, which a subject may refuse."
+
+
 def _register(scheme: str) -> None:
-    rule = f"packed.{scheme}"
-    authority = next(text for word, text in _AUTHORITIES.items() if word in scheme.split("-"))
-    for variant, kind, make, summary in _variants(recipe_for(scheme)):
+    rule, dialect = f"packed.{scheme}", DIALECTS.get(scheme)
+    by_word = (text for word, text in _AUTHORITIES.items() if word in scheme.split("-"))
+    authority = dialect.authority if dialect else next(by_word)
+    for variant, kind, make, summary in _scheme_variants(scheme):
         case = PackedCase(
             id=f"{rule}/{variant}" if variant else rule,
-            verdict=Verdict.EITHER if kind in ("either", "disputed") else Verdict.OPTIONAL,
+            verdict=Verdict.EITHER if kind in ("either", "disputed", "form") else Verdict.OPTIONAL,
             authority=f"sound readers disagree; {authority}" if kind == "disputed" else authority,
             summary=f"{scheme}: {summary}",
             twin=rule if variant else None,
             scheme=scheme,
             make=make,
-            is_feature=kind == "feature",
+            is_feature=kind in ("feature", "excusable"),
             is_unconfirmed=scheme in _UNCONFIRMED or kind == "unconfirmed",
             is_disputed=kind == "disputed",
             is_sliced=kind == "sliced",
             is_repeated=kind == "repeated",
+            is_excusable=kind == "excusable",
+            passes_for_older=bool(dialect and dialect.passes_for_older),
+            form=variant if kind == "form" else "",
         )
         register(case)
 

@@ -22,12 +22,12 @@ _CT_FORMATS = {
 }
 
 
-def config_of(recipe: Recipe) -> dict[str, Any]:
-    words, group = recipe.scheme.split("-"), recipe.block[1] or -1
+def base_config(recipe: Recipe) -> dict[str, Any]:
+    words, group = recipe.base.split("-"), recipe.block[1] or -1
     if "ct" in words:
         return _compressed_tensors(recipe)
     if "modelopt" in words:
-        return {"quant_method": "modelopt", "quant_algo": _MODELOPT[recipe.scheme]}
+        return {"quant_method": "modelopt", "quant_algo": _MODELOPT[recipe.base]}
     if recipe.is_a("mlx"):
         return {"group_size": group, "bits": recipe.bits, "mode": words[1]}
     if recipe.is_a("gptq"):
@@ -79,4 +79,76 @@ def _compressed_tensors(recipe: Recipe) -> dict[str, Any]:
         "quantization_status": "compressed",
         "ignore": ["lm_head"],
         "config_groups": {"group_0": {"targets": ["Linear"], "weights": weights}},
+    }
+
+
+def _granularity(recipe: Recipe) -> str:
+    height, width = recipe.block
+    if width:
+        return "group" if height == 1 else "block"
+    return "channel" if height else "tensor"
+
+
+def gptqmodel_fp8(recipe: Recipe) -> dict[str, Any]:
+    config = {
+        **dict.fromkeys(("quant_method", "method"), "fp8"),
+        "bits": 8,
+        "format": DTYPES[str(recipe.code_type)].array,
+        "weight_scale_semantics": "inverse",
+        "weight_scale_method": _granularity(recipe).replace("channel", "row"),
+    }
+    return config | ({"weight_block_size": list(recipe.block)} if all(recipe.block) else {})
+
+
+def mistral(recipe: Recipe) -> dict[str, Any]:
+    blocks = {"qscheme_weight": "BLOCK", "block_size_out": recipe.block[0], "block_size_in": recipe.block[1]}
+    return {"qformat_weight": "fp8_e4m3", **(blocks if all(recipe.block) else {})}
+
+
+def torchao(recipe: Recipe) -> dict[str, Any]:
+    kind = "Float8" if recipe.code_type else "Intx" if recipe.asymmetric else "Int8"
+    granularity = {
+        "tensor": {"_type": "PerTensor", "_data": {}},
+        "channel": {"_type": "PerRow", "_data": {"dim": -1}},
+    }.get(_granularity(recipe), {"_type": "PerGroup", "_data": {"group_size": recipe.block[1]}})
+    chosen = {"_type": f"{kind}WeightOnlyConfig", "_version": 2, "_data": {"granularity": granularity}}
+    return {"quant_method": "torchao", "quant_type": {"default": chosen}}
+
+
+def quark(recipe: Recipe) -> dict[str, Any]:
+    granularity = _granularity(recipe)
+    integers = "uint4" if recipe.bits == 4 else "int8"
+    weight = {
+        "dtype": {"F8_E4M3": "fp8_e4m3", "F4": "fp4"}.get(str(recipe.code_type), integers),
+        "qscheme": f"per_{granularity}",
+        "ch_axis": {"channel": 0, "group": -1}.get(granularity),
+        "group_size": recipe.block[1] if granularity == "group" else None,
+        "block_size": list(recipe.block) if granularity == "block" else None,
+        "scale_format": "e8m0" if recipe.scale_type == "F8_E8M0" else None,
+        "symmetric": not recipe.asymmetric,
+        "is_dynamic": False,
+    }
+    return {
+        "quant_method": "quark",
+        "global_quant_config": {
+            "weight": weight,
+            "bias": None,
+            "input_tensors": None,
+            "output_tensors": None,
+        },
+        "layer_quant_config": {},
+        "exclude": ["lm_head"],
+        "export": {"pack_method": "reorder", "weight_format": "real_quantized"},
+    }
+
+
+def autoround(recipe: Recipe) -> dict[str, Any]:
+    packing = ":auto_awq" if recipe.is_a("awq") else ":auto_gptq" if recipe.is_a("gptq-v1") else ""
+    return {
+        "quant_method": "auto-round",
+        "packing_format": f"auto_round{packing}",
+        "data_type": "int",
+        "bits": recipe.bits,
+        "group_size": recipe.block[1] or -1,
+        "sym": not recipe.asymmetric,
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.generators.packed.configs import config_of
+from tensorproof.generators.packed.dialects import in_dialect
 from tensorproof.generators.packed.recipes import BNB_TABLES, Recipe
 from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.reference.blocks.terms import Array
@@ -19,6 +19,8 @@ from tensorproof.reference.plain import numpy_type
 from tensorproof.reference.tensors import Tensor
 
 NESTED_BLOCK = 256
+# The largest E2M1 value times the largest E4M3 value.
+NVFP4_RANGE = 6 * 448
 # The output that each nibble of an AWQ word holds.
 _AWQ_OUTPUTS = [0, 2, 4, 6, 1, 3, 5, 7]
 
@@ -57,14 +59,15 @@ class Numbers:
     """Unpacked contents. `fields` are unsigned, in the weight's shape; the others lie on the recipe's grid.
 
     `scales` and `biases` are float32 values that their type holds. `zeros` are the fields that stand
-    for 0. `nested` has the codes, scales and offset of doubly quantized scales.
+    for 0. `nested` has the codes, scales and offset of doubly quantized scales. An array of global scales
+    has one for each expert and projection.
     """
 
     fields: Array
     scales: Array
     zeros: Array | None = None
     biases: Array | None = None
-    global_scale: float = 1.0
+    global_scale: float | Array = 1.0
     groups: Array | None = None
     nested: tuple[Array, Array, float] | None = None
 
@@ -93,14 +96,24 @@ def assemble(recipe: Recipe, numbers: Numbers, label: str = "") -> PackedLayer:
         }
         if numbers.biases is not None:
             arrays["biases"] = numbers.biases.astype(numpy_type(recipe.scale_type))
+        if recipe.has_global_scale:
+            arrays["global_scale"] = _global_scales(recipe, numbers)[..., 0] * np.float32(NVFP4_RANGE)
     elif recipe.is_a("ct"):
         arrays = _compressed_integers(recipe, numbers)
     else:
         arrays = _four_bit_floats(recipe, numbers) if recipe.bits == 4 else _fp8(recipe, numbers)
     if recipe.input_scale:
-        name = "input_global_scale" if recipe.scheme == "nvfp4-ct" else "input_scale"
-        arrays[name] = np.full((1,) if recipe.scheme.endswith("ct") else (), 0.3, np.float32)
-    return PackedLayer({name: as_tensor(array) for name, array in arrays.items()}, config_of(recipe), label)
+        name = "input_global_scale" if recipe.base == "nvfp4-ct" else "input_scale"
+        arrays[name] = np.full((1,) if recipe.base.endswith("ct") else (), 0.3, np.float32)
+    arrays, config = in_dialect(recipe, arrays)
+    return PackedLayer({name: as_tensor(np.asarray(array)) for name, array in arrays.items()}, config, label)
+
+
+def _global_scales(recipe: Recipe, numbers: Numbers) -> Array:
+    """With a last axis of projections."""
+    *stack, outputs, _ = numbers.fields.shape
+    shape = (*stack, recipe.runs(outputs)) if recipe.fused else (1,)
+    return np.broadcast_to(np.asarray(numbers.global_scale, np.float32), shape)
 
 
 def _scales(recipe: Recipe, numbers: Numbers) -> Array:
@@ -112,23 +125,23 @@ def _scales(recipe: Recipe, numbers: Numbers) -> Array:
 def _fp8(recipe: Recipe, numbers: Numbers) -> dict[str, Array]:
     scales, name = _scales(recipe, numbers), "weight_scale"
     if recipe.is_a("fp8-tensor"):
-        scales = scales[..., 0] if recipe.scheme.endswith("ct") else scales[..., 0, 0]
-    elif recipe.scheme == "fp8-block-modelopt":
+        scales = scales[..., 0] if recipe.base.endswith("ct") else scales[..., 0, 0]
+    elif recipe.base == "fp8-block-modelopt":
         scales = scales[..., None, :, None]
-    elif not recipe.scheme.endswith(("ct", "modelopt")):
+    elif not recipe.base.endswith(("ct", "modelopt")):
         name = "weight_scale_inv"
     return {"weight": numbers.fields.view(numpy_type(str(recipe.code_type))), name: scales}
 
 
 def _four_bit_floats(recipe: Recipe, numbers: Numbers) -> dict[str, Array]:
     codes, scales = pack_fields(numbers.fields, 4, "U8"), _scales(recipe, numbers)
-    wide = np.array(numbers.global_scale, np.float32)
-    if recipe.scheme == "mxfp4-gptoss":
+    wide = _global_scales(recipe, numbers)
+    if recipe.base == "mxfp4-gptoss":
         return {f"{recipe.stem}blocks": codes.reshape(*scales.shape, 16), f"{recipe.stem}scales": scales}
-    if recipe.scheme == "nvfp4-modelopt":
-        return {"weight": codes, "weight_scale": scales, "weight_scale_2": wide}
+    if recipe.base == "nvfp4-modelopt":
+        return {"weight": codes, "weight_scale": scales, "weight_scale_2": wide[..., 0]}
     arrays = {"weight_packed": codes, "weight_scale": scales}
-    return arrays | ({"weight_global_scale": wide.reshape(1)} if recipe.is_a("nvfp4") else {})
+    return arrays | ({"weight_global_scale": wide} if recipe.is_a("nvfp4") else {})
 
 
 def _transposed(recipe: Recipe, numbers: Numbers) -> dict[str, Array]:
@@ -163,7 +176,7 @@ def _compressed_integers(recipe: Recipe, numbers: Numbers) -> dict[str, Array]:
 
 
 def _bitsandbytes(recipe: Recipe, numbers: Numbers) -> dict[str, Array]:
-    table, kind = BNB_TABLES[recipe.scheme], recipe.scheme.removeprefix("bnb-")
+    table, kind = BNB_TABLES[recipe.base], recipe.base.removeprefix("bnb-")
     fields = np.pad(numbers.fields.ravel(), (0, numbers.fields.size % 2), constant_values=abs(table).argmin())
     codes = (fields[::2] << 4 | fields[1::2]).view(numpy_type(recipe.code_storage or "U8"))
     arrays = {"weight": codes[:, None], "weight.absmax": numbers.scales.ravel(), "weight.quant_map": table}

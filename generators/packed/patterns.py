@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from tensorproof.generators.contents import random_words, stream
+from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.generators.packed.layers import NESTED_BLOCK, Numbers, PackedLayer, assemble
-from tensorproof.generators.packed.recipes import Recipe, recipe_for
+from tensorproof.generators.packed.recipes import Recipe
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.plain import rounded
 
@@ -17,9 +18,9 @@ _BINADES = 7
 
 
 def random_layer(scheme: str, shape: Sequence[int], label: str = "", **settings: Any) -> PackedLayer:
-    """A layer of random codes, the same on every platform. `settings` are fields of `Recipe`."""
+    """A layer of random codes, the same on every platform. `settings` are those of `recipe_for`."""
     recipe = recipe_for(scheme, **settings)
-    return assemble(recipe, random_numbers(recipe, tuple(shape), label), label)
+    return assemble(recipe, random_numbers(recipe, recipe.stacked(tuple(shape), 1), label), label)
 
 
 def finite_codes(recipe: Recipe) -> Array:
@@ -55,9 +56,10 @@ def random_numbers(recipe: Recipe, shape: tuple[int, ...], label: str) -> Number
     elif recipe.table is None:
         choices = zero_points(recipe) if recipe.asymmetric else np.array([2 ** (recipe.bits - 1)])
         details["zeros"] = _pick(f"{label} zeros", choices, grid)
-    if recipe.is_a("nvfp4"):
-        exponent = 11 if recipe.scheme == "nvfp4-ct" else -12
-        details["global_scale"] = spread_floats(f"{label} global", (1,), exponent, "F32", binades=2).item()
+    if recipe.has_global_scale:
+        exponent = 11 if recipe.is_a("nvfp4-ct") else -12
+        count = (*shape[:-2], recipe.runs(shape[-2])) if recipe.fused else (1,)
+        details["global_scale"] = spread_floats(f"{label} global", count, exponent, "F32", binades=2)
     if recipe.act_order:
         details["groups"] = shuffled_groups(recipe, shape[-1], label)
     if recipe.double_quant:

@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.generators.packed.layers import NESTED_BLOCK, Numbers, PackedLayer, assemble
+from tensorproof.generators.packed.dialects import recipe_for
+from tensorproof.generators.packed.layers import NESTED_BLOCK, NVFP4_RANGE, Numbers, PackedLayer, assemble
 from tensorproof.generators.packed.patterns import finite_codes, shuffled_groups, zero_points
-from tensorproof.generators.packed.recipes import Recipe, recipe_for
+from tensorproof.generators.packed.recipes import Recipe
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.tables import dynamic_table
 from tensorproof.reference.packed import read_layer
 from tensorproof.reference.plain import rounded
 
-# The largest E2M1 value times the largest E4M3 value.
-_NVFP4_RANGE = np.float32(6 * 448)
 _SMALLEST_SCALE = {"F16": 2.0**-24, "F8_E4M3": 2.0**-9}
 
 
@@ -24,6 +23,7 @@ def pack_weights(scheme: str, weights: Array, **settings: Any) -> PackedLayer:
     `settings` are fields of `Recipe`, such as `block=(1, 32)`, `act_order=True` or `double_quant=True`.
     """
     recipe, weights = recipe_for(scheme, **settings), np.asarray(weights, np.float32)
+    weights = weights.reshape(recipe.stacked(weights.shape, 1))
     _check(recipe, weights)
     groups = shuffled_groups(recipe, weights.shape[-1], scheme) if recipe.act_order else None
     owners = _owners(recipe, weights.shape, groups)
@@ -45,6 +45,7 @@ def _check(recipe: Recipe, weights: Array) -> None:
     word = 32 // np.gcd(32, recipe.bits)
     height = word if recipe.is_a("gptq", "awq") else 1
     width = word if recipe.is_a("gptq") else 1 if recipe.is_a("fp8", "bnb") else recipe.block[1] or 1
+    width = recipe.row_step or width
     if weights.shape[-2] % height or weights.shape[-1] % width:
         raise ValueError(f"{recipe.scheme} needs multiples of {height} x {width}, not {list(weights.shape)}")
 
@@ -55,7 +56,8 @@ def _owners(recipe: Recipe, shape: tuple[int, ...], groups: Array | None) -> Arr
         return np.arange(np.prod(shape)).reshape(shape) // recipe.block[1]
     grid = recipe.grid(shape)
     rows, columns = (np.arange(n) // (side or n) for n, side in zip(shape[-2:], recipe.block, strict=True))
-    return np.arange(np.prod(grid)).reshape(grid)[..., rows, :][..., columns if groups is None else groups]
+    owners = np.arange(np.prod(grid)).reshape(grid)[..., rows, :][..., columns if groups is None else groups]
+    return np.broadcast_to(owners, shape)
 
 
 def _storable(scales: Array, dtype: str) -> Array:
@@ -76,11 +78,15 @@ def _to_table(
 ) -> tuple[Array, dict[str, Any]]:
     table, codes, largest = recipe.table, finite_codes(recipe), np.maximum(-low, high)
     assert table is not None
-    wide = _storable(largest.max() / _NVFP4_RANGE, "F32") if recipe.is_a("nvfp4") else np.float32(1)
+    wide = (
+        _storable(largest.max() / np.float32(NVFP4_RANGE), "F32")
+        if recipe.has_global_scale
+        else np.float32(1)
+    )
     scales = _storable(
         largest / table[codes].max() / wide, "F32" if recipe.is_a("bnb") else recipe.scale_type
     )
-    details = {"scales": scales, "global_scale": float(1 / wide if recipe.scheme == "nvfp4-ct" else wide)}
+    details = {"scales": scales, "global_scale": float(1 / wide if recipe.is_a("nvfp4-ct") else wide)}
     if recipe.double_quant:
         offset = (scales.min() + scales.max()) / 2
         rest, starts = scales.ravel() - offset, np.arange(0, scales.size, NESTED_BLOCK)

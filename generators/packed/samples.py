@@ -31,7 +31,7 @@ def usual_shape(recipe: Recipe) -> Shape:
 def layer(recipe: Recipe, shape: Shape | None = None, note: str = "", **numbers: Any) -> PackedLayer:
     """Random contents, but for the given fields of `Numbers`."""
     shape = shape or usual_shape(recipe)
-    shape = (2, *shape) if recipe.scheme == "mxfp4-gptoss" and len(shape) == 2 else shape
+    shape = (2, *shape) if recipe.is_a("mxfp4-gptoss") and len(shape) == 2 else recipe.stacked(shape, 2)
     contents = random_numbers(recipe, shape, note)
     # A pattern is repeated or cut to the size that the layer needs.
     changes: dict[str, Any] = {
@@ -46,20 +46,20 @@ def basic(recipe: Recipe) -> Layers:
 
 
 def shapes(recipe: Recipe) -> Layers:
-    height, width = max(recipe.block[0], 32), recipe.block[1] or 32
+    height, width = max(recipe.block[0], 32), recipe.row_step or recipe.block[1] or 32
     for shape in ((256, 256), (12 * height, 2 * width), (height, 9 * width), (height, width)):
         yield layer(recipe, shape)
     yield layer(recipe, (height, width), "the same shape again")
 
 
 def large(recipe: Recipe) -> Layers:
-    yield layer(recipe, (256 if recipe.is_a("mxfp4-gptoss") else 512, 2176))
+    yield layer(recipe, (256 if recipe.is_a("mxfp4-gptoss") or recipe.is_stack else 512, 2176))
     # Longer than one pass of a kernel's threads; and for GPTQ, more groups than a byte can number.
     yield layer(recipe, (max(recipe.block[0], 32), 128 * (257 if recipe.is_a("gptq") else 129)))
 
 
 def ragged(recipe: Recipe) -> Layers:
-    width = recipe.block[1]
+    width = recipe.row_step or recipe.block[1]
     if recipe.is_a("fp8-block"):
         sides = [(192, 128), (128, 192), (130, 136), (576, 128), (257, 383), (5, 7)]
     elif recipe.is_a("bnb"):
@@ -74,6 +74,11 @@ def ragged(recipe: Recipe) -> Layers:
     else:
         sides = [(7, 3 * width or 45), (1, width or 33), (33, 5 * width or 101)]
     return (layer(recipe, shape) for shape in sides)
+
+
+def partial_group(recipe: Recipe) -> Layers:
+    """4,304 is the width of the feed-forward layers of SigLIP, which many vision models have."""
+    return (layer(recipe, shape) for shape in ((4, 4304), (33, 80), (7, 33)))
 
 
 def channels(recipe: Recipe) -> Layers:
@@ -109,7 +114,7 @@ def every_scale(recipe: Recipe) -> Layers:
     else:
         shape = (2048, 2048) if recipe.is_a("fp8-block-ue8m0") else (512, 384)
         yield layer(recipe, shape, scales=scales)
-    for exponent in (-30, -6, 0, 5, 20) if recipe.is_a("nvfp4") else ():
+    for exponent in (-30, -6, 0, 5, 20) if recipe.has_global_scale else ():
         wide = spread_floats("global", (1,), exponent, "F32", binades=2).item()
         yield layer(recipe, note=f"global scale {wide:g}", global_scale=wide)
 
@@ -214,7 +219,7 @@ def to_be_sliced(recipe: Recipe) -> Layers:
     yield layer(recipe, (384, 512) if recipe.is_a("fp8-block") else (96, 512))
     if recipe.is_a("bnb"):
         yield layer(replace(recipe, double_quant=True), (128, 512), "double quantization")
-    elif recipe.is_a("gptq"):
+    elif recipe.scheme.startswith("gptq-"):
         yield layer(replace(recipe, act_order=True), (96, 256), "activation order")
-    elif recipe.is_a("ct"):
+    elif recipe.is_a("ct") and recipe.scheme == recipe.base:
         yield layer(replace(recipe, asymmetric=True), (96, 256), "asymmetric")

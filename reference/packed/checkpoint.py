@@ -1,64 +1,70 @@
-"""Sorting the tensors of a checkpoint into packed layers and plain tensors."""
+"""A checkpoint as packed layers and plain tensors. What cannot be accounted for is refused."""
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tensorproof.reference.blocks.terms import Array
+import numpy as np
+
+from tensorproof.reference.chunking import StoredTensor
 from tensorproof.reference.mapped import StrPath
 from tensorproof.reference.models import read_model
-from tensorproof.reference.packed.arrays import as_array
-from tensorproof.reference.packed.configs import CONFIG_FILES, Config, config_for, find_config
-from tensorproof.reference.packed.detect import read_layer
-from tensorproof.reference.packed.given import InvalidLayer
+from tensorproof.reference.packed.configs import CONFIG_FILES, find_config
+from tensorproof.reference.packed.convention import Convention
+from tensorproof.reference.packed.conventions import comfy, gguf
+from tensorproof.reference.packed.detect import convention_of, read_fitting, unclaimed_error
+from tensorproof.reference.packed.given import Config, Fetch, Given, InvalidLayer, UnknownPacking
+from tensorproof.reference.packed.grouping import Group, gguf_groups, packed_groups
 from tensorproof.reference.packed.layer import Layer
+from tensorproof.reference.packed.names import foreign_convention
 from tensorproof.reference.parts import Model
+from tensorproof.reference.shards import SINGLE
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 
-# Names that only a packed layer has.
-_TELLING = (
-    r"qweight|qzeros|weight_(?:packed|scale|scale_inv|scale_2|global_scale|zero_point|shape|g_idx)"
-    r"|weight\.(?:absmax|quant_map|nested_absmax|nested_quant_map|quant_state\.bitsandbytes__\w+)"
-)
-_MEMBER = re.compile(
-    rf"(.*\.)?((?P<telling>{_TELLING})|weight|scales|biases|g_idx|input_scale|input_global_scale)", re.DOTALL
-)
-_EXPERTS = re.compile(r"(.*\.)?([^.]+)[._](?:blocks|scales)", re.DOTALL)
-# The tensors whose values `read_layer` looks at.
-_INSPECTED = ("g_idx", "weight_shape", "__nf4", "__fp4")
+# In these, a tensor named `scale` is a learned parameter, though llama.cpp applies it as it does any other.
+_LEARNED_SCALES = ("gemma4", "talkie")
+_NO_CONFIG = "but no config.json beside them gives the scheme in a quantization_config"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StoredLayer:
-    """`name` is that of the decoded weight. `tensors` go by their names without the module's."""
+    """`name` is that of the decoded weight. `tensors` go by the names that `dequantize_packed` takes."""
 
-    name: str
-    module: str
+    group: Group
     tensors: Mapping[str, Tensor]
-    config: Config | None
+    # None if the checkpoint has no config.
+    convention: Convention | None
+    configs: Sequence[Config]
 
-    def read(self, fetch: Callable[[Array], Array] = lambda array: array) -> Layer:
+    @property
+    def name(self) -> str:
+        return self.group.name
+
+    def read(self, fetch: Fetch = np.asarray) -> Layer:
         """Raises `InvalidLayer`, naming the layer."""
         try:
-            if self.config is None:
-                raise InvalidLayer(
-                    f"{brief(list(self.tensors))} are packed, but no config.json beside them gives the scheme"
-                    " in a quantization_config"
-                )
-            inspected = {
-                name: fetch(as_array(it)) for name, it in self.tensors.items() if name.endswith(_INSPECTED)
-            }
-            return read_layer({**self.tensors, **inspected}, config_for(self.config, self.module))
-        except ValueError as error:
-            raise InvalidLayer(f"layer {brief(self.module or self.name)}: {error}") from None
+            return self._read(fetch)
+        except InvalidLayer as error:
+            raise type(error)(f"layer {brief(self.group.module or self.name)}: {error}") from None
+
+    def _read(self, fetch: Fetch) -> Layer:
+        if self.convention is None:
+            names = self.group.names
+            foreign = foreign_convention(names)
+            reason = f"as {foreign} packs, which is not covered" if foreign else _NO_CONFIG
+            raise UnknownPacking(f"{brief(names)} look packed, {reason}")
+        if "weight" in self.tensors and self.tensors.keys() & {"qweight", "weight_packed"}:
+            raise InvalidLayer("it is stored both packed and plain")
+        layer = read_fitting(Given(self.tensors, fetch), self.convention, self.configs)
+        if self.group.strays:
+            raise unclaimed_error(self.group.strays, layer)
+        return layer
 
 
 @dataclass(frozen=True)
 class PackedCheckpoint:
-    """`files` are all that were read. A GGUF model has only plain tensors."""
+    """`files` are all that were read."""
 
     model: Model
     files: tuple[Path, ...]
@@ -68,60 +74,73 @@ class PackedCheckpoint:
 
 def read_checkpoint(path: StrPath) -> PackedCheckpoint:
     """Read a folder, or a file with its config.json beside it. Layers are checked only when read."""
-    path, model = Path(path), read_model(path)
-    folder, plain = path if path.is_dir() else path.parent, dict(model.checkpoint.tensors)
+    return checkpoint_of(read_model(path), Path(path))
+
+
+def checkpoint_of(model: Model, path: Path) -> PackedCheckpoint:
+    """`path` is the folder, index or file that the model was read from."""
+    folder, markers = path if path.is_dir() else path.parent, []
     files = [*(part.path for part in model.parts), *([model.index] if model.index else [])]
     if model.format == "gguf":
-        return PackedCheckpoint(model, tuple(files), (), plain)
-    config = find_config(model, folder)
-    layers = [
-        StoredLayer(name, module, {short: plain.pop(full) for short, full in members.items()}, config)
-        for name, module, members in _groups(model.checkpoint.tensors, config is not None)
-    ]
+        layers = list(_gguf_layers(model))
+    else:
+        layers = _safetensors_layers(model, folder, _is_whole_model(path, model))
+        markers = comfy.markers(model.checkpoint)
+        files += [folder / name for name in CONFIG_FILES if (folder / name).exists()]
+    packed = {*markers, *(name for layer in layers for name in layer.group.names)}
+    plain = {name: tensor for name, tensor in model.tensors.items() if name not in packed}
     if clash := next((layer.name for layer in layers if layer.name in plain), None):
         raise InvalidLayer(f"{brief(clash)} is stored both packed and plain")
-    files += [folder / name for name in CONFIG_FILES if (folder / name).exists()]
     return PackedCheckpoint(model, tuple(files), tuple(layers), plain)
 
 
-def _groups(tensors: Mapping[str, Tensor], has_config: bool) -> list[tuple[str, str, dict[str, str]]]:
-    """For each layer: the weight's name, the module, and the full name of each member."""
-    groups: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    packed = set()
-    for name in tensors:
-        key, short, is_telling = _membership(name, tensors, has_config)
-        groups[key][short] = name
-        if is_telling:
-            packed.add(key)
-    for (weight, _), members in groups.items():
-        if "weight" in members and members.keys() & {"qweight", "weight_packed"}:
-            raise InvalidLayer(f"{brief(weight)} is stored both packed and plain")
-    return [(*key, members) for key, members in groups.items() if key in packed]
+def _is_whole_model(path: Path, model: Model) -> bool:
+    """One shard or an adapter may well have no layer that the folder's config describes."""
+    if path.is_dir() or model.index or path.name == SINGLE:
+        return True
+    return all(other == path for other in path.parent.glob("*.safetensors"))
 
 
-def _membership(
-    name: str, tensors: Mapping[str, Tensor], has_config: bool
-) -> tuple[tuple[str, str], str, bool]:
-    """The layer that the tensor would belong to, its name there, and whether it marks a packed layer."""
-    dtype, is_matrix = tensors[name].dtype, len(tensors[name].shape) > 1
-    if (match := _EXPERTS.fullmatch(name)) and dtype in ("U8", "F8_E8M0") and is_matrix:
-        prefix, stem = match[1] or "", match[2]
-        # MLX has byte scales too, beside a weight.
-        if f"{prefix}{stem}.weight" not in tensors:
-            return (prefix + stem, prefix[:-1]), name.removeprefix(prefix), True
-    if match := _MEMBER.fullmatch(name):
-        prefix, short = match[1] or "", match[2]
-        is_quantized = has_config or f"{prefix}scales" in tensors
-        holds_codes = short == "weight" and is_quantized and dtype.startswith(("F8", "F4", "U", "I8"))
-        lacks_codes = (
-            short == "biases"
-            and has_config
-            and f"{prefix}scales" in tensors
-            and f"{prefix}weight" not in tensors
+def _safetensors_layers(model: Model, folder: Path, is_whole_model: bool) -> list[StoredLayer]:
+    config, markers = find_config(model.checkpoint, folder), comfy.markers(model.checkpoint)
+    tensors = {name: tensor for name, tensor in model.tensors.items() if name not in markers}
+    groups = packed_groups(tensors, config is not None)
+    if config is None:
+        return [
+            StoredLayer(group=group, tensors=group.of(tensors), convention=None, configs=())
+            for group in groups
+        ]
+    names = [name for group in groups for name in group.names]
+    try:
+        convention = convention_of(config)
+    except UnknownPacking as error:
+        raise UnknownPacking(f"{brief(names or list(tensors))} cannot be decoded: {error}") from None
+    if not groups and is_whole_model:
+        found = f"the config {brief(dict(config))} says that the model is quantized"
+        raise UnknownPacking(f"{found}, but no layer of that kind is among {brief(list(tensors))}")
+    overrides = convention.overrides(config)
+    return [
+        StoredLayer(
+            group=group,
+            tensors=group.of(tensors),
+            convention=convention,
+            configs=overrides.for_module(*group.paths),
         )
-        return (f"{prefix}weight", prefix[:-1]), short, bool(match["telling"]) or holds_codes or lacks_codes
-    # Fused experts are a parameter of any name, with that name and `_scale_inv` for their scales.
-    stem = name.removesuffix("_scale_inv")
-    if stem in tensors and f"{stem}_scale_inv" in tensors:
-        return (stem, stem), "weight" + name.removeprefix(stem), True
-    return (name, name), "weight", has_config and dtype == "F8_E4M3" and is_matrix
+        for group in groups
+    ]
+
+
+def _gguf_layers(model: Model) -> Iterator[StoredLayer]:
+    architecture = model.parts[0].reading.metadata.get("general.architecture")
+    for group in gguf_groups(model.tensors, gguf.SCALED_TYPES):
+        tensors = group.of(model.tensors)
+        weight = tensors["weight"]
+        if architecture in _LEARNED_SCALES and weight.dtype not in ("NVFP4", "F8_E4M3") and not group.strays:
+            continue
+        if weight.byteorder != "little":
+            raise UnknownPacking(f"{brief(group.names)} are big-endian, and such layers are not covered")
+        rows = Tensor("U8", StoredTensor.of(weight).rows.shape, weight.data)
+        config = {"quant_method": "gguf", "dtype": weight.dtype}
+        yield StoredLayer(
+            group=group, tensors=tensors | {"weight": rows}, convention=gguf.GGUF, configs=[config]
+        )

@@ -1,5 +1,6 @@
 """Streaming a GGUF model or a packed checkpoint to plain floats, within a memory budget."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -50,14 +51,20 @@ class Conversion:
     def __init__(self, path: StrPath, dtype: str, budget: int, only: Sequence[str] = ()) -> None:
         self._checkpoint = checkpoint = read_checkpoint(path)
         self._fetch, self._dtype, self._budget = Fetcher(checkpoint.model), dtype, budget
-        # How many finite values `dtype` could not hold.
-        self.overflows = 0
+        # By tensor: how many finite values `dtype` could not hold, and how many decode to NaN or infinity.
+        self.overflows, self.non_finite = Counter[str](), Counter[str]()
         layers = {layer.name: layer for layer in checkpoint.layers}
+        chosen = _chosen([*layers, *checkpoint.plain], only)
+        # A square stack of experts does not show the order of its axes, but its neighbour does.
+        names, modules = set(chosen), {layers[name].group.module for name in chosen if name in layers}
+        for layer in checkpoint.layers:
+            if layer.name not in names and layer.group.module in modules:
+                layer.read(self._fetch)
         self._jobs = {
             name: self._decoding(name, partial(layers[name].read, self._fetch))
             if name in layers
             else self._plain(name, checkpoint.plain[name])
-            for name in _chosen([*layers, *checkpoint.plain], only)
+            for name in chosen
         }
 
     def __len__(self) -> int:
@@ -80,7 +87,7 @@ class Conversion:
     ) -> None:
         """`advance` is told the size of each chunk that was written."""
         streams = {
-            name: Streamed(job.dtype, job.shape, self._pieces(job, advance))
+            name: Streamed(job.dtype, job.shape, self._pieces(name, job, advance))
             for name, job in self._jobs.items()
         }
         save_safetensors(out, streams, {"format": "pt", **(metadata or {})})
@@ -108,23 +115,39 @@ class Conversion:
         except CantChunk as error:
             raise CantChunk(f"tensor {brief(name)}: {error}") from None
 
-    def _pieces(self, job: _Job, advance: Callable[[int], object]) -> Iterator[Array]:
+    def _pieces(self, name: str, job: _Job, advance: Callable[[int], object]) -> Iterator[Array]:
         for _, chunk in job.plan.chunks(job.source()):
             if job.is_copied and isinstance(chunk, StoredTensor):
-                yield chunk.fetched(self._fetch).little_endian()
+                yield from self._copied(name, job.dtype, chunk.fetched(self._fetch).little_endian())
             else:
-                yield from self._cast(chunk.fetched(self._fetch).decode().reshape(-1))
+                yield from self._cast(name, chunk.fetched(self._fetch).decode().reshape(-1))
             advance(DTYPES[job.dtype].stored_bytes(chunk.shape))
 
-    def _cast(self, values: Array) -> Iterator[Array]:
+    def _copied(self, name: str, dtype: str, data: Array) -> Iterator[Array]:
+        if DTYPES[dtype].kind in ("float", "complex"):
+            for piece in _in_pieces(data.reshape(-1).view(numpy_type(dtype))):
+                self.non_finite[name] += _count_non_finite(piece)
+        yield data
+
+    def _cast(self, name: str, values: Array) -> Iterator[Array]:
         target = numpy_type(self._dtype)
-        for start in range(0, len(values), _PIECE_ELEMENTS):
-            piece = values[start : start + _PIECE_ELEMENTS]
+        for piece in _in_pieces(values):
             with np.errstate(all="ignore"):
                 cast = piece.astype(target)
-                if target != piece.dtype and not np.abs(piece).max() < 65504:
-                    self.overflows += int(np.count_nonzero(np.isinf(cast) & np.isfinite(piece)))
+                # Every target holds what is below the largest F16.
+                if not np.abs(piece).max() < 65504:
+                    self.non_finite[name] += (before := _count_non_finite(piece))
+                    self.overflows[name] += _count_non_finite(cast) - before
             yield cast
+
+
+def _in_pieces(values: Array) -> Iterator[Array]:
+    return (values[start : start + _PIECE_ELEMENTS] for start in range(0, len(values), _PIECE_ELEMENTS))
+
+
+def _count_non_finite(values: Array) -> int:
+    with np.errstate(all="ignore"):
+        return values.size - int(np.count_nonzero(np.isfinite(values)))
 
 
 def _chosen(names: list[str], globs: Sequence[str]) -> list[str]:

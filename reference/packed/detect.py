@@ -1,53 +1,97 @@
-"""From a config to the reader of its scheme."""
+"""From a config to its convention, and from that to a layer in which every tensor is accounted for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.packed.bitsandbytes import read_bitsandbytes
-from tensorproof.reference.packed.compressed import read_compressed
-from tensorproof.reference.packed.floats import read_fp8, read_gptoss, read_modelopt, read_mxfp8
-from tensorproof.reference.packed.given import Given, InvalidLayer
+from tensorproof.reference.packed.convention import Convention
+from tensorproof.reference.packed.conventions import CONVENTIONS
+from tensorproof.reference.packed.given import Config, Given, InvalidLayer, Settings, UnknownPacking
 from tensorproof.reference.packed.grids import GridLayer
-from tensorproof.reference.packed.integers import read_awq, read_gptq, read_mlx
 from tensorproof.reference.packed.layer import Layer
+from tensorproof.reference.packed.names import is_bystander
+from tensorproof.reference.text import brief
 
-_READERS: dict[str, Callable[[Given], Layer]] = {
-    "fp8": read_fp8,
-    "mxfp8": read_mxfp8,
-    "mxfp4": read_gptoss,
-    "modelopt": read_modelopt,
-    "compressed-tensors": read_compressed,
-    "bitsandbytes": read_bitsandbytes,
-    "gptq": read_gptq,
-    "awq": read_awq,
-}
-# What tells the method of a config that has no quant_method.
-_MARKERS = {"quant_algo": "modelopt", "load_in_4bit": "bitsandbytes"}
-# No writer of these leaves a partial group, so one means that the codes were cut.
-_WHOLE_GROUPS = ("nvfp4", "mxfp4", "mxfp8-ct", "mxfp8-modelopt", "mlx", "awq")
+METHODS = tuple(dict.fromkeys(method for convention in CONVENTIONS for method in convention.methods))
+# In any convention, these scale the activations.
+_ACTIVATIONS = ("input_scale", "input_global_scale")
+# So many distinct reasons are given when no config fits.
+_REASONS = 4
+
+
+def convention_of(config: Config) -> Convention:
+    """Raises `UnknownPacking`."""
+    settings = Settings(config)
+
+    def is_marked(convention: Convention) -> bool:
+        return any(key in config for key in convention.markers)
+
+    if settings.get("quant_method") is None:
+        # What only tells two conventions of one method apart names neither.
+        marked = (found for found in CONVENTIONS if is_marked(found) and "fp8" not in found.methods)
+        if convention := next(marked, None):
+            return convention
+    try:
+        method = settings.choice("quant_method", METHODS)
+    except InvalidLayer as error:
+        raise UnknownPacking(str(error)) from None
+    named = [convention for convention in CONVENTIONS if method in convention.methods]
+    return next(filter(is_marked, named), named[0])
 
 
 def read_layer(tensors: Mapping[str, Any], config: Mapping[str, Any]) -> Layer:
     """Check a layer without decoding it. Takes what `dequantize_packed` takes; raises `InvalidLayer`."""
-    layer = _read(tensors, config)
-    if isinstance(layer, GridLayer) and layer.scheme.startswith(_WHOLE_GROUPS):
-        codes, scale, inputs = layer.parts["codes"], layer.parts["scale"], layer.shape[-1]
-        if inputs % (width := scale.layout.block[1] or inputs):
-            found = f"tensor {codes.name!r} holds {inputs:,} inputs"
-            raise InvalidLayer(f"{found}, which do not fill the groups of {width:,} in {scale.name!r}")
+    given = Given(tensors)
+    if not Settings(config).values and any(str(name).endswith(".blocks") for name in tensors):
+        config = {"quant_method": "mxfp4"}
+    convention = convention_of(config)
+    return read_fitting(given, convention, convention.overrides(config).all)
+
+
+def read_fitting(given: Given, convention: Convention, configs: Sequence[Config]) -> Layer:
+    """Read the layer under the one of these configs that its tensors fit."""
+    fitting, reasons = [], []
+    for config in configs:
+        attempt = given.under(config)
+        convention.members.check(attempt.config)
+        try:
+            fitting.append((convention.read(attempt), attempt.settled))
+        except UnknownPacking:
+            raise
+        except InvalidLayer as error:
+            reasons.append(str(error))
+    if not fitting:
+        listed = "; ".join(list(dict.fromkeys(reasons))[:_REASONS])
+        raise InvalidLayer(
+            listed if len(reasons) == 1 else f"the tensors fit no config group or override: {listed}"
+        )
+    if len(readings := {_reading(layer) for layer, _ in fitting}) > 1:
+        schemes = sorted(layer.base for layer, _ in fitting)
+        found = f"the tensors fit {len(readings)} config groups or overrides, as {brief(schemes)}"
+        raise InvalidLayer(f"{found}; keep only the layer's")
+    layer, settled = fitting[0]
+    claimed = {*layer.tensors(), *settled, *convention.activations, *_ACTIVATIONS}
+    if unclaimed := [name for name in given.arrays if name not in claimed and not is_bystander(str(name))]:
+        raise unclaimed_error(unclaimed, layer)
     return layer
 
 
-def _read(tensors: Mapping[str, Any], config: Mapping[str, Any]) -> Layer:
-    given = Given(tensors, config)
-    implied = next((method for key, method in _MARKERS.items() if key in config), None)
-    if given.config.get("quant_method", implied) is None:
-        if "bits" in config or "mode" in config:
-            return read_mlx(given)
-        if any(str(name).endswith(".blocks") for name in tensors):
-            return read_gptoss(given)
-    return _READERS[given.config.choice("quant_method", _READERS, implied)](given)
+def unclaimed_error(names: Sequence[str], layer: Layer) -> UnknownPacking:
+    return UnknownPacking(
+        f"{layer.scheme} has no place for {brief(list(names))}, which may change the values"
+    )
+
+
+def _reading(layer: Layer) -> tuple[object, ...]:
+    """What is equal in two layers of the same tensors that decode alike."""
+    if not isinstance(layer, GridLayer):
+        return layer.base, layer.shape
+    blocks = [
+        min(side or extent, extent)
+        for part in layer.parts.values()
+        for side, extent in zip(part.layout.block, layer.shape[-2:], strict=True)
+    ]
+    return layer.scheme, layer.base, layer.shape, layer.formula, *layer.parts, *blocks
 
 
 def dequantize_packed(tensors: Mapping[str, Any], config: Mapping[str, Any]) -> Array:

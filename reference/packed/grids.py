@@ -12,24 +12,35 @@ from tensorproof.reference.chunking import with_extent
 from tensorproof.reference.packed.arrays import dtype_of
 from tensorproof.reference.packed.given import FLOATS
 from tensorproof.reference.packed.layer import Factors, Layer
-from tensorproof.reference.packed.parts import INPUTS, OUTPUTS, WHOLE, Part
+from tensorproof.reference.packed.parts import INPUTS, OUTPUTS, WHOLE, Part, Runs, Shape
 from tensorproof.reference.text import brief
+
+
+@dataclass(frozen=True, kw_only=True)
+class Formula:
+    """How a scheme departs from `code * (scale * global_scale)`. `Factors` explains the flags."""
+
+    divides: bool = False
+    scale_divides: bool = False
+    global_last: bool = False
+    # The global scale is the stored one, or else 1, over this.
+    global_over: int = 1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GridLayer(Layer):
     """`parts` go by role: codes, scale, and where the scheme has them zero, bias, global and groups.
 
-    `zero_offset` is added to the stored zero point, or is the zero point. `records_shape` names a tensor
-    that holds the shape. With `shuffled`, the groups part says which scale each input takes.
+    `zero_offset` is added to the stored zero point, or is the zero point. `records_shape` makes the
+    tensors that hold a shape. With `shuffled`, the groups part says which scale each input takes.
     """
 
     parts: Mapping[str, Part]
     table: Array | None = None
     zero_offset: int = 0
-    divides: bool = False
+    formula: Formula = field(default_factory=Formula)
     shuffled: bool = False
-    records_shape: Mapping[str, np.dtype[np.generic]] = field(default_factory=dict)
+    records_shape: Mapping[str, Callable[[Shape], Array]] = field(default_factory=dict)
 
     @property
     def bits(self) -> int:
@@ -40,8 +51,18 @@ class GridLayer(Layer):
         dtype = dtype_of(self.parts["scale"].grid)
         return dtype if dtype in FLOATS else "F32"
 
+    @property
+    def uncut_axes(self) -> tuple[int, ...]:
+        # Some inputs of a reordered layer have more groups than they fill.
+        if self.shuffled:
+            return (len(self.shape) + INPUTS,)
+        has_runs = any(
+            isinstance(part, Runs) and part.grid.shape[OUTPUTS] > 1 for part in self.parts.values()
+        )
+        return (len(self.shape) + OUTPUTS,) if has_runs else ()
+
     def tensors(self) -> dict[str, Array]:
-        shapes = {name: np.array(self.shape, dtype) for name, dtype in self.records_shape.items()}
+        shapes = {name: record(self.shape) for name, record in self.records_shape.items()}
         return {part.name: part.restore(part.grid) for part in self.parts.values()} | shapes
 
     def shared(self) -> dict[str, Array]:
@@ -81,13 +102,18 @@ class GridLayer(Layer):
         zero: Array | int = self.zero_offset
         if "zero" in parts:
             zero = spread("zero", parts["zero"].fields(expert, rows).astype(np.int16) + self.zero_offset)
+        formula, wide = self.formula, floats("global")
+        if formula.global_over != 1:
+            wide = (np.ones((1, 1), np.float32) if wide is None else wide) / np.float32(formula.global_over)
         return Factors(
             fields=parts["codes"].fields(expert, rows)[:, :inputs],
             scale=spread("scale", parts["scale"].floats(expert, rows)),
             table=self.table,
             zero=zero,
-            global_scale=floats("global"),
-            divides=self.divides,
+            global_scale=wide,
+            divides=formula.divides,
+            scale_divides=formula.scale_divides,
+            global_last=formula.global_last,
             bias=floats("bias"),
             bias_type=self.model_type,
         )

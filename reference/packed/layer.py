@@ -2,9 +2,9 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,7 +20,8 @@ STRIP_ELEMENTS = 2**15
 class Factors:
     """Some rows of a weight: `(table[fields] - zero) * (scale * global_scale) + bias`, in float32.
 
-    Every array broadcasts to the shape of `fields`. `divides` puts the global scale under the line.
+    Every array broadcasts to the shape of `fields`. `divides` puts the global scale under the line,
+    and `scale_divides` the scale. With `global_last`, the global scale multiplies the finished product.
     With a bias, the product and the sum are each rounded to `bias_type`. A scale that was itself
     quantized is a product plus `scale_offset`.
     """
@@ -31,6 +32,8 @@ class Factors:
     zero: Array | int = 0
     global_scale: Array | None = None
     divides: bool = False
+    scale_divides: bool = False
+    global_last: bool = False
     bias: Array | None = None
     bias_type: str = "F32"
     scale_offset: float = 0
@@ -42,6 +45,9 @@ class Factors:
         return codes
 
     def whole_scale(self) -> Array:
+        """The one factor that the codes take, but for the order of operations."""
+        if self.scale_divides:
+            return np.asarray(1 / self.scale)
         if self.global_scale is None:
             return self.scale
         return np.asarray(self.scale / self.global_scale if self.divides else self.scale * self.global_scale)
@@ -49,7 +55,13 @@ class Factors:
     def values(self) -> Array:
         with np.errstate(all="ignore"):
             values = self.codes()
-            values *= self.whole_scale()
+            if self.scale_divides:
+                values /= self.scale
+            elif self.global_last and self.global_scale is not None and not self.divides:
+                values *= self.scale
+                values *= self.global_scale
+            else:
+                values *= self.whole_scale()
             if self.bias is None:
                 return values
             return rounded(rounded(values, self.bias_type) + self.bias, self.bias_type)
@@ -62,6 +74,20 @@ class Layer(Chunkable):
     scheme: str
     config: Mapping[str, Any]
     shape: tuple[int, ...]
+    _base: str = field(default="", kw_only=True)
+
+    @property
+    def base(self) -> str:
+        """The scheme whose codes and scales the layer has, perhaps under other names."""
+        return self._base or self.scheme
+
+    @property
+    def uncut_axes(self) -> tuple[int, ...]:
+        """The axes along which a chunk decodes well, but is unlike any layer that a library stores."""
+        return ()
+
+    def as_scheme(self, scheme: str) -> Self:
+        return replace(self, scheme=scheme, _base=self.base)
 
     @abstractmethod
     def tensors(self) -> dict[str, Array]:

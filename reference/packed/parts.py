@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from math import ceil
+from math import ceil, gcd
 from typing import Self
 
 import numpy as np
@@ -21,6 +21,7 @@ AWQ_NIBBLES = [0, 4, 1, 5, 2, 6, 3, 7]
 
 Block = tuple[int, int]
 Shape = tuple[int, ...]
+PER_TENSOR, PER_CHANNEL = (WHOLE, WHOLE), (1, WHOLE)
 
 
 @dataclass(frozen=True)
@@ -97,13 +98,31 @@ class Part:
         return table_of(self.byte_type if dtype == "U8" else dtype).take(fields.view(np.uint8))
 
 
+class Runs(Part):
+    """One value for each run of outputs, as fused projections have. Unlike a block, a run may be cut."""
+
+    def span(self, axis: int) -> Fraction:
+        return Fraction(1) if axis == OUTPUTS else super().span(axis)
+
+    def take(self, axis: int, start: int, stop: int) -> Self:
+        if axis != OUTPUTS:
+            return super().take(axis, start, stop)
+        height = self.layout.block[0]
+        is_within_one = start // height == (stop - 1) // height
+        step = stop - start if is_within_one else gcd(height, start, stop)
+        grid = self.grid[..., np.arange(start, stop, step) // height, :]
+        return replace(self, grid=grid, layout=Layout((step, WHOLE)))
+
+
 def _transposed(array: Array) -> Array:
     return array.swapaxes(-1, -2)
 
 
-def codes_part(given: Given, name: str, dtypes: Sequence[str], layout: Layout) -> tuple[Part, Shape]:
+def codes_part(
+    given: Given, name: str, dtypes: Sequence[str], layout: Layout, ranks: Sequence[int] = (2, 3)
+) -> tuple[Part, Shape]:
     """The tensor of codes, and the shape of the weight that fills it."""
-    array = given.array(name, dtypes, ranks=(2, 3))
+    array = given.array(name, dtypes, ranks)
     part = (
         Part(name, _transposed(array), layout, _transposed)
         if layout.transposed

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,7 @@ _DTYPES = {
     **dict.fromkeys(("f16", "fp16", "float16"), "F16"),
     **dict.fromkeys(("bf16", "bfloat16"), "BF16"),
 }
+_MOST_NAMED = 20
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) ?(?:([KMGT])(I?)(B?)|B?)")
 
 
@@ -59,10 +61,18 @@ def dequantize(
     except ValueError as error:
         # An invalid file names itself.
         fail(f"{source}: {str(error).removeprefix(f'{source.name}: ')}", 1)
-    if conversion.overflows:
-        print(f"{counted(conversion.overflows, 'value')} overflowed {name} to infinity.", file=sys.stderr)
+    _warn(+conversion.non_finite, "decoded to NaN or infinity")
+    _warn(+conversion.overflows, f"overflowed {name} to infinity")
     summary = f"Wrote {counted(len(conversion), 'tensor')} ({counted(conversion.size, 'byte')}) to {out}."
     print(printable(summary), file=sys.stderr)
+
+
+def _warn(counts: Counter[str], fate: str) -> None:
+    from tensorproof.reference.text import abridged, counted
+
+    if counts:
+        tensors = abridged([f"{count:,} in {name!r}" for name, count in counts.items()], _MOST_NAMED)
+        print(f"Warning: {counted(counts.total(), 'value')} {fate}: {', '.join(tensors)}.", file=sys.stderr)
 
 
 def _dtype(text: str) -> str:

@@ -41,6 +41,8 @@ def grouped(codes, scale, width):
 
 def fp8(weight, scale, block=None):
     codes, scale = e4m3(weight), factor(scale)
+    if block is None and scale.ndim == 3:
+        return codes * scale
     if block is None:
         return codes * scale.reshape(-1, 1)
     return codes * spread(scale, codes.shape, *block)
@@ -52,6 +54,8 @@ def nvfp4(codes, scale):
 
 def modelopt(t, config):
     algorithm = config["quant_algo"]
+    if algorithm.endswith("NVFP4") and t["weight"].ndim == 3:
+        t = t | {name: t[name].swapaxes(1, 2) for name in ("weight", "weight_scale")}
     if algorithm.endswith("NVFP4"):
         return nvfp4(t["weight"], e4m3(t["weight_scale"]) * t["weight_scale_2"])
     if algorithm == "FP8_PB_WO":
@@ -60,7 +64,11 @@ def modelopt(t, config):
 
 
 def deepseek(t, config):
-    scale = t.get("weight_scale_inv", t.get("weight_scale"))
+    scale = t.get("weight_scale_inv", t.get("weight_scale", t.get("scale")))
+    if config.get("weight_scale_semantics") == "inverse":
+        return e4m3(t["weight"]) / fp8(np.ones_like(t["weight"]), scale, config.get("weight_block_size"))
+    if t["weight"].dtype == np.int8:
+        return grouped(e2m1(t["weight"]), factor(scale), 2 * 16)
     return fp8(t["weight"], scale, config.get("weight_block_size"))
 
 
@@ -78,11 +86,16 @@ def compressed(t, config):
         return fp8(t["weight"], scale, (1, 32))
     if label == "mxfp4-pack-quantized":
         return grouped(e2m1(t["weight_packed"]), factor(scale), 32)
+    if label == "nvfp4-pack-quantized" and scale.ndim == 3:
+        halves = t["weight_global_scale"]
+        by_row = np.repeat(halves, scale.shape[1] // halves.shape[1], axis=1)
+        return nvfp4(t["weight_packed"], e4m3(scale) / by_row[..., None])
     if label == "nvfp4-pack-quantized":
         return nvfp4(t["weight_packed"], e4m3(scale) / t["weight_global_scale"])
     if label == "int-quantized":
         codes, zero = t["weight"].astype(np.int32), t.get("weight_zero_point", np.zeros(scale.shape, np.int8))
     else:
+        t = t | {"weight_shape": t["weight_shape"].ravel()}
         codes = stream(t["weight_packed"], bits)[..., : t["weight_shape"][-1]]
         zero = np.full(scale.shape, 1 << bits - 1)
         if not weights["symmetric"]:
@@ -92,6 +105,8 @@ def compressed(t, config):
 
 
 def bitsandbytes(t, config):
+    if config.get("load_in_8bit"):
+        return t["weight"] * t["SCB"][:, None] / F32(127)
     state = json.loads(bytes(next(t[name] for name in t if "quant_state" in name)))
     data, flat = t["weight"].view(np.uint8).ravel(), np.arange(np.prod(state["shape"]))
     codes = data[flat // 2] >> np.where(flat % 2, 0, 4) & 15
@@ -122,7 +137,55 @@ def mlx(t, config):
         product = grouped(stream(t["weight"], config["bits"]).astype(F32), factor(t["scales"]), width)
         return product + spread(factor(t["biases"]), product.shape, 1, width)
     codes = e4m3(t["weight"].view(np.uint8)) if mode == "mxfp8" else e2m1(t["weight"])
+    if "global_scale" in t:
+        return grouped(codes, e4m3(t["scales"]) * (t["global_scale"][..., None, None] / F32(2688)), width)
     return grouped(codes, e4m3(t["scales"]) if mode == "nvfp4" else factor(t["scales"]), width)
+
+
+def even_blocks(codes, scale, zero=None):
+    """Blocks that divide the weight, so that the shapes give their size."""
+    scale = scale.reshape(-1, 1) if scale.ndim < 2 else scale
+    times = [side // count for side, count in zip(codes.shape, scale.shape, strict=True)]
+    steps = codes.astype(F32) - (
+        0 if zero is None else spread(zero.reshape(scale.shape), codes.shape, *times)
+    )
+    return steps * spread(scale.astype(F32), codes.shape, *times)
+
+
+def unnamed(t, config):
+    if "qformat_weight" not in config:
+        return mlx(t, config)
+    block = (config["block_size_out"], config["block_size_in"]) if "block_size_in" in config else None
+    return fp8(t["weight"], t["qscale_weight"], block)
+
+
+def quark(t, config):
+    weight = config["global_quant_config"]["weight"]
+    if weight["dtype"] == "fp4":
+        return grouped(e2m1(t["weight"]), factor(t["weight_scale"]), weight["group_size"])
+    if weight["dtype"] == "uint4":
+        return awq(
+            {"qweight": t["weight"], "qzeros": t["weight_zero_point"], "scales": t["weight_scale"]}, weight
+        )
+    return even_blocks(t["weight"], t["weight_scale"], t.get("weight_zero_point"))
+
+
+def autoround(t, config):
+    if "awq" in config["packing_format"]:
+        return awq(t, config)
+    inputs, width = len(t["qweight"]) * 32 // config["bits"], config["group_size"]
+    label = "gptq" if config["packing_format"].endswith("gptq") else "gptq_v2"
+    return gptq(
+        {"g_idx": np.arange(inputs) // (width if width > 0 else inputs)} | t, config | {"format": label}
+    )
+
+
+def gguf(t, config):
+    blocks = t["weight"].reshape(*t["weight"].shape[:-1], -1, 36)
+    pairs = blocks[..., 4:].reshape(*blocks.shape[:-1], 4, 8)
+    values = E2M1[np.concatenate([pairs & 15, pairs >> 4], axis=-1)] * e4m3(blocks[..., :4].copy())[..., None]
+    rows = values.reshape(*blocks.shape[:-2], -1)
+    return rows * t["scale"].reshape(*rows.shape[:-2], 1, 1)
 
 
 METHODS = {
@@ -134,7 +197,13 @@ METHODS = {
     "bitsandbytes": bitsandbytes,
     "gptq": gptq,
     "awq": awq,
-    None: mlx,
+    "auto-round": autoround,
+    "quark": quark,
+    "fbgemm_fp8": deepseek,
+    "torchao": lambda t, _: even_blocks(t["_weight_qdata"], t["_weight_scale"], t.get("_weight_zero_point")),
+    "comfy": lambda t, _: even_blocks(t["weight"], t.get("scale_weight", t.get("weight_scale"))),
+    "gguf": gguf,
+    None: unnamed,
 }
 
 

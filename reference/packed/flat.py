@@ -1,4 +1,4 @@
-"""bitsandbytes NF4 and FP4. Blocks run over the flat weight, across the ends of rows."""
+"""The layer of bitsandbytes NF4 and FP4. Blocks run over the flat weight, across the ends of rows."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -10,14 +10,11 @@ import numpy as np
 
 from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import with_extent
-from tensorproof.reference.packed.arrays import bytes_of
-from tensorproof.reference.packed.given import Given, InvalidLayer, Settings
 from tensorproof.reference.packed.layer import Factors, Layer
 from tensorproof.reference.text import brief
 
 STATE = "weight.quant_state.bitsandbytes__"
 MODEL_TYPES = {"float32": "F32", "float16": "F16", "bfloat16": "BF16"}
-_MAX_STATE_BYTES = 2**16
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,53 +91,3 @@ class FlatLayer(Layer):
             self.tables["weight.quant_map"],
             scale_offset=self.state.get("nested_offset", 0),
         )
-
-
-def _read_state(given: Given) -> Settings:
-    """The JSON inside the layer, which alone knows the shape."""
-    if given.config.get("load_in_8bit") or not given.config.flag("load_in_4bit", True):
-        raise InvalidLayer("the config is for 8-bit bitsandbytes (load_in_8bit); only 4-bit is covered")
-    stored = "nf4" if f"{STATE}nf4" in given.arrays else "fp4"
-    kind = given.config.choice("bnb_4bit_quant_type", ("nf4", "fp4"), stored)
-    text, where = given.array(STATE + kind, ("U8",)), f"tensor {STATE + kind!r}"
-    if text.size > _MAX_STATE_BYTES:
-        raise InvalidLayer(f"{where} has {text.size:,} bytes; the limit is {_MAX_STATE_BYTES:,}")
-    try:
-        values = json.loads(text.tobytes())
-    except (ValueError, RecursionError) as error:
-        raise InvalidLayer(f"{where} is not JSON: {error}") from None
-    state = Settings(values, where)
-    words = {"quant_type": state.choice("quant_type", (kind,)), "dtype": state.choice("dtype", MODEL_TYPES)}
-    return Settings(values | words, where)
-
-
-def read_bitsandbytes(given: Given) -> FlatLayer:
-    state = _read_state(given)
-    shape, size = state.sizes("shape", (2, 3)), state.size("blocksize")
-    if size % 2:
-        raise state.refuse("blocksize", "even")
-    count, codes = prod(shape), given.array("weight", ranks=(1, 2))
-    if codes.nbytes != -(-count // 2) or codes.dtype.hasobject:
-        found = f"tensor 'weight' has {codes.nbytes:,} bytes"
-        raise InvalidLayer(f"{found}, but the shape {list(shape)} in {state.where} needs {-(-count // 2):,}")
-
-    def run(name: str, dtype: str, span: int) -> dict[str, tuple[Array, int]]:
-        why = f"a weight of {list(shape)} in blocks of {span}"
-        return {name: (given.shaped(name, (dtype,), [(-(-count // span),)], why), span)}
-
-    def table(name: str, length: int) -> dict[str, Array]:
-        return {name: given.shaped(name, ("F32",), [(length,)], "a value for each code")}
-
-    is_nested = "nested_offset" in state.values or "weight.nested_absmax" in given.arrays
-    runs = {
-        "weight": (bytes_of(codes).reshape(-1), 2),
-        **run("weight.absmax", "U8" if is_nested else "F32", size),
-    }
-    tables = table("weight.quant_map", 16)
-    if is_nested:
-        if type(offset := state.get("nested_offset")) not in (int, float) or abs(offset) > 3e38:
-            raise state.refuse("nested_offset", "a number")
-        runs |= run("weight.nested_absmax", "F32", size * state.size("nested_blocksize"))
-        tables |= table("weight.nested_quant_map", 256)
-    scheme, config = f"bnb-{state.get('quant_type')}", given.config.values
-    return FlatLayer(scheme, config, shape, state=state.values, runs=runs, tables=tables, storage=codes.dtype)

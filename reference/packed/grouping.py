@@ -1,0 +1,225 @@
+"""Sorting a checkpoint's tensors into layers, so that no codes or scales pass for plain tensors.
+
+Grouping knows no formula. It gathers whatever may belong to a weight, and a convention must claim it all.
+"""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.packed.names import (
+    is_bystander,
+    is_named_as_weight,
+    is_narrow_float,
+    is_scale_like,
+    may_hold_codes,
+)
+from tensorproof.reference.tensors import Tensor
+
+_BNB_STATE = r"\.(?:(?:nested_)?(?:absmax|quant_map)|quant_state\.bitsandbytes__\w+)"
+# Names that only a packed module has.
+_IN_MODULE = re.compile(
+    r"(.*\.)?(?:qweight|qzeros|SCB|q?scale_weight|comfy_quant|_weight_(?:qdata|scale|zero_point)"
+    rf"|weight(?:_(?:packed|scale|scale_inv|scale_2|global_scale|zero_point|shape|g_idx)|{_BNB_STATE}))",
+    re.DOTALL,
+)
+# The same for a parameter of another name, as fused experts are.
+_IN_PARAMETER = re.compile(
+    rf"(.*\.)?([^.]+?)(?:_scale_inv|_weight_scale(?:_2|_inv)?|{_BNB_STATE})", re.DOTALL
+)
+_GPT_OSS = re.compile(r"(.*\.)?([^.]+)[._](?:blocks|scales)", re.DOTALL)
+# After a parameter's name, these are names of their own. Any other ending goes after `weight`.
+_OWN_NAME = re.compile(r"[._]((?:weight|input|activation|output)_.*|bias)", re.DOTALL)
+_WEIGHT = "weight"
+
+
+@dataclass(frozen=True)
+class Group:
+    """The tensors of one layer. `prefix` is the module's name with its dot."""
+
+    prefix: str
+    parameter: str
+    # Full names, by the names that `dequantize_packed` takes.
+    members: dict[str, str] = field(default_factory=dict)
+    # The full names of tensors that may change the weight, but whose place in a layer no convention knows.
+    strays: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        """That of the decoded weight."""
+        return self.prefix + self.parameter
+
+    @property
+    def module(self) -> str:
+        return self.prefix[:-1]
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """What a config may call the layer."""
+        return (self.module,) if self.parameter == _WEIGHT else (self.name, self.module)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.members.values(), *self.strays]
+
+    def of(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {short: tensors[name] for short, name in self.members.items()}
+
+
+def packed_groups(tensors: Mapping[str, Tensor], has_config: bool) -> list[Group]:
+    """Every layer that is packed, or may be. The tensors that are in no group are plain."""
+    sorter = _Sorter(tensors, has_config)
+    marked = dict.fromkeys(filter(None, map(sorter.marked_layer, tensors)))
+    # A module claims first, and of `up` and `up_proj` the longer.
+    order = sorted(marked, key=lambda key: (key[1] != _WEIGHT, -len(key[1])))
+    groups = {key: sorter.claim(*key) for key in order}
+    for key in order:
+        sorter.add_strays(groups[key])
+    return [groups[key] for key in marked if groups[key].members]
+
+
+def gguf_groups(tensors: Mapping[str, Tensor], dtypes: Collection[str]) -> list[Group]:
+    """The weights of these dtypes that have something like a scale beside them."""
+    beside: dict[str, list[str]] = defaultdict(list)
+    for name in tensors:
+        prefix, leaf = _split(name)
+        if is_scale_like(leaf) and not is_bystander(leaf) and not leaf.startswith(("input_", "output_")):
+            beside[prefix.removesuffix(f"{_WEIGHT}.")].append(name)
+    groups = []
+    for prefix, names in beside.items():
+        if prefix + _WEIGHT in tensors and tensors[prefix + _WEIGHT].dtype in dtypes:
+            members = {
+                leaf: prefix + leaf for leaf in (_WEIGHT, "scale", "input_scale") if prefix + leaf in tensors
+            }
+            groups.append(
+                Group(prefix, _WEIGHT, members, [name for name in names if name != f"{prefix}scale"])
+            )
+    return groups
+
+
+def _split(name: str) -> tuple[str, str]:
+    module, dot, leaf = name.rpartition(".")
+    return module + dot, leaf
+
+
+class _Sorter:
+    def __init__(self, tensors: Mapping[str, Tensor], has_config: bool) -> None:
+        self._tensors, self._has_config = tensors, has_config
+        self._sorted, self._taken = sorted(tensors), set[str]()
+        self._leaves: dict[str, list[str]] = defaultdict(list)
+        for name in tensors:
+            prefix, leaf = _split(name)
+            self._leaves[prefix].append(leaf)
+        self._suspects: dict[tuple[str, str, bool], list[str]] = {}
+
+    def marked_layer(self, name: str) -> tuple[str, str] | None:
+        """The prefix and the parameter of the layer that this tensor shows to be packed."""
+        tensor, (prefix, leaf) = self._tensors[name], _split(name)
+        if match := _IN_MODULE.fullmatch(name):
+            return match[1] or "", _WEIGHT
+        if match := _IN_PARAMETER.fullmatch(name):
+            return match[1] or "", match[2]
+        if match := self._gpt_oss_match(name):
+            return match[1] or "", match[2]
+        if self._is_lone_scale(prefix, leaf, tensor):
+            return prefix, _WEIGHT
+        if may_hold_codes(leaf, tensor) and self._is_packed(prefix, leaf, tensor):
+            return prefix, leaf.removesuffix("_packed")
+        return None
+
+    def claim(self, prefix: str, parameter: str) -> Group:
+        group = Group(prefix, parameter)
+        for name, short in self._module(prefix) if parameter == _WEIGHT else self._parameter(group):
+            if name in self._taken or is_bystander(short):
+                continue
+            self._taken.add(name)
+            if group.members.setdefault(short, name) != name:
+                group.strays.append(name)
+        return group
+
+    def add_strays(self, group: Group) -> None:
+        codes = self._tensors.get(group.name)
+        if not group.members:
+            return
+        for name in self._suspects_of(group.prefix, group.parameter, codes.dtype if codes else ""):
+            if name not in self._taken:
+                self._taken.add(name)
+                group.strays.append(name)
+
+    def _gpt_oss_match(self, name: str) -> re.Match[str] | None:
+        tensor, match = self._tensors[name], _GPT_OSS.fullmatch(name)
+        if not match or tensor.dtype not in ("U8", "F8_E8M0") or len(tensor.shape) < 2:
+            return None
+        # MLX has byte scales too, beside a weight.
+        return None if f"{name[: match.end(2)]}.{_WEIGHT}" in self._tensors else match
+
+    def _is_lone_scale(self, prefix: str, leaf: str, tensor: Tensor) -> bool:
+        """Ordinary models have vectors of these names, but no grids."""
+        is_grid = leaf in ("scale", "scales") and len(tensor.shape) > 1
+        return self._has_config and is_grid and prefix + _WEIGHT not in self._tensors
+
+    def _is_packed(self, prefix: str, leaf: str, tensor: Tensor) -> bool:
+        is_matrix, is_weight = len(tensor.shape) > 1, is_named_as_weight(leaf)
+        if DTYPES[tensor.dtype].bits == 64 and not is_weight:
+            return False
+        if self._has_config and is_matrix and (is_weight or tensor.dtype != "I32"):
+            return True
+        if any(is_scale_like(ending) for _, ending in self._extensions(prefix + leaf)):
+            return True
+        return is_matrix and any(
+            name != prefix + leaf for name in self._suspects_of(prefix, leaf, tensor.dtype)
+        )
+
+    def _suspects_of(self, prefix: str, parameter: str, dtype: str) -> list[str]:
+        """The tensors in and beside the module that may change this parameter."""
+        key = (prefix, dtype, is_named_as_weight(parameter))
+        if key not in self._suspects:
+            self._suspects[key] = [
+                prefix + leaf for leaf in self._leaves[prefix] if self._is_suspect(leaf, *key)
+            ]
+        # Such as `up.weight_quantizer._scale`, and for `up.weight` also `up.quantizer.scale` and `up_scale`.
+        nearby = [
+            name
+            for name, ending in self._extensions(prefix[:-1] if parameter == _WEIGHT else prefix + _WEIGHT)
+            if is_scale_like(ending) and (ending.startswith(".") or "." not in ending or parameter != _WEIGHT)
+        ]
+        return self._suspects[key] + [name for name in nearby if not is_bystander(_split(name)[1])]
+
+    def _is_suspect(self, leaf: str, prefix: str, dtype: str, is_weight: bool) -> bool:
+        """Beside a weight, anything is. Beside a tensor of another name, only what sounds like a scale."""
+        tensor = self._tensors[prefix + leaf]
+        if is_bystander(leaf) or leaf.endswith("_bias"):
+            return False
+        # A model that was merely cast to FP8 has all its parameters in that dtype.
+        if tensor.dtype == dtype and is_narrow_float(tensor):
+            return is_weight and is_scale_like(leaf)
+        return is_weight or is_scale_like(leaf)
+
+    def _module(self, prefix: str) -> Iterator[tuple[str, str]]:
+        """The full and the short names of a module's tensors."""
+        for leaf in self._leaves[prefix]:
+            yield prefix + leaf, leaf
+        for name, ending in self._extensions(prefix + _WEIGHT):
+            if ending.startswith("."):
+                yield name, _WEIGHT + ending
+
+    def _parameter(self, group: Group) -> Iterator[tuple[str, str]]:
+        """The same for the tensors named after a parameter, which are then named as if it were `weight`."""
+        if group.name in self._tensors:
+            yield group.name, _WEIGHT
+        for name, ending in self._extensions(group.name):
+            if own := _OWN_NAME.fullmatch(ending):
+                yield name, own[1]
+            elif ending[1:] in ("blocks", "scales"):
+                yield name, group.parameter + ending
+            else:
+                yield name, _WEIGHT + ending
+
+    def _extensions(self, stem: str) -> Iterator[tuple[str, str]]:
+        """Each name that continues the stem after a dot or an underscore, with that ending."""
+        for mark in "._":
+            start, stop = (bisect_left(self._sorted, stem + chr(ord(mark) + step)) for step in (0, 1))
+            yield from ((name, name[len(stem) :]) for name in self._sorted[start:stop])
