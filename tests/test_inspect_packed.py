@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -30,6 +31,7 @@ def test_the_scheme_and_the_true_count(tmp_path, scheme):
         assert (packing["understood"], packing["parameters"]) == (True, 2 * WEIGHTS + 10)
         assert packing["bits_per_weight"] == 8 * size / (2 * WEIGHTS + 10)
         layers = {"layers": 2, "parameters": 2 * WEIGHTS, "bytes": size - 20}
+        assert len(packing["schemes"][scheme].pop("layouts")) == 1
         assert packing["schemes"] == {scheme: {**layers, "bits_per_weight": 4 * (size - 20) / WEIGHTS}}
         assert shown["totals"]["elements"] == sum(tensor["elements"] for tensor in shown["tensors"])
 
@@ -40,6 +42,11 @@ def test_the_terminal_and_markdown_give_the_true_figures(tmp_path):
     for label, fact in (("Parameters", "16,384 (16K)"), ("Bits per weight", "4.25"), ("Packing", "mxfp4-ct")):
         assert re.search(rf"^  {label} +{re.escape(fact)}$", text, re.M)
         assert f"| {label} | {fact} |" in page
+
+
+def test_a_scheme_with_the_layout_of_another_names_both():
+    sample = Path(__file__).with_name("data") / "checkpoints" / "bnb-fused-experts"
+    assert "bnb-experts (bnb-nf4)" in run("inspect", sample).stdout
 
 
 def test_layers_of_several_schemes_in_shards(tmp_path):

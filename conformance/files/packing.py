@@ -36,10 +36,12 @@ def _not_understood(reason: str) -> dict[str, Any]:
 
 def _counts(checkpoint: PackedCheckpoint) -> dict[str, Any]:
     schemes: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    layouts: defaultdict[str, set[str]] = defaultdict(set)
     for stored in checkpoint.layers:
         layer = stored.read()
         size = sum(len(tensor.data) for tensor in stored.tensors.values())
         schemes[layer.scheme].update(layers=1, parameters=prod(layer.shape), bytes=size)
+        layouts[layer.scheme].add(layer.base)
     parameters = sum(counts["parameters"] for counts in schemes.values()) + sum(
         prod(tensor.shape)
         for name, tensor in checkpoint.plain.items()
@@ -52,7 +54,11 @@ def _counts(checkpoint: PackedCheckpoint) -> dict[str, Any]:
         "parameters": parameters,
         "bits_per_weight": _bits(size, parameters),
         "schemes": {
-            scheme: {**counts, "bits_per_weight": _bits(counts["bytes"], counts["parameters"])}
+            scheme: {
+                **counts,
+                "bits_per_weight": _bits(counts["bytes"], counts["parameters"]),
+                "layouts": sorted(layouts[scheme]),
+            }
             for scheme, counts in sorted(schemes.items(), key=lambda item: -item[1]["parameters"])
         },
     }

@@ -144,7 +144,9 @@ def totals_table(heading: str, groups: dict[str, Record], contents: Record) -> T
 def _schemes_table(contents: Record) -> Table:
     rows = [
         [
-            one_line(scheme),
+            one_line(
+                scheme if counts["layouts"] == [scheme] else f"{scheme} ({', '.join(counts['layouts'])})"
+            ),
             f"{counts['layers']:,}",
             count_text(counts["parameters"]),
             f"{counts['bytes']:,}",

@@ -1,5 +1,6 @@
 """Stored tensors as NumPy arrays of their own types, and the fields inside their words."""
 
+from functools import cache
 from math import gcd
 from typing import Any
 
@@ -12,7 +13,13 @@ from tensorproof.reference.tensors import Tensor
 
 
 def dtype_of(array: Array) -> str:
-    return BY_ARRAY_NAME.get(array.dtype.name, array.dtype.name)
+    return _name_of(array.dtype)
+
+
+# NumPy works a dtype's name out anew each time, which is slow for a model of many layers.
+@cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    return BY_ARRAY_NAME.get(dtype.name, dtype.name)
 
 
 def as_array(value: Any) -> Array:

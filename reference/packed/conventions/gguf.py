@@ -70,7 +70,7 @@ def _read(given: Given) -> BlockLayer:
         )
     shape = (*rows.shape[:-1], rows.shape[-1] // size * elements)
     scales = given.shaped("scale", ("F32",), [shape[:-2] or (1,)], f"a weight of {list(shape)}")
-    base = "nvfp4-modelopt" if dtype.name == "NVFP4" else f"gguf-{dtype.slug}"
+    base = f"gguf-{dtype.slug}"
     layer = BlockLayer(
         base, given.config.values, shape, blocks=StoredTensor(dtype, shape, rows), scales=scales
     )
