@@ -70,7 +70,10 @@ def read_numbered(folder: Path, names: list[str], faults: Faults) -> Model:
     absent = [f"{stem}{number:0{width}}{ending}" for number in wanted if number not in numbers]
     parts = list(_read_shards(folder, sorted([*names, *absent]), faults).values())
     disputed = disputes_of(parts) | {"shard.no-index": 0}
-    return Model("safetensors", tuple(parts), _joined(parts), disputed)
+    tensors = _joined(parts)
+    if len(tensors) < sum(len(part.reading.tensors) for part in parts):
+        disputed["shard.dup-across-shards"] = 0
+    return Model("safetensors", tuple(parts), tensors, disputed)
 
 
 def listed_shards(index: Path) -> set[Path]:

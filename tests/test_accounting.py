@@ -164,6 +164,10 @@ def convert(folder, tensors, config=None):
         {"e.w13": FP8[None], "e.dequant": ONE},
         {"a.flat": FP8.ravel().view("u1"), "a.flat_absmax": ROW},
         {"w": FP8, "scale": ONE},
+        {"a.weight": FP8.ravel().view("u1"), "a.scales": ROW},
+        {"a.weight": FP8.ravel(), "a.scale": ONE},
+        {"a.q.weight": FP8, "a.q_scale": ONE},
+        {"position_proj": FP8, "position_proj_scale": ONE},
     ],
     ids=" ".join,
 )
@@ -190,6 +194,8 @@ ORDINARY = {
     "gate.tid2eid": np.ones((4, 2), "i4"),
     "router.scale": ROW,
     "act.scales": ROW,
+    "a.ids": np.arange(3),
+    "attn.norm.scale": np.ones((2, 4), "f4"),
 }
 
 
@@ -242,3 +248,78 @@ def test_two_files_of_one_config_are_read_together(tmp_path):
     np.testing.assert_array_equal(dequantized(tmp_path, tmp_path)[f"{UP}.weight"], layer.expected())
     write_checkpoint(tmp_path, {UP: PackedLayer(layer.tensors, silent | {"checkpoint_format": "gptq"})})
     assert "but quantize_config.json has 'gptq_v2'" in run("dequantize", tmp_path, tmp_path / "out").stderr
+
+
+def test_the_method_may_have_any_letter_case_in_either_file(tmp_path):
+    layer = random_layer("gptq-v2-int4", (32, 256))
+    silent = {"quant_method": "GPTQ", "bits": 4, "group_size": 128}
+    write_checkpoint(tmp_path, {UP: PackedLayer(layer.tensors, silent)})
+    (tmp_path / "quantize_config.json").write_text(json.dumps(layer.config | {"quant_method": "Gptq"}))
+    np.testing.assert_array_equal(dequantized(tmp_path, tmp_path)[f"{UP}.weight"], layer.expected())
+
+
+@pytest.mark.parametrize(("key", "is_read"), [("model.gate", True), ("renamed.gate", False)])
+def test_an_override_under_another_name_is_followed_or_refused(tmp_path, key, is_read):
+    """8 bits in groups of 32 have the shapes of 4 bits in groups of 64."""
+    layer = random_layer("mlx-affine-int8", (8, 256), block=(1, 32))
+    config = {"bits": 4, "group_size": 64, key: {"bits": 8, "group_size": 32}}
+    write_checkpoint(tmp_path, {"language_model.model.gate": PackedLayer(layer.tensors, config)})
+    out = decoded(tmp_path)
+    assert np.array_equal(*out.values(), layer.expected()) if is_read else out is None
+
+
+@pytest.mark.parametrize("member", [{"hadamard": {"block": 64}}, {"rotate_proj": True}])
+def test_an_unknown_member_does_not_pass_for_an_mlx_override(tmp_path, member):
+    layer = random_layer("mlx-affine-int4", (8, 256))
+    write_checkpoint(tmp_path, {UP: PackedLayer(layer.tensors, layer.config | member)})
+    assert decoded(tmp_path) is None
+
+
+def test_the_first_pattern_wins(tmp_path):
+    layer = random_layer("gptq-v2-int4", (32, 256))
+    patterns = {".*up_proj": {"checkpoint_format": "gptq_v2"}, ".*mlp": {"checkpoint_format": "gptq"}}
+    write_checkpoint(tmp_path, {UP: PackedLayer(layer.tensors, layer.config | {"dynamic": patterns})})
+    np.testing.assert_array_equal(decoded(tmp_path)[f"{UP}.weight"], layer.expected())
+
+
+def test_the_config_of_a_part_of_the_model(tmp_path):
+    layer = random_layer("fp8-block", (8, 256))
+    write_checkpoint(tmp_path, {UP: layer})
+    own = {"quantization_config": layer.config | {"weight_per_tensor": False, "act_per_tensor": False}}
+    (tmp_path / "config.json").write_text(json.dumps({"thinker_config": {"llm_config": own}}))
+    np.testing.assert_array_equal(decoded(tmp_path)[f"{UP}.weight"], layer.expected())
+    other = {"quantization_config": {"quant_method": "awq"}}
+    (tmp_path / "config.json").write_text(json.dumps({"llm_config": own, "vision_config": other}))
+    assert "in several ways" in run("dequantize", tmp_path, tmp_path / "out").stderr
+
+
+@pytest.mark.parametrize(
+    ("file", "values"),
+    [
+        ("quantize_config.json", {"per_channel": True, "reduce_range": True}),
+        ("params.json", [1]),
+        ("hf_quant_config.json", {"quantization": {"quant_algo": None, "kv_cache_quant_algo": "FP8"}}),
+        (
+            "config.json",
+            {
+                "quantization_config": {
+                    "quant_method": "compressed-tensors",
+                    "kv_cache_scheme": {"num_bits": 8},
+                }
+            },
+        ),
+    ],
+)
+def test_files_that_say_nothing_of_the_weights(tmp_path, file, values):
+    (tmp_path / file).write_text(json.dumps(values))
+    assert convert(tmp_path, {"a.weight": np.ones((4, 4), "f4"), "a.k_scale": ONE}).exit_code == 0
+
+
+def test_comfys_marker_holds_for_its_own_part_of_a_file(tmp_path):
+    scaled = {"te.scaled_fp8": FP8[0, :0], "te.q.weight": FP8, "te.q.scale_weight": 3 * ONE}
+    assert convert(tmp_path, scaled | {"unet.q.weight": FP8}).exit_code == 0
+    assert {name: it.max() for name, it in dequantized(tmp_path, tmp_path).items()} == {
+        "te.q.weight": 3,
+        "unet.q.weight": 1,
+    }
+    assert convert(tmp_path, scaled | {"te.k.weight": FP8}).exit_code == 1

@@ -297,3 +297,17 @@ def test_names_of_files_stay_text(tmp_path):
         assert (done.exit_code, (done.stdout + done.stderr).replace("\n", "").isprintable()) == (1, True)
     html = MarkdownIt("commonmark").enable("table").render(done.stdout)
     assert not re.search(r'<(b|i|u|em)>|href="b"', html)
+
+
+def test_a_name_that_keeps_the_query_of_its_link(tmp_path):
+    put(tmp_path / "model.safetensors")
+    put(tmp_path / "lora.safetensors?download=true")
+    assert run("validate", tmp_path).exit_code == 0
+    cut(tmp_path / "lora.safetensors?download=true")
+    assert run("validate", tmp_path).exit_code == 1
+
+
+def test_shards_without_an_index_that_hold_one_name(tmp_path):
+    for number in (1, 2):
+        reference.save_safetensors(tmp_path / f"model-0000{number}-of-00002.safetensors", {"a": np.ones(2)})
+    assert "shard.dup-across-shards" in run("validate", tmp_path).stdout

@@ -42,7 +42,8 @@ class Kind(Enum):
 
 def kind_of(path: Path) -> Kind | None:
     """None for a file that has nothing to do with weights. Raises `OSError` for what may be a lost folder."""
-    named = _by_name(path.name)
+    # wget keeps the query of a link, as in model.safetensors?download=true.
+    named = _by_name(path.name.partition("?download")[0])
     if path.name.startswith("."):
         return named and (Kind.MACOS_TWIN if path.name.startswith("._") else Kind.HIDDEN)
     if named in (Kind.INDEX, Kind.SAFETENSORS, Kind.GGUF):

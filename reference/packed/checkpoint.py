@@ -24,18 +24,19 @@ from tensorproof.reference.text import brief
 
 # In these, a tensor named `scale` is a learned parameter, though llama.cpp applies it as it does any other.
 _LEARNED_SCALES = ("gemma4", "talkie")
+_ADAPTER = "adapter_model"
 _NO_CONFIG = "but no config.json beside them gives the scheme in a quantization_config"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class StoredLayer:
     """`name` is that of the decoded weight. `tensors` go by the names that `dequantize_packed` takes."""
 
     group: Group
     tensors: Mapping[str, Tensor]
     # None if the checkpoint has no config.
-    convention: Convention | None
-    configs: Sequence[Config]
+    convention: Convention | None = None
+    configs: Sequence[Config] = ()
 
     @property
     def name(self) -> str:
@@ -46,7 +47,11 @@ class StoredLayer:
         try:
             return self._read(fetch)
         except InvalidLayer as error:
-            raise type(error)(f"layer {brief(self.group.module or self.name)}: {error}") from None
+            group = self.group
+            # The messages call a fused parameter's tensors by the names that the readers know.
+            is_renamed = self.convention is not None and group.parameter != "weight"
+            place = brief(group.names if is_renamed else group.paths[0] or group.name)
+            raise type(error)(f"layer {place}: {error}") from None
 
     def _read(self, fetch: Fetch) -> Layer:
         if self.convention is None:
@@ -79,12 +84,12 @@ def read_checkpoint(path: StrPath) -> PackedCheckpoint:
 
 def checkpoint_of(model: Model, path: Path) -> PackedCheckpoint:
     """`path` is the folder, index or file that the model was read from."""
-    folder, markers = path if path.is_dir() else path.parent, []
+    folder, markers = _folder_of(path), []
     files = [*(part.path for part in model.parts), *([model.index] if model.index else [])]
     if model.format == "gguf":
         layers = list(_gguf_layers(model))
     else:
-        layers = _safetensors_layers(model, folder, _is_whole_model(path, model))
+        layers = _safetensors_layers(model, path)
         markers = comfy.markers(model.checkpoint)
         files += [folder / name for name in CONFIG_FILES if (folder / name).exists()]
     packed = {*markers, *(name for layer in layers for name in layer.group.names)}
@@ -95,39 +100,44 @@ def checkpoint_of(model: Model, path: Path) -> PackedCheckpoint:
 
 
 def _is_whole_model(path: Path, model: Model) -> bool:
-    """One shard or an adapter may well have no layer that the folder's config describes."""
+    """One shard may well have no layer that the folder's config describes."""
     if path.is_dir() or model.index or path.name == SINGLE:
         return True
     return all(other == path for other in path.parent.glob("*.safetensors"))
 
 
-def _safetensors_layers(model: Model, folder: Path, is_whole_model: bool) -> list[StoredLayer]:
-    config, markers = find_config(model.checkpoint, folder), comfy.markers(model.checkpoint)
+def _safetensors_layers(model: Model, path: Path) -> list[StoredLayer]:
+    checkpoint, markers = model.checkpoint, comfy.markers(model.checkpoint)
     tensors = {name: tensor for name, tensor in model.tensors.items() if name not in markers}
-    groups = packed_groups(tensors, config is not None)
-    if config is None:
-        return [
-            StoredLayer(group=group, tensors=group.of(tensors), convention=None, configs=())
-            for group in groups
-        ]
-    names = [name for group in groups for name in group.names]
-    try:
-        convention = convention_of(config)
-    except UnknownPacking as error:
-        raise UnknownPacking(f"{brief(names or list(tensors))} cannot be decoded: {error}") from None
-    if not groups and is_whole_model:
+    # The config beside an adapter is that of its base model.
+    is_adapter = all(part.path.name.startswith(_ADAPTER) for part in model.parts)
+    config = None if is_adapter else find_config(checkpoint, _folder_of(path))
+    convention = None if config is None else _convention(config, tensors)
+    if config is None or convention is None or convention.packs_no_weights(config):
+        return [StoredLayer(group, group.of(tensors)) for group in packed_groups(tensors, ())]
+    described = comfy.described(checkpoint, config) if comfy.own_config(checkpoint) else ("",)
+    groups = packed_groups(tensors, described)
+    if not groups and _is_whole_model(path, model):
         found = f"the config {brief(dict(config))} says that the model is quantized"
         raise UnknownPacking(f"{found}, but no layer of that kind is among {brief(list(tensors))}")
-    overrides = convention.overrides(config)
+    modules = {*(name.rpartition(".")[0] for name in tensors), *(group.name for group in groups), *tensors}
+    configs = convention.overrides(config).for_layers([group.paths for group in groups], modules)
     return [
-        StoredLayer(
-            group=group,
-            tensors=group.of(tensors),
-            convention=convention,
-            configs=overrides.for_module(*group.paths),
-        )
-        for group in groups
+        StoredLayer(group, group.of(tensors), convention, own)
+        for group, own in zip(groups, configs, strict=True)
     ]
+
+
+def _convention(config: Config, tensors: Mapping[str, Tensor]) -> Convention:
+    try:
+        return convention_of(config)
+    except UnknownPacking as error:
+        names = [name for group in packed_groups(tensors, ("",)) for name in group.names]
+        raise UnknownPacking(f"{brief(names or list(tensors))} cannot be decoded: {error}") from None
+
+
+def _folder_of(path: Path) -> Path:
+    return path if path.is_dir() else path.parent
 
 
 def _gguf_layers(model: Model) -> Iterator[StoredLayer]:

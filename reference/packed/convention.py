@@ -23,3 +23,5 @@ class Convention:
     read: Callable[[Given], Layer]
     # Tensors of a layer that concern its activations, and not its weight.
     activations: Collection[str] = ()
+    # Whether a config quantizes only attention's cache, so that it rightly describes no layer.
+    packs_no_weights: Callable[[Config], bool] = lambda config: False

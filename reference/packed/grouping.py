@@ -69,9 +69,12 @@ class Group:
         return {short: tensors[name] for short, name in self.members.items()}
 
 
-def packed_groups(tensors: Mapping[str, Tensor], has_config: bool) -> list[Group]:
-    """Every layer that is packed, or may be. The tensors that are in no group are plain."""
-    sorter = _Sorter(tensors, has_config)
+def packed_groups(tensors: Mapping[str, Tensor], described: tuple[str, ...]) -> list[Group]:
+    """Every layer that is packed, or may be. The tensors that are in no group are plain.
+
+    `described` are the beginnings of the names that a config speaks of. There, codes never pass for plain.
+    """
+    sorter = _Sorter(tensors, described)
     marked = dict.fromkeys(filter(None, map(sorter.marked_layer, tensors)))
     # A module claims first, and of `up` and `up_proj` the longer.
     order = sorted(marked, key=lambda key: (key[1] != _WEIGHT, -len(key[1])))
@@ -106,14 +109,14 @@ def _split(name: str) -> tuple[str, str]:
 
 
 class _Sorter:
-    def __init__(self, tensors: Mapping[str, Tensor], has_config: bool) -> None:
-        self._tensors, self._has_config = tensors, has_config
+    def __init__(self, tensors: Mapping[str, Tensor], described: tuple[str, ...]) -> None:
+        self._tensors, self._described = tensors, described
         self._sorted, self._taken = sorted(tensors), set[str]()
         self._leaves: dict[str, list[str]] = defaultdict(list)
         for name in tensors:
             prefix, leaf = _split(name)
             self._leaves[prefix].append(leaf)
-        self._suspects: dict[tuple[str, str, bool], list[str]] = {}
+        self._suspects_by_kind: dict[tuple[str, str, bool], list[str]] = {}
 
     def marked_layer(self, name: str) -> tuple[str, str] | None:
         """The prefix and the parameter of the layer that this tensor shows to be packed."""
@@ -144,7 +147,7 @@ class _Sorter:
         codes = self._tensors.get(group.name)
         if not group.members:
             return
-        for name in self._suspects_of(group.prefix, group.parameter, codes.dtype if codes else ""):
+        for name in self._suspects(group.prefix, group.parameter, codes.dtype if codes else ""):
             if name not in self._taken:
                 self._taken.add(name)
                 group.strays.append(name)
@@ -157,41 +160,55 @@ class _Sorter:
         return None if f"{name[: match.end(2)]}.{_WEIGHT}" in self._tensors else match
 
     def _is_lone_scale(self, prefix: str, leaf: str, tensor: Tensor) -> bool:
-        """Ordinary models have vectors of these names, but no grids."""
-        is_grid = leaf in ("scale", "scales") and len(tensor.shape) > 1
-        return self._has_config and is_grid and prefix + _WEIGHT not in self._tensors
+        """Ordinary models have vectors of these names, some with axes of 1, but grids only in their norms."""
+        if leaf not in ("scale", "scales") or len(tensor.shape) < 2 or prefix + _WEIGHT in self._tensors:
+            return False
+        is_grid = sum(extent > 1 for extent in tensor.shape) > 1
+        if not (is_grid or is_narrow_float(tensor) or f"{prefix}biases" in self._tensors):
+            return False
+        return is_scale_like(prefix + leaf) and prefix.startswith(self._described)
 
     def _is_packed(self, prefix: str, leaf: str, tensor: Tensor) -> bool:
-        is_matrix, is_weight = len(tensor.shape) > 1, is_named_as_weight(leaf)
+        name, is_matrix, is_weight = prefix + leaf, len(tensor.shape) > 1, is_named_as_weight(leaf)
         if DTYPES[tensor.dtype].bits == 64 and not is_weight:
             return False
-        if self._has_config and is_matrix and (is_weight or tensor.dtype != "I32"):
-            return True
-        if any(is_scale_like(ending) for _, ending in self._extensions(prefix + leaf)):
-            return True
-        return is_matrix and any(
-            name != prefix + leaf for name in self._suspects_of(prefix, leaf, tensor.dtype)
+        # Norms may be cast to FP8, and tables of indices are I32.
+        is_codes = (
+            (is_weight or tensor.dtype != "I32") if is_matrix else is_weight and not is_narrow_float(tensor)
         )
+        if is_codes and name.startswith(self._described):
+            return True
+        if any(
+            is_scale_like(ending) and not ending.endswith("_bias") for _, ending in self._extensions(name)
+        ):
+            return True
+        others = (other for other in self._suspects(prefix, leaf, tensor.dtype) if other != name)
+        if is_matrix:
+            return any(others)
+        return is_weight and any(is_scale_like(other.removeprefix(prefix)) for other in others)
 
-    def _suspects_of(self, prefix: str, parameter: str, dtype: str) -> list[str]:
+    def _suspects(self, prefix: str, parameter: str, dtype: str) -> Iterator[str]:
         """The tensors in and beside the module that may change this parameter."""
-        key = (prefix, dtype, is_named_as_weight(parameter))
-        if key not in self._suspects:
-            self._suspects[key] = [
-                prefix + leaf for leaf in self._leaves[prefix] if self._is_suspect(leaf, *key)
-            ]
-        # Such as `up.weight_quantizer._scale`, and for `up.weight` also `up.quantizer.scale` and `up_scale`.
-        nearby = [
-            name
-            for name, ending in self._extensions(prefix[:-1] if parameter == _WEIGHT else prefix + _WEIGHT)
-            if is_scale_like(ending) and (ending.startswith(".") or "." not in ending or parameter != _WEIGHT)
-        ]
-        return self._suspects[key] + [name for name in nearby if not is_bystander(_split(name)[1])]
+        is_weight = is_named_as_weight(parameter)
+        # A module may have very many parameters, but they are of few kinds.
+        if (kind := (prefix, dtype, is_weight)) not in self._suspects_by_kind:
+            leaves = (
+                leaf for leaf in self._leaves[prefix] if self._is_suspect(leaf, prefix, dtype, is_weight)
+            )
+            self._suspects_by_kind[kind] = [prefix + leaf for leaf in leaves]
+        yield from self._suspects_by_kind[kind]
+        # Such as `up.weight_quantizer._scale`.
+        yield from (name for name, ending in self._extensions(prefix + _WEIGHT) if is_scale_like(ending))
+        for name, ending in self._extensions(prefix[:-1]) if parameter == _WEIGHT else ():
+            # For `up.weight`, also `up.quantizer.scale` and `up_scale`, but not `up_norm.scale`.
+            is_near = not is_bystander(_split(name)[1]) if ending.startswith(".") else "." not in ending
+            if is_near and is_scale_like(ending):
+                yield name
 
     def _is_suspect(self, leaf: str, prefix: str, dtype: str, is_weight: bool) -> bool:
         """Beside a weight, anything is. Beside a tensor of another name, only what sounds like a scale."""
         tensor = self._tensors[prefix + leaf]
-        if is_bystander(leaf) or leaf.endswith("_bias"):
+        if is_bystander(leaf) or leaf.endswith("_bias") or tensor.dtype in ("I64", "BOOL"):
             return False
         # A model that was merely cast to FP8 has all its parameters in that dtype.
         if tensor.dtype == dtype and is_narrow_float(tensor):

@@ -23,7 +23,7 @@ _COMMON = frozenset(
         # Activations, and attention's cache.
         *("activation_scheme", "kv_cache_scheme", "kv_cache_quant_algo"),
         # Where the checkpoint comes from.
-        *("producer", "provider", "meta", "comment", "transformers_version"),
+        *("producer", "provider", "meta", "comment", "transformers_version", "name_or_path"),
     }
 )
 
@@ -46,7 +46,13 @@ class Members:
     def check(self, settings: Settings) -> None:
         """Raises `UnknownPacking`. A member that is null or empty counts as absent."""
         for key, value in settings.values.items():
-            if self.is_idle(key) or key in self.read or value is None or value in ({}, [], ""):
+            if (
+                key in _COMMON
+                or key in self.idle
+                or key in self.read
+                or value is None
+                or value in ({}, [], "")
+            ):
                 continue
             if key not in self.fixed:
                 found = f"{settings.where} has the member {brief(key)}, with {brief(value)}"
@@ -55,6 +61,3 @@ class Members:
                 settings.choice(key, self.fixed[key])
             except InvalidLayer as error:
                 raise UnknownPacking(f"{error}, since other values may change the weights") from None
-
-    def is_idle(self, key: str) -> bool:
-        return key in self.idle or key in _COMMON

@@ -18,11 +18,15 @@ _SCALE = re.compile(
     re.IGNORECASE,
 )
 # Parameters of unquantized architectures: CLIP, SwinV2, DiT, ConvNeXt, Gemma.
-_NO_SCALE = re.compile("logit_scale|scale_shift|layer_scal|per_expert_scale|per_dim_scale|(?:up|down)scale")
+_NO_SCALE = re.compile(
+    "logit_scale|scale_shift|layer_scal|per_expert_scale|per_dim_scale|(?:up|down)scale|norm[._]scale"
+)
 _CODES = re.compile("weight|packed|qdata|" + _words("w_q", "codes", "kernel", "trellis"), re.IGNORECASE)
 _BUFFER = re.compile(_words("bias", "mask", "ids?", "idx", "index", "positions?", "shape"))
-# MLX's `biases` and a `weight_bias` belong to the weight. These belong to the output, or to the KV cache.
-_BYSTANDER = re.compile(r"(?!.*(?:weight|scal|zero|quant))(?:\w+_)?bias(?:_\w+)?|[qkv]_(?:scale|zero_point)")
+# MLX's `biases` and a `weight_bias` belong to the weight. These belong to the output, the KV cache or a router.
+_BYSTANDER = re.compile(
+    r"(?!.*(?:weight|scal|zero|quant))(?:\w+_)?bias(?:_\w+)?|[qkv]_(?:scale|zero_point)|tid2eid"
+)
 
 # Tensors that show a convention which is not covered, so that a refusal can name it.
 _FOREIGN = {
@@ -53,7 +57,7 @@ def may_hold_codes(leaf: str, tensor: Tensor) -> bool:
     """Whether the tensor is narrow or integer, and neither a scale nor a buffer such as `position_ids`."""
     if not is_narrow_float(tensor) and DTYPES[tensor.dtype].kind not in ("int", "uint"):
         return False
-    if not tensor.shape or _BUFFER.search(leaf):
+    if not tensor.shape or (_BUFFER.search(leaf) and not is_narrow_float(tensor)):
         return False
     return not is_scale_like(leaf.replace("quant", ""))
 

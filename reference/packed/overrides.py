@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from tensorproof.reference.packed.given import Config, InvalidLayer
 from tensorproof.reference.text import brief
@@ -19,14 +20,24 @@ class Overrides:
     usual: Sequence[Config]
     by_name: Mapping[str, Sequence[Config]] = field(default_factory=dict)
     by_pattern: Sequence[tuple[Callable[[str], object], Config]] = ()
+    first_pattern_wins: bool = True
 
-    def for_module(self, *paths: str) -> Sequence[Config]:
-        """Of several, the layer takes the one that its tensors fit."""
+    def for_layers(self, layers: Sequence[Sequence[str]], modules: Iterable[str]) -> list[Sequence[Config]]:
+        """For the paths of each layer, its configs. Of several, it takes the one that its tensors fit.
+
+        Loaders rename modules, so an override that names none of `modules` may be meant for any layer.
+        """
+        used = {id(self.by_name[module]) for module in modules if module in self.by_name}
+        lost = [config for own in self.by_name.values() if id(own) not in used for config in own]
+        usual = _distinct([*self.usual, *lost]) or self.all
+        return [self._own(paths) or usual for paths in layers]
+
+    def _own(self, paths: Sequence[str]) -> Sequence[Config]:
         for path in paths:
             if path in self.by_name:
                 return self.by_name[path]
-        matching = [config for matches, config in self.by_pattern if any(map(matches, paths))]
-        return matching or self.usual or self.all
+        matching = (config for matches, config in self.by_pattern if any(map(matches, paths)))
+        return list(islice(matching, 1 if self.first_pattern_wins else None))
 
     @cached_property
     def all(self) -> list[Config]:

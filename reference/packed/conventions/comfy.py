@@ -26,9 +26,9 @@ _MEMBERS = Members(
 def own_config(checkpoint: Checkpoint) -> Config | None:
     """The config that a file's metadata or tensors amount to."""
     if (text := (checkpoint.metadata or {}).get(METADATA_KEY)) is not None:
-        described = parse_settings(text, f"the metadata {METADATA_KEY!r}")
-        Members(read=("layers",), fixed={"format_version": ("1.0",)}).check(described)
-        return {**_METHOD, "layers": _by_module(described.inner("layers").values, checkpoint)}
+        settings = parse_settings(text, f"the metadata {METADATA_KEY!r}")
+        Members(read=("layers",), fixed={"format_version": ("1.0",)}).check(settings)
+        return {**_METHOD, "layers": _by_module(settings.inner("layers").values, checkpoint)}
     if any(name.rpartition(".")[2] == _OWN_SETTINGS for name in checkpoint.tensors):
         return _METHOD
     return {**_METHOD, "format": MARKER} if markers(checkpoint) else None
@@ -40,6 +40,15 @@ def markers(checkpoint: Checkpoint) -> list[str]:
         for name, tensor in checkpoint.tensors.items()
         if name.rpartition(".")[2] == MARKER and tuple(tensor.shape) in ((0,), (2,))
     ]
+
+
+def described(checkpoint: Checkpoint, config: Config) -> tuple[str, ...]:
+    """The beginnings of the names that a file's own config speaks of. The rest of it may be plain FP8."""
+    marks = markers(checkpoint) if config.get("format") == MARKER else checkpoint.tensors
+    modules = [
+        name.removesuffix(mark) for mark in (MARKER, _OWN_SETTINGS) for name in marks if name.endswith(mark)
+    ]
+    return (*modules, *(f"{module}." for module in config.get("layers", ())))
 
 
 def _by_module(layers: Config, checkpoint: Checkpoint) -> Config:

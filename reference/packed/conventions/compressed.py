@@ -67,7 +67,7 @@ def _overrides(config: Config) -> Overrides:
                 by_name[target].append(own)
         if not names or any(target.isidentifier() for target in names):
             usual.append(own)
-    return Overrides(usual, dict(by_name), by_pattern)
+    return Overrides(usual, dict(by_name), by_pattern, first_pattern_wins=False)
 
 
 def _read(given: Given) -> GridLayer:
@@ -118,7 +118,7 @@ def _packed(given: Given, weights: Settings) -> GridLayer:
     """Codes and zero points are offset binary, so their offsets cancel."""
     bits, (strategy, block) = weights.choice("num_bits", CT_BITS), _strategy(weights)
     shape, recorded = _recorded_shape(given)
-    is_reordered = "weight_g_idx" in given.arrays or weights.get("actorder") in ("group", "dynamic", True)
+    is_reordered = _is_reordered(given, weights)
     groups = given.array("weight_scale", FLOATS).shape[-1:] or (1,)
     covered = groups_shape(shape, block[1], groups[0], is_reordered)
     parts = {
@@ -167,8 +167,16 @@ def _unpacked(given: Given, weights: Settings) -> GridLayer:
     """One signed byte a weight."""
     zero = None if weights.flag("symmetric", True) else "weight_zero_point"
     layer = INT8.but(block=_strategy(weights)[1], zero=zero, fuses_two=True)(given)
-    is_reordered = "weight_g_idx" in given.arrays or weights.get("actorder") in ("group", "dynamic", True)
-    return with_groups(layer, given, "weight_g_idx") if is_reordered else layer
+    return with_groups(layer, given, "weight_g_idx") if _is_reordered(given, weights) else layer
+
+
+def _is_reordered(given: Given, weights: Settings) -> bool:
+    return "weight_g_idx" in given.arrays or weights.get("actorder") in ("group", "dynamic", True)
+
+
+def _packs_no_weights(config: Config) -> bool:
+    changes_weights = any(config.get(key) for key in ("config_groups", "sparsity_config", "transform_config"))
+    return bool(config.get("kv_cache_scheme")) and not changes_weights
 
 
 COMPRESSED_TENSORS = Convention(
@@ -179,5 +187,6 @@ COMPRESSED_TENSORS = Convention(
     ),
     overrides=_overrides,
     read=_read,
+    packs_no_weights=_packs_no_weights,
     activations=words("input_zero_point output_scale output_zero_point output_global_scale"),
 )

@@ -16,7 +16,10 @@ _EXPERT_TYPES = ("expert_dtype", "store_dtype", "routed_experts_quant_method")
 _DEEPSEEK_MEMBERS = Members(
     read=words("weight_block_size scale_fmt"),
     # The tensor's dtype says what `fmt` does. Quark adds `export`.
-    idle=words("fmt dequantize packed_modules_mapping is_checkpoint_fp8_serialized export"),
+    idle=words(
+        "fmt dequantize packed_modules_mapping is_checkpoint_fp8_serialized export weight_per_tensor"
+        " act_per_tensor"
+    ),
     fixed=dict.fromkeys(_EXPERT_TYPES, ("fp8", "fp4", "mxfp4")),
 )
 

@@ -12,7 +12,7 @@ from tensorproof.reference.packed.overrides import Overrides, compiled, without
 from tensorproof.reference.packed.words import awq_layer, gptq_layer
 from tensorproof.reference.text import brief
 
-GPTQMODEL_IDLE = words("lm_head activation")
+GPTQMODEL_IDLE = words("lm_head activation fallback foem gptaq hessian smooth smoother hyb_act")
 # How the codes were chosen, and which kernels should run them. AutoRound writes its own into any format.
 _IDLE = GPTQMODEL_IDLE | words(
     "sym static_groups act_group_aware damp_percent damp_auto_increment true_sequential mse tokenizer dataset"
@@ -57,9 +57,17 @@ def dynamic_overrides(config: Config) -> Overrides:
 def _autoround_overrides(config: Config) -> Overrides:
     """A key is a module's name, or else a pattern."""
     usual, extra = without(config, "extra_config"), Settings(config).inner("extra_config", {})
-    own = {key: {**usual, **extra.inner(key).values} for key in extra.values if extra.get(key)}
-    patterns = [(compiled(key).search, own[key]) for key in own if not key.replace(".", "_").isidentifier()]
-    return Overrides([usual], {key: [values] for key, values in own.items()}, patterns)
+    by_name, by_pattern = {}, []
+    for key in extra.values:
+        own = extra.inner(key, {})
+        # So it lists the modules that stayed plain.
+        if not own.values or own.get("bits") in (16, 32):
+            continue
+        if key.replace(".", "_").isidentifier():
+            by_name[key] = [{**usual, **own.values}]
+        else:
+            by_pattern.append((compiled(key).search, {**usual, **own.values}))
+    return Overrides([usual], by_name, by_pattern)
 
 
 def _gptq(given: Given) -> Layer:

@@ -24,7 +24,7 @@ _FLOAT_MODES = {
 # A global scale is the largest magnitude, which the largest E2M1 times the largest E4M3 stands for.
 _NVFP4_RANGE = 6 * 448
 # A module's path has a dot, but for these at the top of a model.
-_MODULE = re.compile(r"\.|head|embed|proj|output|classifier|shared|wte|wpe|fc")
+_MODULE = re.compile(r"\.|head$|^(?:embed\w*|output|classifier|score|shared|wte|wpe|fc[0-9]?)$")
 
 
 def _is_override(key: str, value: Any) -> bool:
@@ -37,7 +37,8 @@ def _overrides(config: Config) -> Overrides:
     # An override's mode is affine unless it is named.
     inherited = without(usual, "mode")
     by_name = {key: [{**inherited, **own}] for key, own in config.items() if isinstance(own, Mapping)}
-    return Overrides([usual], by_name)
+    # mlx-vlm takes the names of a language model for those of the same model within a larger one.
+    return Overrides([usual], {f"language_model.{key}": own for key, own in by_name.items()} | by_name)
 
 
 def _read(given: Given) -> GridLayer:

@@ -25,6 +25,11 @@ def _overrides(config: Config) -> Overrides:
     return Overrides([] if is_mixed else [usual], by_name)
 
 
+def _packs_no_weights(config: Config) -> bool:
+    has_cache = config.get("kv_cache_quant_algo") or config.get("kv_cache_scheme")
+    return bool(has_cache) and not config.get("quant_algo") and not config.get("quantized_layers")
+
+
 def _read(given: Given) -> Layer:
     record = _ALGORITHMS[given.config.choice("quant_algo", _ALGORITHMS)]
     if given.array("weight").ndim != 3:
@@ -44,7 +49,7 @@ def _for_stack(record: Scaled, given: Given) -> Scaled:
 
 
 MODELOPT = Convention(
-    methods=("modelopt",),
+    methods=("modelopt", "modelopt_fp4", "modelopt_fp8"),
     markers=("quant_algo",),
     members=Members(
         read=("quant_algo",),
@@ -57,5 +62,6 @@ MODELOPT = Convention(
     ),
     overrides=_overrides,
     read=_read,
+    packs_no_weights=_packs_no_weights,
     activations=("output_scale",),
 )

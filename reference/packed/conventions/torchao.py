@@ -36,9 +36,13 @@ def _overrides(config: Config) -> Overrides:
     data = chosen.inner("_data")
     modules = data.inner("fqn_to_config" if data.get("fqn_to_config") else "module_fqn_to_config").values
     own = {key: {**config, "quant_type": {"default": value}} for key, value in modules.items() if value}
+    if not own:
+        raise data.refuse("fqn_to_config", "an object that gives some module a config")
     return Overrides(
         usual=[own.pop("_default")] if "_default" in own else [],
-        by_name={key.removesuffix(".weight"): [value] for key, value in own.items()},
+        by_name={
+            key.removesuffix(".weight"): [value] for key, value in own.items() if not key.startswith("re:")
+        },
         by_pattern=[
             (compiled(key.removeprefix("re:")).fullmatch, value)
             for key, value in own.items()
