@@ -12,7 +12,7 @@ import jsonschema
 import numpy as np
 import pytest
 import safetensors
-from commands import run, strict_json, validated
+from commands import run, strict_json
 
 from tensorproof import Tensor, reference
 from tensorproof.fixtures import write_corpus
@@ -158,7 +158,11 @@ def test_the_official_libraries_read_what_is_expected(corpus):
 def test_validate_gives_each_set_of_files_its_verdict(corpus):
     for case, sample in corpus.samples("safetensors", "gguf"):
         if case["hook"].endswith(("dir", "split")):
-            verdict = validated(corpus.folder / sample["path"])
+            done = run("validate", corpus.folder / sample["path"], "--json")
+            # The case is about the main model. A file beside it is a model of its own.
+            verdict, *others = json.loads(done.stdout)["models"]
+            assert all(other["valid"] for other in others) != (case["id"] == "shard.stray-broken-file")
+            assert done.exit_code == (not all(model["valid"] for model in (verdict, *others)))
             assert verdict["valid"] != case["verdict"].startswith("reject"), case["id"]
             found = [it["rule"] for it in verdict["errors"] + verdict["warnings"]]
             assert found == [] if case["verdict"] == "accept" else case["rule"] in found, case["id"]

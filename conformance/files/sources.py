@@ -1,6 +1,7 @@
 """Sorting the files under a folder into models."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -98,16 +99,20 @@ def _unlisted(kinds: Mapping[Path, Kind]) -> dict[Path, Kind]:
 
 
 def _models(kinds: Mapping[Path, Kind], listed: set[Path]) -> Iterator[Source]:
-    # A shard that its set's index leaves out is checked alone: the others are not missing.
-    indexed = {_set_of(file, Kind.SAFETENSORS) for file in listed}
+    # A shard that an index leaves out, as one of an earlier sharding, is checked alone: no other is missing.
+    indexed = {_without_numbers(file) for file in listed}
     sets = defaultdict(list)
     for file, kind in kinds.items():
-        if (key := _set_of(file, kind)) and key not in indexed:
+        if (key := _set_of(file, kind)) and _without_numbers(file) not in indexed:
             sets[kind, key].append(file)
         elif kind in (*_OWN_FORMAT, Kind.GGUF, Kind.UNLABELLED):
             yield Source(file, file, kind)
     for (kind, _), files in sets.items():
         yield Source(files[0], files[0], kind, numbered=tuple(files))
+
+
+def _without_numbers(file: Path) -> tuple[Path, str]:
+    return file.parent, re.sub(r"[0-9]+-of-[0-9]+", "-of-", file.name.lower())
 
 
 def _set_of(file: Path, kind: Kind) -> tuple[Path | str, ...] | None:

@@ -22,8 +22,8 @@ _NO_SCALE = re.compile(
     "logit_scale|scale_shift|layer_scal|per_expert_scale|per_dim_scale|(?:up|down)scale|norm[._]scale"
 )
 _CODES = re.compile("weight|packed|qdata|" + _words("w_q", "codes", "kernel", "trellis"), re.IGNORECASE)
-_BUFFER = re.compile(_words("bias", "mask", "ids?", "idx", "index", "positions?", "shape"))
-# MLX's `biases` and a `weight_bias` belong to the weight. These belong to the output, the KV cache or a router.
+_BUFFER = re.compile(_words("bias", "mask", "ids?", "idx", "index", "positions?", "shape", "tid2eid"))
+# MLX's `biases` and a `weight_bias` are the weight's. These are the output's, the KV cache's or a router's.
 _BYSTANDER = re.compile(
     r"(?!.*(?:weight|scal|zero|quant))(?:\w+_)?bias(?:_\w+)?|[qkv]_(?:scale|zero_point)|tid2eid"
 )
