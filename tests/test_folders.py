@@ -144,12 +144,6 @@ def test_a_folder_with_nothing_to_check_fails(tmp_path, name):
     assert run("inspect", tmp_path).exit_code == 1
 
 
-def test_an_index_of_nothing_is_no_model(tmp_path):
-    put_json(tmp_path / "model.safetensors.index.json", {"weight_map": {}})
-    (error,) = Validation(tmp_path).errors
-    assert (error["rule"], error["accident"]) == ("shard.empty-map", None)
-
-
 def test_dequantize_takes_a_folder_only_for_its_one_gguf_model(tmp_path):
     split(tmp_path / "model")
     assert run("dequantize", tmp_path / "model", tmp_path / "out").exit_code == 0

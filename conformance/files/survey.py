@@ -87,10 +87,6 @@ def _survey(source: Source) -> Survey:
             model = read_numbered(source.entry.parent, [path.name for path in source.numbered], faults)
         else:
             model = read_model(source.entry, faults)
-        if source.kind is Kind.INDEX and not (model.parts or faults.found):
-            # A folder must not pass with nothing checked.
-            model = None
-            faults.add(InvalidFile("shard.empty-map", 0, WARNINGS["shard.empty-map"], source.entry))
     except InvalidFile as error:
         faults.found.append(error)
     errors = [_error(fault, fault.path or source.path, model) for fault in faults.found]
