@@ -17,7 +17,7 @@ from tensorproof.reference.packed import SCHEMES, InvalidLayer
 from tensorproof.reference.packed.checkpoint import read_checkpoint
 from tensorproof.reference.packed.members import words
 
-UP, DOWN = "model.layers.0.mlp.up_proj", "model.layers.0.mlp.down_proj"
+UP, DOWN = "layers.0.up_proj", "layers.0.down_proj"
 SCALE_LIKE = words(
     "scale scales weight_scale weight_scale_2 weight_scale_3 weight_scale_inv weight_global_scale"
     " global_scale scale_weight qscale_weight _weight_scale weight.scale weight.absmax2 zero zeros"
@@ -70,6 +70,18 @@ def test_a_changed_layer_is_right_or_refused(tmp_path, scheme):
         except InvalidLayer:
             continue
         assert (is_added, np.array_equal(weight, expected)) == (False, True), label
+
+
+def test_a_changed_gguf_layer_is_refused(tmp_path):
+    write_checkpoint(tmp_path, {UP: random_layer("gguf-scaled", (32, 256))})
+    model = read_model(tmp_path).checkpoint
+    layer = PackedLayer({name.removeprefix(f"{UP}."): stored for name, stored in model.tensors.items()}, {})
+    for label, tensors, _ in changes(layer, random.Random(0)):
+        own = {f"{UP}.{name}": stored for name, stored in tensors.items()}
+        reference.save_gguf(tmp_path / "model.gguf", own, model.metadata)
+        # Either tensor may stand alone in its module, in a sound file.
+        if sum("." not in name.removeprefix("weight.") for name in tensors) > 1:
+            assert decoded(tmp_path) is None, label
 
 
 @pytest.mark.parametrize("scheme", SCHEMES)
@@ -277,7 +289,7 @@ def test_an_unknown_member_does_not_pass_for_an_mlx_override(tmp_path, member):
 
 def test_the_first_pattern_wins(tmp_path):
     layer = random_layer("gptq-v2-int4", (32, 256))
-    patterns = {".*up_proj": {"checkpoint_format": "gptq_v2"}, ".*mlp": {"checkpoint_format": "gptq"}}
+    patterns = {".*up_proj": {"checkpoint_format": "gptq_v2"}, ".*layers": {"checkpoint_format": "gptq"}}
     write_checkpoint(tmp_path, {UP: PackedLayer(layer.tensors, layer.config | {"dynamic": patterns})})
     np.testing.assert_array_equal(decoded(tmp_path)[f"{UP}.weight"], layer.expected())
 

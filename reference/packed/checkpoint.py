@@ -142,15 +142,16 @@ def _folder_of(path: Path) -> Path:
 
 def _gguf_layers(model: Model) -> Iterator[StoredLayer]:
     architecture = model.parts[0].reading.metadata.get("general.architecture")
-    for group in gguf_groups(model.tensors, gguf.SCALED_TYPES):
+    for group in gguf_groups(model.tensors, gguf.SCALED_TYPES, gguf.USUALLY_SCALED):
         tensors = group.of(model.tensors)
-        weight = tensors["weight"]
-        if architecture in _LEARNED_SCALES and weight.dtype not in ("NVFP4", "F8_E4M3") and not group.strays:
+        if (weight := tensors.get("weight")) is None or weight.dtype not in gguf.SCALED_TYPES:
+            raise UnknownPacking(
+                f"among {brief(group.names)}, the scale belongs to no weight of a block type"
+            )
+        if architecture in _LEARNED_SCALES and weight.dtype not in gguf.USUALLY_SCALED and not group.strays:
             continue
         if weight.byteorder != "little":
             raise UnknownPacking(f"{brief(group.names)} are big-endian, and such layers are not covered")
         rows = Tensor("U8", StoredTensor.of(weight).rows.shape, weight.data)
         config = {"quant_method": "gguf", "dtype": weight.dtype}
-        yield StoredLayer(
-            group=group, tensors=tensors | {"weight": rows}, convention=gguf.GGUF, configs=[config]
-        )
+        yield StoredLayer(group, tensors | {"weight": rows}, gguf.GGUF, [config])

@@ -33,6 +33,7 @@ _IN_PARAMETER = re.compile(
 _GPT_OSS = re.compile(r"(.*\.)?([^.]+)[._](?:blocks|scales)", re.DOTALL)
 # After a parameter's name, these are names of their own. Any other ending goes after `weight`.
 _OWN_NAME = re.compile(r"[._]((?:weight|input|activation|output)_.*|bias)", re.DOTALL)
+_UNDER_WEIGHT = re.compile(r"(?<![^.])weight(?:_quantizer)?\.$")
 _WEIGHT = "weight"
 
 
@@ -84,21 +85,30 @@ def packed_groups(tensors: Mapping[str, Tensor], described: tuple[str, ...]) -> 
     return [groups[key] for key in marked if groups[key].members]
 
 
-def gguf_groups(tensors: Mapping[str, Tensor], dtypes: Collection[str]) -> list[Group]:
-    """The weights of these dtypes that have something like a scale beside them."""
-    beside: dict[str, list[str]] = defaultdict(list)
+def gguf_groups(tensors: Mapping[str, Tensor], dtypes: Collection[str], wary: Collection[str]) -> list[Group]:
+    """The weights of `dtypes` that have something like a scale beside them.
+
+    The `wary` dtypes mostly come with a scale, so for them any name and any neighbour counts.
+    """
+    modules: dict[str, list[str]] = defaultdict(list)
     for name in tensors:
         prefix, leaf = _split(name)
-        if is_scale_like(leaf) and not is_bystander(leaf) and not leaf.startswith(("input_", "output_")):
-            beside[prefix.removesuffix(f"{_WEIGHT}.")].append(name)
+        if not is_bystander(leaf) and not leaf.startswith(("input_", "output_")):
+            modules[_UNDER_WEIGHT.sub("", prefix)].append(name)
     groups = []
-    for prefix, names in beside.items():
-        if prefix + _WEIGHT in tensors and tensors[prefix + _WEIGHT].dtype in dtypes:
-            members = {
-                leaf: prefix + leaf for leaf in (_WEIGHT, "scale", "input_scale") if prefix + leaf in tensors
-            }
+    for prefix, names in modules.items():
+        weight, scale = prefix + _WEIGHT, f"{prefix}scale"
+        if weight in names and tensors[weight].dtype in wary:
+            others = [name for name in names if name != weight]
+        elif weight in names and tensors[weight].dtype in dtypes:
+            others = [name for name in names if is_scale_like(name.removeprefix(prefix))]
+        else:
+            others = names if scale in names and any(tensors[name].dtype in wary for name in names) else []
+        if others:
+            leaves = (leaf for leaf in (_WEIGHT, "scale", "input_scale") if prefix + leaf in tensors)
+            members = {leaf: prefix + leaf for leaf in leaves}
             groups.append(
-                Group(prefix, _WEIGHT, members, [name for name in names if name != f"{prefix}scale"])
+                Group(prefix, _WEIGHT, members, [name for name in others if name not in (weight, scale)])
             )
     return groups
 

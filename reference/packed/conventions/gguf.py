@@ -21,6 +21,8 @@ from tensorproof.reference.packed.members import Members
 SCALED_TYPES = tuple(
     dtype.name for dtype in GGML_DTYPES.values() if dtype.is_block or dtype.name.startswith("F8")
 )
+# llama.cpp's converter writes a scale beside these, unless it is 1.
+USUALLY_SCALED = ("NVFP4", "F8_E4M3")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
