@@ -1,17 +1,19 @@
 """The reference decoder of packed layers, and the generators."""
 
+import hashlib
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
-from packed_tools import altered, fullest
+from packed_tools import PACKED, altered, fullest
 
 from tensorproof import reference
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.packed import pack_weights, random_layer
 from tensorproof.reference.packed import SCHEMES, InvalidLayer, read_layer
 from tensorproof.reference.packed.arrays import as_array
+from tensorproof.reference.packed.schemes import EDITIONS
 
 VECTORS = sorted((Path(__file__).with_name("data") / "packed").glob("*.safetensors"))
 
@@ -195,3 +197,14 @@ def test_every_zero_point_comes_at_every_place_in_a_word(scheme):
     zeros, places = layer.factors(0, range(layer.shape[0])).zero, 32 // np.gcd(32, layer.bits)
     for place in range(places):
         assert set(zeros[place::places].ravel()) == set(range("v1" in scheme, 2**layer.bits))
+
+
+def test_generated_bytes_are_pinned():
+    """Those of the first release. Raise CORPUS_VERSION with any change here."""
+    digest = hashlib.sha256()
+    for case in (case for case in PACKED if case.scheme in EDITIONS[0] and case.variant != "partial-group"):
+        for layer in case.layers() if not case.id.endswith("/large") else ():
+            digest.update(json.dumps(layer.config).encode())
+            for name, tensor in layer.tensors.items():
+                digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode() + tensor.data)
+    assert digest.hexdigest()[:16] == "b689bb921167c9d1"
