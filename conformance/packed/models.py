@@ -22,11 +22,11 @@ from tensorproof.reference.packed import InvalidLayer, Layer
 from tensorproof.reference.packed.checkpoint import read_checkpoint
 from tensorproof.reference.packed.fetching import Fetcher
 from tensorproof.reference.packed.given import UnknownPacking
+from tensorproof.reference.packed.scaled import MXFP8
 from tensorproof.reference.text import brief, counted
 
 # This holds a layer of 4096 x 4096 whole.
 CHUNK_BUDGET = 96 * 2**20
-_MX_GROUP = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +117,7 @@ def _judge_refusal(refusal: Refusal, layer: Layer, hook: Hook, context: Context)
         case for case in CATALOGUE.values() if isinstance(case, PackedCase) and case.scheme == layer.scheme
     ]
     if hook.is_declared(layer.scheme):
-        is_ragged = bool(layer.shape[-1] % _MX_GROUP)
+        is_ragged = bool(layer.shape[-1] % MXFP8.block[1])
         cases = [case for case in cases if case.form or (case.is_excusable and is_ragged)]
     lacks_some = any(context.finding_of(case.id).outcome is Outcome.UNSUPPORTED for case in cases)
     return hook.judge_refusal(refusal, Need.PERMITTED if lacks_some else Need.EXPECTED, layer.scheme)

@@ -16,6 +16,7 @@ from tensorproof.generators.export.store import Record, Store
 from tensorproof.generators.packed import PackedLayer, random_layer
 from tensorproof.generators.packed.cases import PackedCase
 from tensorproof.generators.packed.dialects import recipe_for
+from tensorproof.generators.packed.samples import with_experts
 from tensorproof.reference.blocks.scales import is_agreed, set_bits
 from tensorproof.reference.codecs import CODECS
 from tensorproof.reference.codecs.codec import Codec
@@ -129,12 +130,8 @@ def packed_entries(full: bool) -> Iterator[Entry]:
 def _small_layer(case: PackedCase) -> PackedLayer:
     """Two blocks or groups each way."""
     recipe = recipe_for(case.scheme)
-    shape: tuple[int, ...] = (
-        32 if recipe.is_a("gptq") else 16,
-        2 * (recipe.row_step or recipe.block[1]) or 64,
-    )
-    shape = (130, 136) if recipe.is_a("fp8-block") else (2, *shape) if "gptoss" in case.scheme else shape
-    shape = recipe.stacked(shape, 2)
+    sides = (32 if recipe.is_a("gptq") else 16, 2 * (recipe.row_step or recipe.block[1]) or 64)
+    shape = with_experts(recipe, (130, 136) if recipe.is_a("fp8-block") else sides)
     return random_layer(case.scheme, shape, str(list(shape)), **_PACKED_SETTINGS[_variant(case.id)])
 
 

@@ -47,7 +47,7 @@ def _inverted(recipe: Recipe, arrays: Arrays) -> Arrays:
 
 
 def _as_matrices(recipe: Recipe, arrays: Arrays) -> Arrays:
-    return arrays | {"weight_scale": np.atleast_2d(arrays["weight_scale"])} if not recipe.block[0] else arrays
+    return arrays | {"weight_scale": np.atleast_2d(arrays["weight_scale"])}
 
 
 def _signed_bytes(recipe: Recipe, arrays: Arrays) -> Arrays:

@@ -28,10 +28,14 @@ def usual_shape(recipe: Recipe) -> Shape:
     return (256, 384) if recipe.is_a("fp8-block") else (64, 384)
 
 
+def with_experts(recipe: Recipe, shape: Shape) -> Shape:
+    """Two experts for a scheme whose real layers are stacks. gpt-oss's are, though it takes a matrix too."""
+    return (2, *shape) if recipe.is_a("mxfp4-gptoss") and len(shape) == 2 else recipe.stacked(shape, 2)
+
+
 def layer(recipe: Recipe, shape: Shape | None = None, note: str = "", **numbers: Any) -> PackedLayer:
     """Random contents, but for the given fields of `Numbers`."""
-    shape = shape or usual_shape(recipe)
-    shape = (2, *shape) if recipe.is_a("mxfp4-gptoss") and len(shape) == 2 else recipe.stacked(shape, 2)
+    shape = with_experts(recipe, shape or usual_shape(recipe))
     contents = random_numbers(recipe, shape, note)
     # A pattern is repeated or cut to the size that the layer needs.
     changes: dict[str, Any] = {

@@ -84,16 +84,17 @@ def read_checkpoint(path: StrPath) -> PackedCheckpoint:
 
 def checkpoint_of(model: Model, path: Path) -> PackedCheckpoint:
     """`path` is the folder, index or file that the model was read from."""
-    folder, markers = _folder_of(path), []
+    folder, tensors = _folder_of(path), model.tensors
     files = [*(part.path for part in model.parts), *([model.index] if model.index else [])]
     if model.format == "gguf":
         layers = list(_gguf_layers(model))
     else:
-        layers = _safetensors_layers(model, path)
         markers = comfy.markers(model.checkpoint)
+        tensors = {name: tensor for name, tensor in tensors.items() if name not in markers}
+        layers = _safetensors_layers(model, tensors, path)
         files += [folder / name for name in CONFIG_FILES if (folder / name).exists()]
-    packed = {*markers, *(name for layer in layers for name in layer.group.names)}
-    plain = {name: tensor for name, tensor in model.tensors.items() if name not in packed}
+    packed = {name for layer in layers for name in layer.group.names}
+    plain = {name: tensor for name, tensor in tensors.items() if name not in packed}
     if clash := next((layer.name for layer in layers if layer.name in plain), None):
         raise InvalidLayer(f"{brief(clash)} is stored both packed and plain")
     return PackedCheckpoint(model, tuple(files), tuple(layers), plain)
@@ -106,14 +107,12 @@ def _is_whole_model(path: Path, model: Model) -> bool:
     return all(other == path for other in path.parent.glob("*.safetensors"))
 
 
-def _safetensors_layers(model: Model, path: Path) -> list[StoredLayer]:
-    checkpoint, markers = model.checkpoint, comfy.markers(model.checkpoint)
-    tensors = {name: tensor for name, tensor in model.tensors.items() if name not in markers}
+def _safetensors_layers(model: Model, tensors: Mapping[str, Tensor], path: Path) -> list[StoredLayer]:
+    checkpoint = model.checkpoint
     # The config beside an adapter is that of its base model.
     is_adapter = all(part.path.name.startswith(_ADAPTER) for part in model.parts)
     config = None if is_adapter else find_config(checkpoint, _folder_of(path))
-    convention = None if config is None else _convention(config, tensors)
-    if config is None or convention is None or convention.packs_no_weights(config):
+    if config is None or (convention := _convention(config, tensors)).packs_no_weights(config):
         return [StoredLayer(group, group.of(tensors)) for group in packed_groups(tensors, ())]
     described = comfy.described(checkpoint, config) if comfy.own_config(checkpoint) else ("",)
     groups = packed_groups(tensors, described)

@@ -13,8 +13,10 @@ from tensorproof.reference.packed.overrides import Overrides, no_overrides
 class Convention:
     # The values of `quant_method` that name it.
     methods: Collection[str] = ()
-    # Members that tell it from another of the same method, or that name it in a config without one.
+    # Members that name it in a config without a method.
     markers: Collection[str] = ()
+    # Members that tell it from the first convention of the same method.
+    distinguishers: Collection[str] = ()
     # What the config of one layer may hold.
     members: Members = field(default_factory=Members)
     # Splits a checkpoint's config into those of its layers.

@@ -22,13 +22,8 @@ _REASONS = 4
 def convention_of(config: Config) -> Convention:
     """Raises `UnknownPacking`."""
     settings = Settings(config)
-
-    def is_marked(convention: Convention) -> bool:
-        return any(key in config for key in convention.markers)
-
     if settings.get("quant_method") is None:
-        # What only tells two conventions of one method apart names neither.
-        marked = (found for found in CONVENTIONS if is_marked(found) and "fp8" not in found.methods)
+        marked = (found for found in CONVENTIONS if config.keys() & found.markers)
         if convention := next(marked, None):
             return convention
     try:
@@ -36,7 +31,7 @@ def convention_of(config: Config) -> Convention:
     except InvalidLayer as error:
         raise UnknownPacking(str(error)) from None
     named = [convention for convention in CONVENTIONS if method in convention.methods]
-    return next(filter(is_marked, named), named[0])
+    return next((found for found in named if config.keys() & found.distinguishers), named[0])
 
 
 def read_layer(tensors: Mapping[str, Any], config: Mapping[str, Any]) -> Layer:

@@ -74,6 +74,11 @@ class Settings:
             raise self.refuse(key, f"a list of {' or '.join(map(str, counts))} positive integers")
         return tuple(value)
 
+    def block(self, key: str) -> tuple[int, int]:
+        """The outputs and the inputs under one scale."""
+        height, width = self.sizes(key, (2,))
+        return height, width
+
     def group_size(self) -> int:
         """0 stands for one group a row, which a config writes as -1."""
         return 0 if self.get("group_size") == -1 else self.size("group_size")

@@ -7,29 +7,21 @@ from typing import Any
 from tensorproof.reference.packed.given import InvalidLayer, Settings, UnknownPacking
 from tensorproof.reference.text import brief
 
-# Members that several libraries write, and that leave a stored weight as it is.
-_COMMON = frozenset(
-    {
-        "quant_method",
-        # Which modules stayed plain. Their tensors show it too.
-        *(
-            "modules_to_not_convert",
-            "modules_to_convert",
-            "ignore",
-            "ignored_layers",
-            "exclude",
-            "exclude_modules",
-        ),
-        # Activations, and attention's cache.
-        *("activation_scheme", "kv_cache_scheme", "kv_cache_quant_algo"),
-        # Where the checkpoint comes from.
-        *("producer", "provider", "meta", "comment", "transformers_version", "name_or_path"),
-    }
-)
-
 
 def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+# Members that several libraries write, and that leave a stored weight as it is.
+_COMMON = words(
+    "quant_method"
+    # Which modules stayed plain. Their tensors show it too.
+    " modules_to_not_convert modules_to_convert ignore ignored_layers exclude exclude_modules"
+    # Activations, and attention's cache.
+    " activation_scheme kv_cache_scheme kv_cache_quant_algo"
+    # Where the checkpoint comes from.
+    " producer provider meta comment transformers_version name_or_path"
+)
 
 
 @dataclass(frozen=True)

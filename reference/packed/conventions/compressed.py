@@ -107,8 +107,7 @@ def _strategy(weights: Settings) -> tuple[str, Block]:
     implied = "tensor" if size is None else "channel" if size == -1 else "group"
     strategy = weights.choice("strategy", ("tensor", "channel", "group", "block"), implied)
     if strategy == "block":
-        height, width = weights.sizes("block_structure", (2,))
-        return strategy, (height, width)
+        return strategy, weights.block("block_structure")
     if strategy == "group":
         return strategy, (1, weights.group_size())
     return strategy, PER_TENSOR if strategy == "tensor" else PER_CHANNEL

@@ -3,11 +3,11 @@
 from tensorproof.reference.packed.arrays import dtype_of
 from tensorproof.reference.packed.convention import Convention
 from tensorproof.reference.packed.conventions.gptq import GPTQMODEL_IDLE, dynamic_overrides
-from tensorproof.reference.packed.given import EXPONENTS, FLOATS, Given, Settings
+from tensorproof.reference.packed.given import EXPONENTS, FLOATS, Given
 from tensorproof.reference.packed.grids import Formula
 from tensorproof.reference.packed.layer import Layer
 from tensorproof.reference.packed.members import Members, words
-from tensorproof.reference.packed.parts import PER_CHANNEL, PER_TENSOR, Block
+from tensorproof.reference.packed.parts import PER_CHANNEL, PER_TENSOR
 from tensorproof.reference.packed.scaled import FP8_TYPES, MXFP4, MXFP8, fp8_by
 from tensorproof.reference.text import brief
 
@@ -24,11 +24,6 @@ _DEEPSEEK_MEMBERS = Members(
 )
 
 
-def _block(config: Settings) -> Block:
-    height, width = config.sizes("weight_block_size", (2,))
-    return height, width
-
-
 def _deepseek(given: Given) -> Layer:
     """Always a product, even where the scale is called an inverse. No block size means one scale."""
     config, scale = given.config, given.either("weight_scale_inv", "weight_scale", "scale")
@@ -38,7 +33,7 @@ def _deepseek(given: Given) -> Layer:
         return MXFP4.but(code_types=("I8", "U8"), scale=scale)(given).as_scheme("deepseek-v4-fp4")
     if config.get("weight_block_size") is not None:
         scheme = "fp8-block-ue8m0" if config.get("scale_fmt") == "ue8m0" else "fp8-block"
-        record = fp8_by(_block(config)).but(scheme=scheme)
+        record = fp8_by(config.block("weight_block_size")).but(scheme=scheme)
     elif (grid := given.array(scale)).ndim > 1 and max(grid.shape[-2:]) > 1:
         raise config.refuse("weight_block_size", f"given, since {brief(scale)} holds a grid of scales")
     else:
@@ -48,9 +43,8 @@ def _deepseek(given: Given) -> Layer:
 
 
 def _mxfp8(given: Given) -> Layer:
-    return MXFP8.but(scheme="mxfp8-transformers", scale=given.either("weight_scale_inv", "weight_scale"))(
-        given
-    )
+    scale = given.either("weight_scale_inv", "weight_scale")
+    return MXFP8.but(scheme="mxfp8-transformers", scale=scale)(given)
 
 
 def _gptqmodel(given: Given) -> Layer:
@@ -58,7 +52,7 @@ def _gptqmodel(given: Given) -> Layer:
     config = given.config
     implied = "row" if config.get("weight_block_size") is None else "block"
     method = config.choice("weight_scale_method", ("tensor", "row", "block"), implied)
-    block = {"tensor": PER_TENSOR, "row": PER_CHANNEL}.get(method) or _block(config)
+    block = {"tensor": PER_TENSOR, "row": PER_CHANNEL}.get(method) or config.block("weight_block_size")
     divided = Formula(scale_divides=True)
     record = fp8_by(block).but(scale="weight_scale_inv", formula=divided, whole_blocks=True, ranks=(2,))
     return record(given).as_scheme("gptqmodel-fp8")
@@ -84,7 +78,7 @@ TRANSFORMERS_MXFP8 = Convention(
 )
 GPTQMODEL_FP8 = Convention(
     methods=("fp8",),
-    markers=("weight_scale_semantics", "weight_scale_method", "method"),
+    distinguishers=("weight_scale_semantics", "weight_scale_method", "method"),
     members=Members(
         read=words("weight_scale_method weight_block_size"),
         idle=GPTQMODEL_IDLE | words("format checkpoint_format fmt group_size desc_act sym pack_dtype"),

@@ -91,8 +91,7 @@ def _block(weight: Settings, *choices: str) -> Block:
     if granularity == "per_group":
         weight.choice("ch_axis", (1, -1))
         return 1, weight.group_size()
-    height, width = weight.sizes("block_size", (2,))
-    return height, width
+    return weight.block("block_size")
 
 
 QUARK = Convention(
