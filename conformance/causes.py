@@ -9,10 +9,10 @@ from tensorproof.conformance import shared_causes as shared
 from tensorproof.conformance.decoding.policy import same_values
 from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.shared_causes import sole, worded
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.byteorder import swap_bytes
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import plain_values, rounded
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.byteorder import swap_bytes
+from tensorproof.reference.dtypes.plain import plain_values, rounded
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import counted
 

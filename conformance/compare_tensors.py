@@ -16,10 +16,10 @@ from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome
 from tensorproof.conformance.symptoms import joined, value_symptom
 from tensorproof.conformance.worker.arrays import ArrayTensor
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import plain_values, unpack_codes
-from tensorproof.reference.records import DType
-from tensorproof.reference.streams import CHUNK_ELEMENTS, chunks
+from tensorproof.reference.dtypes.plain import plain_values, unpack_codes
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.storage.streams import CHUNK_ELEMENTS, chunks
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 

@@ -15,7 +15,7 @@ from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.large import LargeCase, Tensors
 from tensorproof.generators.tree import Sparse, Tree
-from tensorproof.reference.atomic import is_out_of_space
+from tensorproof.reference.storage.atomic import is_out_of_space
 
 _PROBE_BYTES = 2**24
 

@@ -7,7 +7,7 @@ from tensorproof.conformance.examiner import Examiner
 from tensorproof.conformance.hook import blocked_by
 from tensorproof.conformance.outcomes import Finding, Outcome
 from tensorproof.generators.cases import GGUF, SAFETENSORS, FileCase, LoaderCase, PropertyCase
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 
 class LoaderExaminer(Examiner[LoaderCase]):

@@ -21,8 +21,8 @@ from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.tree import Tree
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.models import read_model
-from tensorproof.reference.parts import Model
-from tensorproof.reference.shards import INDEX, SINGLE
+from tensorproof.reference.safetensors.shards import INDEX, SINGLE
+from tensorproof.reference.storage.parts import Model
 from tensorproof.reference.text import counted
 
 

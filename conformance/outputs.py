@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tensorproof.conformance.bounded import read_at_most
-from tensorproof.reference.mapped import map_file
-from tensorproof.reference.safetensors_reader import read_safetensors
+from tensorproof.reference.safetensors.reader import read_safetensors
+from tensorproof.reference.storage.mapped import map_file
 
 # The metadata by which `dequantize` knows its own output.
 DEQUANTIZED = {"made_by": "tensorproof dequantize"}

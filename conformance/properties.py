@@ -11,7 +11,7 @@ from tensorproof.generators.cases import GGUF, PropertyCase, Sample, Verdict
 from tensorproof.generators.gguf import strategies as gguf_strategies
 from tensorproof.generators.safetensors import strategies as safetensors_strategies
 from tensorproof.generators.strategies import Damaged
-from tensorproof.reference.dtypes import GGML_DTYPES, SAFETENSORS_DTYPES
+from tensorproof.reference.dtypes.table import GGML_DTYPES, SAFETENSORS_DTYPES
 
 
 def judge_property(

@@ -15,8 +15,8 @@ from tensorproof.conformance.worker import loading
 from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.generators.image import Image
 from tensorproof.generators.slices import SliceCase
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.slices import Index, slice_tensor
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.safetensors.slices import Index, slice_tensor
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import counted
 

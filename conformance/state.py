@@ -9,7 +9,7 @@ from pathlib import Path
 from tensorproof.conformance.redaction import Redactor
 from tensorproof.generators.cases import Case
 from tensorproof.generators.tree import Tree
-from tensorproof.reference.atomic import write_atomically
+from tensorproof.reference.storage.atomic import write_atomically
 
 
 def state_folder(impl: str) -> Path:

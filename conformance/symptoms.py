@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes.blocks.terms import Array
 
 NEAR, FAR, NOT_FINITE = "values-near", "values-far", "values-not-finite"
 # Two steps of BF16, the coarsest type in which anybody computes.

@@ -11,7 +11,7 @@ from tensorproof.generators.cases import GGUF, SAFETENSORS, SHARDS, SPLITS, Case
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.models import read_model
 from tensorproof.reference.packed.configs import CONFIG_FILES
-from tensorproof.reference.shards import INDEX, SINGLE
+from tensorproof.reference.safetensors.shards import INDEX, SINGLE
 
 FILE_RULE = "file"
 _AUTHORITY = "tensorproof's reference"

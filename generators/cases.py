@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 
 from tensorproof.generators.image import NOTHING_SETTLED, Expected, Image
 from tensorproof.generators.tree import Tree
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 
 class Verdict(StrEnum):

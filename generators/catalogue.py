@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from tensorproof.generators.cases import REGISTERED, Case
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 # Raise this when the bytes or the verdict of a released case change.
 CORPUS_VERSION = 1

@@ -8,10 +8,10 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorproof.reference.blocks.scales import set_bits
-from tensorproof.reference.dtypes import DTYPES, canonical_name
-from tensorproof.reference.plain import pack_codes
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.scales import set_bits
+from tensorproof.reference.dtypes.plain import pack_codes
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES, canonical_name
 from tensorproof.reference.tensors import Tensor
 
 Bytes = NDArray[np.uint8]

@@ -20,9 +20,9 @@ from tensorproof.generators.multi import shards, splits
 from tensorproof.generators.safetensors.builder import FORMAT, LIBRARY, SafetensorsFile
 from tensorproof.generators.sparse import Marked, marked, sparse_gguf, sparse_safetensors
 from tensorproof.generators.tree import Sparse, Tree
-from tensorproof.reference.safetensors_json import MAX_HEADER_BYTES, PREFIX
-from tensorproof.reference.shards import INDEX
-from tensorproof.reference.splits import part_name
+from tensorproof.reference.gguf.splits import part_name
+from tensorproof.reference.safetensors.header import MAX_HEADER_BYTES, PREFIX
+from tensorproof.reference.safetensors.shards import INDEX
 from tensorproof.reference.tensors import Tensor
 
 GIB, MIB = 2**30, 2**20

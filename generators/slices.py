@@ -8,8 +8,8 @@ from typing import ClassVar
 from tensorproof.generators.cases import Case, Verdict, register
 from tensorproof.generators.image import Image
 from tensorproof.generators.safetensors.builder import file_of
-from tensorproof.reference.dtypes import SAFETENSORS_DTYPES
-from tensorproof.reference.slices import Index
+from tensorproof.reference.dtypes.table import SAFETENSORS_DTYPES
+from tensorproof.reference.safetensors.slices import Index
 
 NUMPY = "NumPy's basic indexing of the whole tensor; a clean refusal is allowed"
 ALL = slice(None)

@@ -7,7 +7,7 @@ from tensorproof.generators.contents import tensor
 from tensorproof.generators.gguf.builder import ARCHITECTURE, Entry, GgufFile
 from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.generators.tree import Sparse
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor
 
 MARK_BYTES = 256

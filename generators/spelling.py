@@ -3,7 +3,7 @@
 import re
 
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 _NAMES = {dtype.slug: dtype.name for dtype in DTYPES.values()}
 _SLUG = re.compile(rf"\b(?:{'|'.join(_NAMES)})\b")

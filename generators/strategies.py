@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.image import Image
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor
 
 # Numbers at which signed, unsigned, 32-bit and 64-bit arithmetic go wrong.

@@ -3,17 +3,17 @@
 from tensorproof.reference.chunking import CantChunk
 from tensorproof.reference.codecs import CODECS
 from tensorproof.reference.declares import PRECISIONS, Declares
-from tensorproof.reference.decode import dequantize, dequantize_into
-from tensorproof.reference.dtypes import SMALL_FLOATS
-from tensorproof.reference.encode import quantize
-from tensorproof.reference.gguf_reader import load_gguf
-from tensorproof.reference.gguf_writer import save_gguf
+from tensorproof.reference.dtypes.decode import dequantize, dequantize_into
+from tensorproof.reference.dtypes.encode import quantize
+from tensorproof.reference.dtypes.table import SMALL_FLOATS
+from tensorproof.reference.gguf.reader import load_gguf
+from tensorproof.reference.gguf.splits import load_gguf_split
+from tensorproof.reference.gguf.writer import save_gguf
 from tensorproof.reference.packed import InvalidLayer, dequantize_packed
-from tensorproof.reference.safetensors_reader import load_safetensors
-from tensorproof.reference.safetensors_writer import save_safetensors
-from tensorproof.reference.shards import load_safetensors_dir
-from tensorproof.reference.slices import slice_safetensors
-from tensorproof.reference.splits import load_gguf_split
+from tensorproof.reference.safetensors.reader import load_safetensors
+from tensorproof.reference.safetensors.shards import load_safetensors_dir
+from tensorproof.reference.safetensors.slices import slice_safetensors
+from tensorproof.reference.safetensors.writer import save_safetensors
 
 __all__ = [
     "CODECS",

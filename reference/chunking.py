@@ -10,11 +10,11 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.byteorder import swap_bytes
-from tensorproof.reference.decode import PIECE_ELEMENTS, decoded_type, dequantize, smallest_unit
-from tensorproof.reference.dtypes import find_dtype
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.byteorder import swap_bytes
+from tensorproof.reference.dtypes.decode import PIECE_ELEMENTS, decoded_type, dequantize, smallest_unit
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import find_dtype
 from tensorproof.reference.tensors import Tensor
 
 __all__ = ["CantChunk", "Chunkable", "Footprint", "Plan", "StoredTensor", "cut", "cut_points", "plan"]

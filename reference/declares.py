@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
-from tensorproof.reference.dtypes import DTYPES, canonical_name
+from tensorproof.reference.dtypes.table import DTYPES, canonical_name
 from tensorproof.reference.text import plain_text, suggestion
 
 PRECISIONS = ("F32", "F16", "BF16")

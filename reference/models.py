@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from tensorproof.reference.faults import STRICT, Faults
-from tensorproof.reference.gguf_reader import MAGIC
-from tensorproof.reference.mapped import StrPath, map_file
-from tensorproof.reference.parts import Model, read_part, whole_model
-from tensorproof.reference.safetensors_reader import read_safetensors
-from tensorproof.reference.shards import INDEX_NAME, read_folder, read_index
-from tensorproof.reference.splits import named_parts, read_split
+from tensorproof.reference.gguf.reader import MAGIC
+from tensorproof.reference.gguf.splits import named_parts, read_split
+from tensorproof.reference.safetensors.reader import read_safetensors
+from tensorproof.reference.safetensors.shards import INDEX_NAME, read_folder, read_index
+from tensorproof.reference.storage.faults import STRICT, Faults
+from tensorproof.reference.storage.mapped import StrPath, map_file
+from tensorproof.reference.storage.parts import Model, read_part, whole_model
 
 
 def read_model(path: StrPath, faults: Faults = STRICT) -> Model:

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tensorproof.conformance.adapters.registry import BUILT_IN
-from tensorproof.reference.atomic import write_atomically
+from tensorproof.reference.storage.atomic import write_atomically
 
 RESULTS = Path(__file__).resolve().parent
 REPORTS = RESULTS / "reports"

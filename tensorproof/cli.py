@@ -52,7 +52,7 @@ def init(
     path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("tensorproof_adapter.py"),
 ) -> None:
     """Write a working adapter to start from."""
-    from tensorproof.reference.atomic import write_atomically
+    from tensorproof.reference.storage.atomic import write_atomically
 
     unwind_on_signals()
     path = path / "tensorproof_adapter.py" if path.is_dir() else path
@@ -114,7 +114,7 @@ def main() -> None:
     except BrokenPipeError:
         _leave(1)
     except OSError as error:
-        from tensorproof.reference.atomic import is_out_of_space
+        from tensorproof.reference.storage.atomic import is_out_of_space
 
         if not is_out_of_space(error):
             raise

@@ -17,8 +17,8 @@ from tensorproof.generators.image import Image
 from tensorproof.generators.safetensors import strategies as _safetensors
 from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.generators.strategies import Damaged
-from tensorproof.reference.dtypes import GGML_DTYPES, SAFETENSORS_DTYPES, find_dtype
-from tensorproof.reference.streams import as_streamed
+from tensorproof.reference.dtypes.table import GGML_DTYPES, SAFETENSORS_DTYPES, find_dtype
+from tensorproof.reference.storage.streams import as_streamed
 from tensorproof.reference.tensors import Streamed, Tensor
 
 __all__ = [

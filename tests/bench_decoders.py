@@ -16,7 +16,7 @@ from oracles import ggml_decoder
 from tensorproof import reference
 from tensorproof.conformance.adapters.libggml import open_library
 from tensorproof.generators.contents import ordinary_blocks
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 SIDE = 4096
 ROUNDS = 7

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tensorproof.reference.atomic import write_atomically
+from tensorproof.reference.storage.atomic import write_atomically
 
 IMPLEMENTATIONS = ("reference", "gguf", "ggml", "safetensors", "safetensors-torch", "torch")
 RESULTS = Path(__file__).parents[1] / "results" / "benchmarks"

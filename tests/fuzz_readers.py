@@ -11,13 +11,13 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["tensorproof.reference"]):
-    from tensorproof.reference.gguf_reader import read_gguf
-    from tensorproof.reference.safetensors_reader import read_safetensors
+    from tensorproof.reference.gguf.reader import read_gguf
+    from tensorproof.reference.safetensors.reader import read_safetensors
 
 from tensorproof import InvalidFile
 from tensorproof.generators.cases import FileCase
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 FORMAT = sys.argv[1]
 MAX_BYTES = 4096

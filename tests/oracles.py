@@ -3,7 +3,7 @@
 import numpy as np
 
 from tensorproof.conformance.adapters.libggml import row_function
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 
 def ggml_decoder(library, name):

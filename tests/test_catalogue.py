@@ -17,8 +17,8 @@ from tensorproof.generators.gguf.builder import Typed
 from tensorproof.generators.image import Image
 from tensorproof.generators.tree import Tree
 from tensorproof.generators.writers.views import STEPS
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import plain_values
+from tensorproof.reference.dtypes.plain import plain_values
+from tensorproof.reference.dtypes.table import DTYPES
 
 PINNED = Path(__file__).with_name("data") / "cases"
 FILE_TERMS = "loader-terms"

@@ -22,9 +22,9 @@ from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.generators.writers.jobs import Job, ordinary
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.plain import rounded
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed import read_layer
-from tensorproof.reference.plain import rounded
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 UNDECLARED = Declares()

@@ -9,10 +9,10 @@ from tensorproof import CantChunk, Tensor, reference
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.packed import PackedLayer, random_layer
 from tensorproof.generators.packed.dialects import DIALECTS, recipe_for
-from tensorproof.reference.byteorder import swap_bytes
 from tensorproof.reference.chunking import StoredTensor, cut, cut_points, plan
-from tensorproof.reference.decode import smallest_unit
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.byteorder import swap_bytes
+from tensorproof.reference.dtypes.decode import smallest_unit
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed import SCHEMES, read_layer
 
 

@@ -20,9 +20,9 @@ from tensorproof.generators.cases import FileCase
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.decode.blocks import row_bits
 from tensorproof.generators.export.corpus import FORMATS
-from tensorproof.reference.blocks.scales import scale_codes
-from tensorproof.reference.blocks.terms import terms_of
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.scales import scale_codes
+from tensorproof.reference.dtypes.blocks.terms import terms_of
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed import SCHEMES
 
 ROOT = Path(__file__).parents[1]

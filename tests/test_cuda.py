@@ -14,7 +14,7 @@ from tensorproof import reference
 from tensorproof.generators.contents import ordinary_blocks
 from tensorproof.reference import cuda
 from tensorproof.reference.cuda import launch, source
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 Q4_0 = source.decoder_source([DTYPES["Q4_0"]])
 BLOCKS = ordinary_blocks(DTYPES["Q4_0"], 24, "cuda").reshape(2, 3, -1)

@@ -12,10 +12,10 @@ from oracles import ggml_decoder, same_bits
 
 from tensorproof import reference
 from tensorproof.generators.contents import ordinary_blocks
-from tensorproof.reference.blocks.terms import terms_of
-from tensorproof.reference.decode import PIECE_ELEMENTS
-from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
-from tensorproof.reference.plain import pack_codes, unpack_codes
+from tensorproof.reference.dtypes.blocks.terms import terms_of
+from tensorproof.reference.dtypes.decode import PIECE_ELEMENTS
+from tensorproof.reference.dtypes.plain import pack_codes, unpack_codes
+from tensorproof.reference.dtypes.table import DTYPES, SMALL_FLOATS
 
 VECTORS = sorted((Path(__file__).with_name("data") / "ggml").glob("*/*.npz"))
 BLOCKS = [dtype for dtype in DTYPES.values() if dtype.is_block]

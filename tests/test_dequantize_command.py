@@ -20,8 +20,8 @@ from tensorproof.conformance.packed import models
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.packed import PackedLayer, random_layer, write_checkpoint
+from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.packed import SCHEMES
-from tensorproof.reference.plain import rounded
 
 UP, DOWN = "model.layers.0.mlp.up_proj", "model.layers.0.mlp.down_proj"
 PLAIN = {"model.norm.weight": np.array([1.5, -2], "f2"), "ids": np.arange(3), "step": np.float64(2)}

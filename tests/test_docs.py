@@ -90,7 +90,7 @@ def test_a_new_dtype_is_one_record_and_one_function(project):
     (example,) = [it.values[0] for it in blocks("python") if "@block_format" in it.values[0]]
     skipped = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "tensorproof", project.path / "tensorproof", ignore=skipped)
-    with (project.path / "tensorproof/reference/blocks/simple.py").open("a") as file:
+    with (project.path / "tensorproof/reference/dtypes/blocks/simple.py").open("a") as file:
         file.write(f"\n\n{example}")
     project.env["PYTHONPATH"] = str(project.path)
     run = project.judge("reference", "-k", "q4-x and not quantize and not scales")

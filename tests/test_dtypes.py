@@ -4,9 +4,9 @@ import gguf
 import numpy as np
 import pytest
 
-from tensorproof.reference.byteorder import swap_bytes
-from tensorproof.reference.dtypes import DTYPES, GGML_DTYPES, SAFETENSORS_DTYPES
-from tensorproof.reference.plain import pack_codes
+from tensorproof.reference.dtypes.byteorder import swap_bytes
+from tensorproof.reference.dtypes.plain import pack_codes
+from tensorproof.reference.dtypes.table import DTYPES, GGML_DTYPES, SAFETENSORS_DTYPES
 
 
 def test_counts():

@@ -14,8 +14,8 @@ from tensorproof import reference
 from tensorproof.fixtures import write_model
 from tensorproof.generators.export import model, packing, weights
 from tensorproof.generators.export.plans import weight_dtypes
-from tensorproof.reference.blocks.terms import Fields
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Fields
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.models import read_model
 from tensorproof.reference.packed import SCHEMES
 

@@ -19,7 +19,7 @@ from tensorproof.generators.packed import PackedLayer, pack_weights, random_laye
 from tensorproof.generators.spelling import as_in_ids, canonical_id
 from tensorproof.reference.chunking import StoredTensor
 from tensorproof.reference.codecs import CODECS, StateStore
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 VALUES = np.array([[1, -2.5, 0.375, 96]], np.float32)
 

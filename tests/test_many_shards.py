@@ -9,7 +9,7 @@ import pytest
 from model_folders import put, shards, split
 
 from tensorproof import reference
-from tensorproof.reference.mapped import map_file
+from tensorproof.reference.storage.mapped import map_file
 
 resource = pytest.importorskip("resource")
 COUNT = 1600

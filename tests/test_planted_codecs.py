@@ -11,7 +11,7 @@ from faulty_codecs import LARGEST, one_scale, random_bf16, sparse
 from sound_codecs import F32, INT8, adapter, at_random, decode, encode, only, size
 
 from tensorproof.conformance.message import detail_of
-from tensorproof.reference.safetensors_reader import read_safetensors
+from tensorproof.reference.safetensors.reader import read_safetensors
 
 WRONG, ADVISORY, REFUSED, CONTRACT = "wrong-value", "advisory", "refused-valid", "adapter-error"
 

@@ -9,10 +9,10 @@ from tensorproof.conformance.decoding.compare import BlockComparison
 from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.outcomes import Outcome
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.reference.blocks.scales import agreed_blocks
-from tensorproof.reference.blocks.terms import terms_of
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.scales import agreed_blocks
+from tensorproof.reference.dtypes.blocks.terms import terms_of
+from tensorproof.reference.dtypes.table import DTYPES
 
 BLOCK_TYPES = [dtype for dtype in DTYPES.values() if dtype.is_block]
 CODEBOOK_ROWS = {

@@ -18,7 +18,7 @@ from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.outcomes import Outcome
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS, Worker
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.reference.decode import decoded_shape
+from tensorproof.reference.dtypes.decode import decoded_shape
 
 with mock.patch.dict(sys.modules, cupy=stand_in):
     planted = import_module("planted_device")

@@ -13,7 +13,7 @@ from tensorproof.conformance.message import detail_of
 from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.reference.packed.arrays import as_array
 from tensorproof.reference.packed.schemes import EDITIONS
-from tensorproof.reference.safetensors_reader import read_safetensors
+from tensorproof.reference.safetensors.reader import read_safetensors
 
 BLOCKS = "codes * spread(scale, codes.shape, *block)"
 NIBBLES = "E2M1[stream(data, 4)]"

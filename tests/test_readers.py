@@ -18,9 +18,9 @@ from tensorproof.generators.gguf import builder as gguf_builder
 from tensorproof.generators.gguf import strategies as gguf_strategies
 from tensorproof.generators.safetensors import strategies as st_strategies
 from tensorproof.generators.safetensors.builder import two_tensors
-from tensorproof.reference.dtypes import GGML_DTYPES, SAFETENSORS_DTYPES
-from tensorproof.reference.gguf_reader import read_gguf
-from tensorproof.reference.safetensors_reader import read_safetensors
+from tensorproof.reference.dtypes.table import GGML_DTYPES, SAFETENSORS_DTYPES
+from tensorproof.reference.gguf.reader import read_gguf
+from tensorproof.reference.safetensors.reader import read_safetensors
 
 GGML_NAMES = [dtype.name for dtype in GGML_DTYPES.values()]
 # Rules that the reader reports under a sibling, which is equally true of the file.

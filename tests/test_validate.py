@@ -23,8 +23,8 @@ from tensorproof.generators.gguf import builder as gguf_builder
 from tensorproof.generators.gguf import strategies as gguf_strategies
 from tensorproof.generators.safetensors import builder as st_builder
 from tensorproof.generators.safetensors import strategies as st_strategies
-from tensorproof.reference.dtypes import DTYPES, SAFETENSORS_DTYPES
-from tensorproof.reference.faults import MAX_FAULTS
+from tensorproof.reference.dtypes.table import DTYPES, SAFETENSORS_DTYPES
+from tensorproof.reference.storage.faults import MAX_FAULTS
 
 
 def rules(problems):

@@ -20,9 +20,9 @@ from tensorproof import reference
 from tensorproof.conformance.decoding.compare import same_values
 from tensorproof.generators.contents import stream
 from tensorproof.generators.decode import arrays, blocks
-from tensorproof.reference.atomic import write_atomically
 from tensorproof.reference.cuda import source
-from tensorproof.reference.decode import decoded_shape, smallest_unit
+from tensorproof.reference.dtypes.decode import decoded_shape, smallest_unit
+from tensorproof.reference.storage.atomic import write_atomically
 
 ARCHITECTURES = ("sm_80", "sm_90", "sm_100")
 OUTPUTS = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}

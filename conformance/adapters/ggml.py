@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorproof import Checkpoint, Declares, Tensor
 from tensorproof.conformance.adapters.libggml import InitParams, open_library, row_function
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 # Otherwise every abort starts a debugger, which takes seconds.
 os.environ.setdefault("GGML_NO_BACKTRACE", "1")

@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 
 from tensorproof import Declares
-from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
-from tensorproof.reference.plain import unpack_codes
+from tensorproof.reference.dtypes.plain import unpack_codes
+from tensorproof.reference.dtypes.table import DTYPES, SMALL_FLOATS
 
 _TYPES = {dtype.name: getattr(ml_dtypes, str(dtype.array)) for dtype in SMALL_FLOATS if dtype.name != "F16"}
 DECLARES = Declares(dtypes=_TYPES, overflow="inf")

@@ -14,7 +14,7 @@ from tinygrad.llm.gguf import ggml_data_to_tensor, gguf_load
 from tinygrad.nn.state import safe_dtypes, safe_load, safe_save
 
 from tensorproof import Checkpoint, Declares, Tensor
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 _TYPES = safe_dtypes | {
     "F8_E4M3FNUZ": tinygrad.dtypes.fp8e4m3fnuz,

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from tensorproof import Declares
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 DECLARES = Declares(
     arrays="torch",

@@ -7,7 +7,7 @@ from transformers.integrations.gguf import dequant
 from transformers.integrations.mxfp4 import convert_moe_packed_tensors
 
 from tensorproof import Declares, Unsupported
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 DECLARES = Declares(arrays="torch")
 

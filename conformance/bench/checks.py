@@ -9,7 +9,7 @@ from tensorproof.conformance.worker.subject import Profile
 from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, FileBench
 from tensorproof.generators.bench.inputs import TILE_ELEMENTS, tile
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 _CODEC_LAWS = ("basic", "length", "finite", "bound", "sign", "isolation")
 

@@ -14,7 +14,7 @@ from tensorproof.conformance.worker.protocol import ContractError
 from tensorproof.conformance.worker.snapshot import view_tensor
 from tensorproof.generators.bench.cases import DecodeBench
 from tensorproof.generators.bench.inputs import COLUMNS, TILE_ELEMENTS, TILE_ROWS, tile
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 

@@ -19,7 +19,7 @@ from tensorproof.generators.gguf.builder import ARCHITECTURE, QUANTIZED
 from tensorproof.generators.image import Expected
 from tensorproof.reference import save_gguf, save_safetensors
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.models import read_model
 from tensorproof.reference.tensors import Tensor

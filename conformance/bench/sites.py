@@ -14,9 +14,9 @@ from tensorproof.conformance.bench.workload import Call
 from tensorproof.conformance.device.runtime import Runtime, open_runtime
 from tensorproof.conformance.worker.buffers import DIRT, hand_over
 from tensorproof.conformance.worker.snapshot import view_tensor
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.table import DTYPES
 
 
 class NoRoom(Exception):

@@ -11,8 +11,8 @@ from tensorproof.conformance.codecs.domain import ROUNDING, Domain
 from tensorproof.conformance.decoding.blanks import all_blank
 from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.shared_causes import TRUNCATED, worded
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.states import Values
+from tensorproof.reference.dtypes.blocks.terms import Array
 
 # F16's smallest normal value. Below it a 16-bit scale loses precision, and common floors lie.
 _SMALL = 2.0**-14

@@ -7,11 +7,11 @@ import numpy as np
 
 from tensorproof.conformance.codecs.claims import Claims
 from tensorproof.generators.codecs.edges import SMALLEST
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.states import LARGEST, Values, in_blocks
-from tensorproof.reference.dtypes import SMALL_FLOATS
-from tensorproof.reference.encode import largest_code
-from tensorproof.reference.plain import value_table
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.encode import largest_code
+from tensorproof.reference.dtypes.plain import value_table
+from tensorproof.reference.dtypes.table import SMALL_FLOATS
 
 # Below this, mainstream codecs clamp their scale or overflow its reciprocal.
 LEAST_BLOCK = 1e-10

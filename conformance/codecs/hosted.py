@@ -20,8 +20,8 @@ from tensorproof.conformance.worker.subject import Subject
 from tensorproof.reference.codecs.codec import Codec
 from tensorproof.reference.codecs.states import Values
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import plain_values
+from tensorproof.reference.dtypes.plain import plain_values
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.text import counted
 
 # Longer inputs keep every thread, so that a race can show.

@@ -14,8 +14,8 @@ from tensorproof.conformance.codecs.trial import shown
 from tensorproof.conformance.codecs.value_laws import number
 from tensorproof.conformance.outcomes import Finding, Outcome
 from tensorproof.generators.codecs.distributions import SIGNED, SQUARED
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.states import Values
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.text import counted
 
 SAMPLE = 2**18

@@ -8,8 +8,8 @@ from tensorproof.conformance.codecs.causes import bound_cause, finite_cause, zer
 from tensorproof.conformance.codecs.domain import Domain
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome
 from tensorproof.conformance.symptoms import NOT_FINITE, value_symptom
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.states import Values
+from tensorproof.reference.dtypes.blocks.terms import Array
 
 ValueLaw = Callable[[Domain, Values, Values], Finding]
 _SIGNIFICANT = 2.0**-20

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.shared_causes import ALL_NAN, ALL_ZERO, LOST_TAIL, worded
-from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.text import counted
 
 # A pattern counts if a random choice of as many members would form it less often than this.

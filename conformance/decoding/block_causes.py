@@ -13,13 +13,13 @@ from tensorproof.conformance.decoding.policy import Precision, equal, explains, 
 from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.shared_causes import TRUNCATED, sole
 from tensorproof.generators.decode.blocks import single_flips
-from tensorproof.reference.blocks.scales import agreed_blocks, scale_codes, set_bits
-from tensorproof.reference.blocks.terms import Array, Terms, terms_of
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.decode import dequantize
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import pack_codes, rounded
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.scales import agreed_blocks, scale_codes, set_bits
+from tensorproof.reference.dtypes.blocks.terms import Array, Terms, terms_of
+from tensorproof.reference.dtypes.decode import dequantize
+from tensorproof.reference.dtypes.plain import pack_codes, rounded
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 # A guess is first tried on so many blocks around the first wrong one, which spares most a pass over all.
 _WINDOW = 32

@@ -9,11 +9,11 @@ import numpy as np
 from tensorproof.conformance import shared_causes as shared
 from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.shared_causes import worded
-from tensorproof.reference.blocks.bits import unpack
-from tensorproof.reference.blocks.scales import scale_codes, set_bits
-from tensorproof.reference.blocks.terms import Array, Terms, terms_of
-from tensorproof.reference.byteorder import swap_bytes
-from tensorproof.reference.records import DType, Field, Scale
+from tensorproof.reference.dtypes.blocks.bits import unpack
+from tensorproof.reference.dtypes.blocks.scales import scale_codes, set_bits
+from tensorproof.reference.dtypes.blocks.terms import Array, Terms, terms_of
+from tensorproof.reference.dtypes.byteorder import swap_bytes
+from tensorproof.reference.dtypes.records import DType, Field, Scale
 
 _EXPONENT_MASKS = {"F16": 0x7C00, "F32": 0x7F800000, "F8_E4M3": 0x78}
 

@@ -10,12 +10,12 @@ from tensorproof.conformance.decoding.policy import fits, plain_choices, precisi
 from tensorproof.conformance.decoding.undeclared import declaring
 from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome
 from tensorproof.conformance.symptoms import joined, value_symptom
-from tensorproof.reference.blocks.scales import agreed_blocks
-from tensorproof.reference.blocks.terms import Array, terms_of
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.decode import dequantize
-from tensorproof.reference.plain import rounded
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.scales import agreed_blocks
+from tensorproof.reference.dtypes.blocks.terms import Array, terms_of
+from tensorproof.reference.dtypes.decode import dequantize
+from tensorproof.reference.dtypes.plain import rounded
+from tensorproof.reference.dtypes.records import DType
 
 F6_ORDER = Cause("f6-bit-order", "F6 is packed from the top bit down here; the format leaves that open")
 # The elements of one tensor that are held for diagnosis, which takes some 50 bytes for each.

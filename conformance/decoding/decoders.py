@@ -19,11 +19,11 @@ from tensorproof.conformance.worker.snapshot import Snapshot
 from tensorproof.generators.cases import GGUF, Verdict
 from tensorproof.generators.decode.samples import DTypeCase, Rows
 from tensorproof.generators.gguf.builder import QUANTIZED, GgufFile
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import declared_for
-from tensorproof.reference.decode import decoded_shape, dequantize
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.decode import decoded_shape, dequantize
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 

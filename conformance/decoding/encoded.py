@@ -11,14 +11,14 @@ from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome
 from tensorproof.conformance.symptoms import value_symptom
 from tensorproof.conformance.worker import kernels
 from tensorproof.generators.decode.samples import QuantizeCase
-from tensorproof.reference.blocks.scales import scale_codes
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import OVERFLOW_RULES, Declares, declared_for
-from tensorproof.reference.decode import dequantize
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.encode import largest_code, quantize
-from tensorproof.reference.plain import pack_codes, value_table
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.scales import scale_codes
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.decode import dequantize
+from tensorproof.reference.dtypes.encode import largest_code, quantize
+from tensorproof.reference.dtypes.plain import pack_codes, value_table
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 
 def judge_encoded(case: QuantizeCase, values: Array, reply: kernels.Produced, declares: Declares) -> Finding:

@@ -11,13 +11,13 @@ from tensorproof.conformance.decoding.policy import equal, same_values
 from tensorproof.conformance.decoding.undeclared import HALVES
 from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.shared_causes import sole, worded
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.byteorder import swap_bytes
-from tensorproof.reference.decode import dequantize
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.encode import largest_code, quantize
-from tensorproof.reference.plain import rounded, value_table
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.byteorder import swap_bytes
+from tensorproof.reference.dtypes.decode import dequantize
+from tensorproof.reference.dtypes.encode import largest_code, quantize
+from tensorproof.reference.dtypes.plain import rounded, value_table
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 Guesses = Iterator[tuple[Cause, Array]]
 

@@ -14,9 +14,9 @@ from tensorproof.generators.cases import Verdict
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.decode.samples import DecodeCase, Rows
 from tensorproof.reference.chunking import StoredTensor, plan
-from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
-from tensorproof.reference.parts import Model
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES, SMALL_FLOATS
+from tensorproof.reference.storage.parts import Model
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief, counted
 

@@ -11,13 +11,13 @@ from tensorproof.conformance.decoding.blanks import all_blank, lost_tail
 from tensorproof.conformance.decoding.policy import plain_choices, same_values
 from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.shared_causes import sole, worded
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.byteorder import swap_bytes
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.decode import dequantize
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import rounded, value_table
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.byteorder import swap_bytes
+from tensorproof.reference.dtypes.decode import dequantize
+from tensorproof.reference.dtypes.plain import rounded, value_table
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 Readings = Iterator[tuple[Cause, Array]]
 

@@ -6,11 +6,11 @@ from itertools import permutations
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array, Terms
 from tensorproof.reference.declares import Declares, declared_for
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import rounded
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.terms import Array, Terms
+from tensorproof.reference.dtypes.plain import rounded
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 _LARGEST = {"F32": float(np.finfo(np.float32).max), "F16": 65504.0, "BF16": (2 - 2**-7) * 2.0**127}
 _SMALLEST = {"F32": 2.0**-149, "F16": 2.0**-24, "BF16": 2.0**-133}

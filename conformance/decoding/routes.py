@@ -13,7 +13,7 @@ from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.decode.samples import DTypeCase, Rows
 from tensorproof.generators.gguf.builder import QUANTIZED, GgufFile
 from tensorproof.generators.safetensors.builder import SafetensorsFile
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.records import DType
 from tensorproof.reference.tensors import Tensor
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from tensorproof.conformance.decoding.policy import equal
 from tensorproof.conformance.outcomes import Cause
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import rounded
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import rounded
+from tensorproof.reference.dtypes.table import DTYPES
 
 HALVES = ("F16", "BF16")
 ZERO_POINT_FORM = "zero_point_form=True"

@@ -17,8 +17,8 @@ import numpy as np
 
 from tensorproof.conformance.outcomes import Execution, Outcome
 from tensorproof.conformance.worker.protocol import Fault
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
+from tensorproof.reference.dtypes.blocks.terms import Array
 
 # Near the top clock of present cards. A delay only has to be long enough.
 CYCLES_PER_SECOND = 2 * 10**9

@@ -16,9 +16,9 @@ from tensorproof.conformance.outcomes import Cause, Finding, Outcome
 from tensorproof.conformance.worker.buffers import DIRT, GUARD, GUARD_BYTES, boundary_for, trespass_in
 from tensorproof.conformance.worker.kernels import Produced, copy_of
 from tensorproof.conformance.worker.subject import Subject
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.decode import decoded_shape, decoded_type
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.decode import decoded_shape, decoded_type
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.text import brief
 
 _COMPARED_BYTES = 2**28

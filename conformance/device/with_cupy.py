@@ -9,8 +9,8 @@ import ml_dtypes  # noqa: F401  (it teaches NumPy the names of BF16 and the 8-bi
 import numpy as np
 
 from tensorproof.conformance.device.runtime import CYCLES_PER_SECOND, Card, NoDevice, Runtime, first_line
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.table import DTYPES
 
 _SPIN = """
 extern "C" __global__ void spin(long long cycles) {

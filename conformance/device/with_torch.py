@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from tensorproof.conformance.device.runtime import CYCLES_PER_SECOND, Card, NoDevice, Runtime
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.table import DTYPES
 
 
 class TorchRuntime(Runtime):

@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 
 from tensorproof.conformance.files.problems import Problem
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.gguf_reader import MAGIC
-from tensorproof.reference.mapped import PAGE, Reading
-from tensorproof.reference.safetensors_json import PREFIX
-from tensorproof.reference.shards import INDEX_NAME
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.gguf.reader import MAGIC
+from tensorproof.reference.safetensors.header import PREFIX
+from tensorproof.reference.safetensors.shards import INDEX_NAME
+from tensorproof.reference.storage.mapped import PAGE, Reading
 from tensorproof.reference.text import brief, counted
 
 CUT_OFF = "cut-off-download"

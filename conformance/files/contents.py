@@ -8,10 +8,10 @@ from typing import Any
 
 from tensorproof.conformance.files.packing import packing_of
 from tensorproof.conformance.files.survey import Survey
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.gguf_values import MAX_ARRAY_ITEMS, Metadata, Value, plain
-from tensorproof.reference.mapped import Reading
-from tensorproof.reference.parts import Model, Part
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.gguf.values import MAX_ARRAY_ITEMS, Metadata, Value, plain
+from tensorproof.reference.storage.mapped import Reading
+from tensorproof.reference.storage.parts import Model, Part
 
 SCHEMA = 1
 SHOWN_ITEMS = 8

@@ -10,7 +10,7 @@ from pathlib import Path
 from tensorproof.conformance.files.accidents import CUT_OFF
 from tensorproof.conformance.files.problems import Problem
 from tensorproof.conformance.files.walk import Tree
-from tensorproof.reference.mapped import map_file
+from tensorproof.reference.storage.mapped import map_file
 
 UNFINISHED, NO_WEIGHTS = "folder.unfinished-download", "folder.component-without-weights"
 PIPELINE_INDEX = "model_index.json"

@@ -8,9 +8,9 @@ from enum import Enum, auto
 from pathlib import Path
 
 from tensorproof.conformance.files.downloads import awaited_name, is_nameless
-from tensorproof.reference.gguf_reader import MAGIC
-from tensorproof.reference.safetensors_json import PREFIX
-from tensorproof.reference.shards import INDEX_NAME
+from tensorproof.reference.gguf.reader import MAGIC
+from tensorproof.reference.safetensors.header import PREFIX
+from tensorproof.reference.safetensors.shards import INDEX_NAME
 
 _OTHER_FORMATS = {
     *("bin", "pt", "pth", "ckpt", "pkl", "pickle", "joblib", "distcp", "pte", "pt2", "nemo", "ot"),

@@ -9,12 +9,12 @@ import numpy as np
 from tensorproof.conformance.files.disputes import WARNINGS
 from tensorproof.conformance.files.problems import Problem
 from tensorproof.conformance.files.survey import Survey
-from tensorproof.reference.blocks.scales import scale_codes
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.byteorder import swap_bytes
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.parts import Part
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.scales import scale_codes
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.byteorder import swap_bytes
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.storage.parts import Part
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief, counted
 

@@ -14,8 +14,8 @@ from tensorproof.conformance.files.kinds import Kind, kind_of
 from tensorproof.conformance.files.problems import Problem
 from tensorproof.conformance.files.walk import walk
 from tensorproof.reference.errors import InvalidFile
-from tensorproof.reference.shards import INDEX, SINGLE, listed_shards, set_of
-from tensorproof.reference.splits import PART_NAME
+from tensorproof.reference.gguf.splits import PART_NAME
+from tensorproof.reference.safetensors.shards import INDEX, SINGLE, listed_shards, set_of
 
 _OWN_FORMAT = (Kind.INDEX, Kind.SAFETENSORS)
 _WEIGHTS = (*_OWN_FORMAT, Kind.GGUF, Kind.UNLABELLED, Kind.DOWNLOAD, Kind.OTHER_FORMAT)

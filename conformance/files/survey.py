@@ -11,12 +11,12 @@ from tensorproof.conformance.files.kinds import Kind
 from tensorproof.conformance.files.problems import Problem
 from tensorproof.conformance.files.sources import Source
 from tensorproof.reference.errors import InvalidFile
-from tensorproof.reference.faults import MAX_FAULTS, Faults
-from tensorproof.reference.mapped import map_file
+from tensorproof.reference.gguf.splits import COUNT_KEY, missing_part, named_parts
 from tensorproof.reference.models import read_model
-from tensorproof.reference.parts import Model
-from tensorproof.reference.shards import read_numbered
-from tensorproof.reference.splits import COUNT_KEY, missing_part, named_parts
+from tensorproof.reference.safetensors.shards import read_numbered
+from tensorproof.reference.storage.faults import MAX_FAULTS, Faults
+from tensorproof.reference.storage.mapped import map_file
+from tensorproof.reference.storage.parts import Model
 
 _EXTENSIONS = {".gguf": "gguf", ".safetensors": "safetensors"}
 

@@ -14,10 +14,10 @@ from tensorproof.conformance.outcomes import Cause
 from tensorproof.conformance.packed.rules import Rule, disputed, rounding_size, rules_for, ulp
 from tensorproof.conformance.packed.siblings import Reader, siblings
 from tensorproof.conformance.shared_causes import TRUNCATED, sole, worded
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.packed.layer import Factors, Layer
-from tensorproof.reference.plain import rounded
 
 # Strips are a multiple of this high, so that a convention that moves rows within a word sees whole words.
 _WORD_ROWS = 32

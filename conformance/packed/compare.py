@@ -12,11 +12,11 @@ from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome
 from tensorproof.conformance.packed.causes import PADDING_KEPT, TRANSPOSED, Unpacked, cause_of
 from tensorproof.conformance.packed.rules import Rule, disputed, rounding_size, rules_for
 from tensorproof.conformance.symptoms import NEAR, joined, value_symptom
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import rounded
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed.layer import Layer
-from tensorproof.reference.plain import rounded
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 

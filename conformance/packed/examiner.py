@@ -16,8 +16,8 @@ from tensorproof.conformance.worker.protocol import Refusal
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.packed import PackedLayer
 from tensorproof.generators.packed.cases import PackedCase
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import cut, cut_points
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed import read_layer
 
 # What a reader does that has not heard of a scale, or of its new meaning.

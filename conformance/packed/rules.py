@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tensorproof.conformance.decoding.policy import equal
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import rounded
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed.grids import GridLayer
 from tensorproof.reference.packed.layer import Factors, Layer
-from tensorproof.reference.plain import rounded
 
 # On the longest path: converting a code and a scale, the global scale or the bias, and the product.
 _ROUNDINGS = 4

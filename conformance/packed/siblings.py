@@ -9,8 +9,8 @@ import numpy as np
 from tensorproof.conformance import shared_causes as shared
 from tensorproof.conformance.outcomes import Cause
 from tensorproof.generators.packed.recipes import BNB_TABLES
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed.arrays import dtype_of, table_of
 from tensorproof.reference.packed.conventions.gguf import BlockLayer
 from tensorproof.reference.packed.flat import FlatLayer

@@ -12,11 +12,11 @@ from tensorproof.conformance.programs.command import Command
 from tensorproof.conformance.programs.output import read_index, read_output
 from tensorproof.conformance.worker.protocol import ContractError
 from tensorproof.generators.cases import FORMATS
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares, declared_for
-from tensorproof.reference.decode import decoded_shape
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.slices import Index
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.decode import decoded_shape
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.safetensors.slices import Index
 from tensorproof.reference.tensors import Tensor
 
 # The placeholders that each hook's command must have.

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from tensorproof.conformance.worker.protocol import ContractError
-from tensorproof.reference.mapped import map_file
+from tensorproof.reference.storage.mapped import map_file
 from tensorproof.reference.tensors import Checkpoint, Tensor
 from tensorproof.reference.text import brief
 

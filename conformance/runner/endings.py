@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 
-from tensorproof.reference.atomic import is_out_of_space
+from tensorproof.reference.storage.atomic import is_out_of_space
 from tensorproof.reference.text import printable
 
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]

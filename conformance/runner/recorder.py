@@ -21,7 +21,7 @@ from tensorproof.conformance.runner.items import TROUBLE, read_payload
 from tensorproof.conformance.runner.options import selection_of
 from tensorproof.conformance.summary import summary_lines
 from tensorproof.conformance.verdict import checked_nothing, problems_of
-from tensorproof.reference.atomic import is_out_of_space, write_atomically
+from tensorproof.reference.storage.atomic import is_out_of_space, write_atomically
 from tensorproof.reference.text import counted, printable
 
 _GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)

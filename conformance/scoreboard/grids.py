@@ -8,7 +8,7 @@ from tensorproof.conformance.scoreboard.contenders import Contender
 from tensorproof.conformance.scoreboard.records import Entry
 from tensorproof.generators.cases import GGUF, SAFETENSORS
 from tensorproof.generators.catalogue import AREAS, CATALOGUE, area_of
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 NOT_RUN = "not run"
 # What a cell counts, in the order that it shows them.

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from tensorproof.conformance.worker.dlpack import read_dlpack
 from tensorproof.conformance.worker.protocol import ContractError
-from tensorproof.reference.dtypes import BY_ARRAY_NAME, DTYPES
-from tensorproof.reference.plain import pack_codes
-from tensorproof.reference.streams import flat_bytes
+from tensorproof.reference.dtypes.plain import pack_codes
+from tensorproof.reference.dtypes.table import BY_ARRAY_NAME, DTYPES
+from tensorproof.reference.storage.streams import flat_bytes
 from tensorproof.reference.tensors import Tensor
 
 

@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from tensorproof.conformance.device.runtime import Runtime, runtime_for
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import numpy_type
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import numpy_type
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.text import counted
 
 GUARD_BYTES = 2**16

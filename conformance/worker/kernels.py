@@ -13,10 +13,10 @@ from tensorproof.conformance.worker.protocol import ContractError
 from tensorproof.conformance.worker.snapshot import view_tensor
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.generators.decode.samples import Rows
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.decode import decoded_shape
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.decode import decoded_shape
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tensorproof.conformance.worker.snapshot import Snapshot, split_result, take_snapshot
 from tensorproof.conformance.worker.subject import Subject
-from tensorproof.reference.slices import Index
+from tensorproof.reference.safetensors.slices import Index
 from tensorproof.reference.tensors import Tensor
 
 

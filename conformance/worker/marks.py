@@ -11,7 +11,7 @@ from tensorproof.conformance.worker.snapshot import plain_name, split_result, vi
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.generators.sparse import Marked
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 

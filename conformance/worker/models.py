@@ -10,9 +10,9 @@ from tensorproof.conformance.worker.snapshot import copy_metadata, plain_name, s
 from tensorproof.conformance.worker.subject import Subject
 from tensorproof.generators.cases import SHARDS, Format
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.gguf_reader import ALIGNMENT_KEY
+from tensorproof.reference.gguf.reader import ALIGNMENT_KEY
+from tensorproof.reference.gguf.splits import COUNT_KEY, NUMBER_KEY, TOTAL_KEY
 from tensorproof.reference.models import read_model
-from tensorproof.reference.splits import COUNT_KEY, NUMBER_KEY, TOTAL_KEY
 
 
 def open_model(subject: Subject, container: Format, path: Path) -> tuple[Finding, list[str], int | None]:

@@ -15,8 +15,8 @@ from tensorproof.generators.gguf.builder import Typed
 from tensorproof.generators.writers.jobs import Job
 from tensorproof.generators.writers.views import STEPS
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.gguf_values import VALUE_TYPES
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.gguf.values import VALUE_TYPES
 from tensorproof.reference.models import read_model
 from tensorproof.reference.tensors import Tensor
 

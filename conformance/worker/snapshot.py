@@ -9,8 +9,8 @@ import numpy as np
 
 from tensorproof.conformance.worker.arrays import from_array
 from tensorproof.conformance.worker.protocol import ContractError
-from tensorproof.reference.gguf_values import MAX_ARRAY_DEPTH
-from tensorproof.reference.streams import flat_bytes
+from tensorproof.reference.gguf.values import MAX_ARRAY_DEPTH
+from tensorproof.reference.storage.streams import flat_bytes
 from tensorproof.reference.tensors import Checkpoint, Tensor
 from tensorproof.reference.text import brief, plain_text
 

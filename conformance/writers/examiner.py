@@ -20,7 +20,7 @@ from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.generators.writers.jobs import Job, WriterCase, ordinary
 from tensorproof.generators.writers.views import STEPS
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 _LARGEST_FILE = 2**28
 _IN_PLACE = Cause(

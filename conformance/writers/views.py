@@ -5,7 +5,7 @@ import numpy as np
 from tensorproof.conformance.outcomes import Cause
 from tensorproof.generators.writers.jobs import Source
 from tensorproof.generators.writers.views import STEPS
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 MEMORY_STORED = Cause(
     "view-stored-as-memory", "the memory under the view was stored as it lies, not the view's logical values"

@@ -16,12 +16,12 @@ from tensorproof.generators.gguf.builder import Typed
 from tensorproof.generators.image import Expected
 from tensorproof.generators.writers.jobs import Job
 from tensorproof.reference.declares import Declares
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.errors import InvalidFile
-from tensorproof.reference.gguf_reader import read_gguf
-from tensorproof.reference.gguf_values import Metadata, Value
-from tensorproof.reference.mapped import Reading
-from tensorproof.reference.safetensors_reader import read_safetensors
+from tensorproof.reference.gguf.reader import read_gguf
+from tensorproof.reference.gguf.values import Metadata, Value
+from tensorproof.reference.safetensors.reader import read_safetensors
+from tensorproof.reference.storage.mapped import Reading
 from tensorproof.reference.text import brief
 
 # The input, and not the writer, is behind these disputed rules.

@@ -10,11 +10,11 @@ from markup import boxes, table
 from tensorproof.generators.contents import ordinary_blocks, tensor
 from tensorproof.generators.decode.blocks import single_flips
 from tensorproof.reference import dequantize
-from tensorproof.reference.blocks.terms import terms_of
-from tensorproof.reference.decode import smallest_unit
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.plain import unpack_codes
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.terms import terms_of
+from tensorproof.reference.dtypes.decode import smallest_unit
+from tensorproof.reference.dtypes.plain import unpack_codes
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 _TITLES = {
     "simple": "One-scale block types",
@@ -47,7 +47,7 @@ which a term with fewer entries than `codes` is shared by equal runs of elements
 | `lookup(table, indices)` | The table's rows, one after another |
 | `signs(bytes)` | Eight factors a byte: -1 for a set bit, otherwise +1 |
 | `even_signs(fields)` | Eight factors for each 7 bits; the eighth makes the count of negatives even |
-| `codebook(name)` | The rows of a table in [codebooks.json](../../reference/blocks/codebooks.json), which has their origin, licence and checksums |
+| `codebook(name)` | The rows of a table in [codebooks.json](../../reference/dtypes/blocks/codebooks.json), which has their origin, licence and checksums |
 """
 
 

@@ -7,7 +7,7 @@ from markup import plain, table
 
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 _PAGES = {
     "safetensors": ("Rules for safetensors loaders", ("st.", "shard.", "slice.")),

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 from tensorproof.generators.bench import inputs
 from tensorproof.generators.cases import GGUF, SAFETENSORS, Case, Format, Verdict, register
 from tensorproof.reference.declares import PRECISIONS
-from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
+from tensorproof.reference.dtypes.table import DTYPES, SMALL_FLOATS
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorproof.generators.contents import Bytes, random_words, tensor
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor
 
 PARTS = 64

@@ -6,9 +6,9 @@ import numpy as np
 
 from tensorproof.generators.contents import Bytes, edge_codes, stream, tensor, tensor_of_codes
 from tensorproof.generators.decode.samples import Rows, View
-from tensorproof.reference.decode import smallest_unit
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.decode import smallest_unit
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 _STRIDED = (
     View(data="padded rows"),

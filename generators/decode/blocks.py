@@ -6,9 +6,9 @@ import numpy as np
 
 from tensorproof.generators.contents import Bytes, ordinary_blocks, random_words, stream
 from tensorproof.generators.decode.samples import Rows
-from tensorproof.reference.blocks.scales import agreed_blocks, is_agreed, scale_codes, set_bits
-from tensorproof.reference.blocks.terms import Array, terms_of
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.scales import agreed_blocks, is_agreed, scale_codes, set_bits
+from tensorproof.reference.dtypes.blocks.terms import Array, terms_of
+from tensorproof.reference.dtypes.records import DType
 
 _ROW_BLOCKS = 16
 _SAMPLE_ELEMENTS = 2**20

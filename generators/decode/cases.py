@@ -7,8 +7,8 @@ from typing import Any
 from tensorproof.generators.cases import Verdict, register
 from tensorproof.generators.decode import arrays, blocks, values
 from tensorproof.generators.decode.samples import DecodeCase, DTypeCase, QuantizeCase, Rows
-from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES, SMALL_FLOATS
 
 _GGML = "ggml's portable C decoders, whose result is the exact value rounded once to float32"
 _FORMULA = "the dtype's definition (IEEE 754, the OCP formats, two's complement)"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from tensorproof.generators.cases import Case
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.records import DType
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import numpy as np
 from tensorproof.generators.contents import random_words, stream
 from tensorproof.generators.decode.arrays import basic
 from tensorproof.generators.decode.samples import Rows
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.decode import dequantize
-from tensorproof.reference.encode import largest_code
-from tensorproof.reference.plain import value_table
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.decode import dequantize
+from tensorproof.reference.dtypes.encode import largest_code
+from tensorproof.reference.dtypes.plain import value_table
+from tensorproof.reference.dtypes.records import DType
 
 _ROW = 256
 

@@ -11,8 +11,8 @@ from tensorproof.generators.cases import Verdict, register
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.decode.arrays import basic
 from tensorproof.generators.decode.samples import DTypeCase, Rows
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 # Odd, so that an index that wraps at a power of two lands on other values.
 TILE_ROWS = 7

@@ -12,8 +12,8 @@ from tensorproof.generators.export.entries import Entry
 from tensorproof.generators.export.staging import need_empty, staged
 from tensorproof.generators.export.store import Record, Store
 from tensorproof.generators.export.vectors import codec_entries, decode_entries, packed_entries
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.mapped import StrPath
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.storage.mapped import StrPath
 from tensorproof.reference.text import brief, suggestion
 
 SCHEMA = 1

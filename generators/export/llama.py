@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from tensorproof.reference.gguf_tensors import round_up
+from tensorproof.reference.gguf.tensors import round_up
 
 T = TypeVar("T")
 

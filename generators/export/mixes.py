@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from tensorproof.generators.export.llama import Weight
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 FILE_TYPE_KEY = "general.file_type"
 # llama.cpp's file types all begin so. It tells the mix MOSTLY_Q2_K from the dtype Q2_K.

@@ -16,13 +16,13 @@ from tensorproof.generators.export.plans import Storage, shape_for, storage_for
 from tensorproof.generators.export.staging import need_absent, need_empty, staged
 from tensorproof.generators.export.tokenizer import gguf_tokenizer, tokenizer_files
 from tensorproof.generators.export.weights import streamed_weight
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.gguf_reader import QUANTIZATION_KEY
-from tensorproof.reference.gguf_writer import save_gguf
-from tensorproof.reference.mapped import StrPath
-from tensorproof.reference.safetensors_writer import save_safetensors
-from tensorproof.reference.shards import INDEX
-from tensorproof.reference.splits import COUNT_KEY, NUMBER_KEY, TOTAL_KEY
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.gguf.reader import QUANTIZATION_KEY
+from tensorproof.reference.gguf.splits import COUNT_KEY, NUMBER_KEY, TOTAL_KEY
+from tensorproof.reference.gguf.writer import save_gguf
+from tensorproof.reference.safetensors.shards import INDEX
+from tensorproof.reference.safetensors.writer import save_safetensors
+from tensorproof.reference.storage.mapped import StrPath
 from tensorproof.reference.tensors import Streamed
 
 

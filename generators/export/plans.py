@@ -8,9 +8,9 @@ from pathlib import Path
 from tensorproof.generators.export.llama import LIMITS, Llama, Weight, fitted
 from tensorproof.generators.export.mixes import MIXES, Mix, find_mix
 from tensorproof.generators.packed.dialects import recipe_for
-from tensorproof.reference.dtypes import DTYPES, SAFETENSORS_DTYPES, canonical_name
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES, SAFETENSORS_DTYPES, canonical_name
 from tensorproof.reference.packed.schemes import schemes_named
-from tensorproof.reference.records import DType
 from tensorproof.reference.text import brief, suggestion
 
 FORMATS = ("safetensors", "packed", "gguf")

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.dtypes import BY_ARRAY_NAME
-from tensorproof.reference.streams import flat_bytes
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.table import BY_ARRAY_NAME
+from tensorproof.reference.storage.streams import flat_bytes
 from tensorproof.reference.tensors import Tensor
 
 Record = dict[str, Any]

@@ -17,12 +17,12 @@ from tensorproof.generators.packed import PackedLayer, random_layer
 from tensorproof.generators.packed.cases import PackedCase
 from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.generators.packed.samples import with_experts
-from tensorproof.reference.blocks.scales import is_agreed, set_bits
 from tensorproof.reference.codecs import CODECS
 from tensorproof.reference.codecs.codec import Codec
-from tensorproof.reference.decode import decoded_shape, dequantize
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.scales import is_agreed, set_bits
+from tensorproof.reference.dtypes.decode import decoded_shape, dequantize
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor
 
 Abridge = Callable[[DecodeCase], Iterable[Rows]]

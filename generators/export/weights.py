@@ -11,12 +11,12 @@ import numpy as np
 
 from tensorproof.generators.contents import Bytes, stream
 from tensorproof.generators.export.llama import Weight
-from tensorproof.reference.blocks.scales import set_bits
-from tensorproof.reference.blocks.terms import Array, Fields
-from tensorproof.reference.decode import dequantize
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.encode import nearest_codes
-from tensorproof.reference.records import DType, Scale
+from tensorproof.reference.dtypes.blocks.scales import set_bits
+from tensorproof.reference.dtypes.blocks.terms import Array, Fields
+from tensorproof.reference.dtypes.decode import dequantize
+from tensorproof.reference.dtypes.encode import nearest_codes
+from tensorproof.reference.dtypes.records import DType, Scale
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Streamed
 
 DEVIATION = 0.02

@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 from tensorproof.generators.contents import tensor, with_canonical_dtype
 from tensorproof.generators.image import Emitter, Expected, Image
-from tensorproof.reference.byteorder import swap_bytes
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.gguf_reader import ALIGNMENT_KEY, DEFAULT_ALIGNMENT, MAGIC, QUANTIZATION_KEY
-from tensorproof.reference.gguf_tensors import round_up
-from tensorproof.reference.gguf_values import VALUE_TYPES
+from tensorproof.reference.dtypes.byteorder import swap_bytes
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.gguf.reader import ALIGNMENT_KEY, DEFAULT_ALIGNMENT, MAGIC, QUANTIZATION_KEY
+from tensorproof.reference.gguf.tensors import round_up
+from tensorproof.reference.gguf.values import VALUE_TYPES
 from tensorproof.reference.tensors import Tensor
 
 SPEC = "the GGUF specification (docs/gguf.md of ggml)"

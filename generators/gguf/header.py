@@ -14,7 +14,7 @@ from tensorproof.generators.gguf.builder import (
     two_tensors,
     unpadded,
 )
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 UNPADDED = "gguf.count.no-tensors-unpadded"
 _BIG_ENDIAN = "the specification allows it; ggml reads only the host's byte order"

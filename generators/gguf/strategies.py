@@ -10,7 +10,7 @@ from tensorproof.generators import strategies as common
 from tensorproof.generators.gguf.builder import ARCHITECTURE, QUANTIZED, GgufFile, Typed
 from tensorproof.generators.image import Image
 from tensorproof.generators.strategies import ANY_NUMBER, Damaged, far_beyond, patched
-from tensorproof.reference.gguf_values import VALUE_TYPES
+from tensorproof.reference.gguf.values import VALUE_TYPES
 
 # Fifteen characters of four bytes stay under ggml's limit of 63 bytes.
 _NAMES = common.text(15, nul=False).filter(bool)

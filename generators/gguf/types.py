@@ -5,8 +5,8 @@ from functools import partial
 from tensorproof.generators.cases import Verdict, add
 from tensorproof.generators.contents import edge_codes, tensor_of_codes
 from tensorproof.generators.gguf.builder import BOTH, GGML, GgufFile, file_of, two_tensors
-from tensorproof.reference.dtypes import GGML_DTYPES
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import GGML_DTYPES
 
 # Later types exist only in ggml's source.
 _LAST_SPECIFIED_ID = 39

@@ -9,7 +9,7 @@ from tensorproof.generators.contents import tensor
 from tensorproof.generators.image import Expected
 from tensorproof.generators.safetensors.builder import SafetensorsFile, to_json
 from tensorproof.generators.tree import ROOT, Link, Tree
-from tensorproof.reference.shards import INDEX, SINGLE
+from tensorproof.reference.safetensors.shards import INDEX, SINGLE
 from tensorproof.reference.tensors import Tensor
 
 BOTH = "huggingface_hub 2.8.0 and transformers 5.27.1"

@@ -7,7 +7,7 @@ from tensorproof.generators.cases import accepts, either, rejects
 from tensorproof.generators.gguf.builder import ARCHITECTURE, Entry, GgufFile, Typed, file_of
 from tensorproof.generators.image import Expected
 from tensorproof.generators.tree import Tree
-from tensorproof.reference.splits import COUNT_KEY, NUMBER_KEY, TOTAL_KEY, part_name
+from tensorproof.reference.gguf.splits import COUNT_KEY, NUMBER_KEY, TOTAL_KEY, part_name
 
 LLAMA = "the model loader of llama.cpp, build b9222"
 REFUSED = "no specification; llama.cpp refuses it"

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tensorproof.generators.packed.recipes import Recipe
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 _MODELOPT = {
     "fp8-tensor-modelopt": "FP8",

@@ -8,8 +8,8 @@ import numpy as np
 
 from tensorproof.generators.packed import configs
 from tensorproof.generators.packed.recipes import Recipe, usual_recipe
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.dtypes import find_dtype
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.table import find_dtype
 from tensorproof.reference.packed.schemes import SCHEMES, schemes_named
 
 Arrays = dict[str, Array]

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from tensorproof.generators.packed.layers import PackedLayer
-from tensorproof.reference.atomic import write_atomically
-from tensorproof.reference.gguf_writer import save_gguf
-from tensorproof.reference.mapped import StrPath
+from tensorproof.reference.gguf.writer import save_gguf
 from tensorproof.reference.packed import read_layer
 from tensorproof.reference.packed.configs import MISTRAL_FILE
 from tensorproof.reference.packed.conventions.comfy import MARKER, METADATA_KEY
 from tensorproof.reference.packed.overrides import without
-from tensorproof.reference.safetensors_writer import save_safetensors
+from tensorproof.reference.safetensors.writer import save_safetensors
+from tensorproof.reference.storage.atomic import write_atomically
+from tensorproof.reference.storage.mapped import StrPath
 from tensorproof.reference.tensors import Tensor
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from tensorproof.generators.packed.dialects import in_dialect
 from tensorproof.generators.packed.recipes import BNB_TABLES, Recipe
 from tensorproof.generators.safetensors.builder import SafetensorsFile
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.tables import dynamic_table
-from tensorproof.reference.dtypes import DTYPES, find_dtype
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import numpy_type
+from tensorproof.reference.dtypes.table import DTYPES, find_dtype
 from tensorproof.reference.packed import Layer, dequantize_packed
 from tensorproof.reference.packed.arrays import as_tensor
-from tensorproof.reference.plain import numpy_type
 from tensorproof.reference.tensors import Tensor
 
 NESTED_BLOCK = 256

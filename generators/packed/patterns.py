@@ -10,8 +10,8 @@ from tensorproof.generators.contents import random_words, stream
 from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.generators.packed.layers import NESTED_BLOCK, Numbers, PackedLayer, assemble
 from tensorproof.generators.packed.recipes import Recipe
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.plain import rounded
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import rounded
 
 # Ordinary scales span this many binades. Every product stays normal and finite even in F16.
 _BINADES = 7

@@ -8,10 +8,10 @@ from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.generators.packed.layers import NESTED_BLOCK, NVFP4_RANGE, Numbers, PackedLayer, assemble
 from tensorproof.generators.packed.patterns import finite_codes, shuffled_groups, zero_points
 from tensorproof.generators.packed.recipes import Recipe
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.tables import dynamic_table
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.packed import read_layer
-from tensorproof.reference.plain import rounded
 
 _SMALLEST_SCALE = {"F16": 2.0**-24, "F8_E4M3": 2.0**-9}
 

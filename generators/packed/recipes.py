@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed.arrays import table_of
 
 # fmt: off

@@ -16,8 +16,8 @@ from tensorproof.generators.packed.patterns import (
     zero_points,
 )
 from tensorproof.generators.packed.recipes import Recipe
+from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.packed.arrays import table_of
-from tensorproof.reference.plain import rounded
 
 Layers = Iterator[PackedLayer]
 Shape = tuple[int, ...]

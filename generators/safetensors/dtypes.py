@@ -5,8 +5,8 @@ from functools import partial
 from tensorproof.generators.cases import Verdict, accepts, add, either
 from tensorproof.generators.contents import edge_codes, stream, tensor, tensor_of_codes
 from tensorproof.generators.safetensors.builder import FORMAT, LIBRARY, SafetensorsFile, file_of, two_tensors
-from tensorproof.reference.dtypes import SAFETENSORS_DTYPES
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import SAFETENSORS_DTYPES
 from tensorproof.reference.tensors import Tensor
 
 

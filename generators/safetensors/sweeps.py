@@ -5,7 +5,7 @@ from functools import partial
 
 from tensorproof.generators.cases import Verdict, accepts, add, rejects
 from tensorproof.generators.safetensors.builder import FORMAT, file_of, two_tensors
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 Sweep = Iterator[tuple[str, bytes]]
 

@@ -9,8 +9,8 @@ from tensorproof.generators.cases import GGUF, SAFETENSORS, Format, Verdict, reg
 from tensorproof.generators.contents import edge_codes, tensor_of_codes
 from tensorproof.generators.writers.jobs import Job, Source, WriterCase, ordinary
 from tensorproof.generators.writers.views import VIEWS
-from tensorproof.reference.dtypes import GGML_DTYPES, SAFETENSORS_DTYPES
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import GGML_DTYPES, SAFETENSORS_DTYPES
 
 LOGICAL = "a writer stores the logical values in a file that the format allows, or refuses"
 _INTACT = "a save must not lose or change what the caller has"

@@ -13,9 +13,9 @@ from tensorproof.generators.gguf.builder import Typed
 from tensorproof.generators.safetensors.builder import FORMAT, METADATA
 from tensorproof.generators.writers.cases import add, basic
 from tensorproof.generators.writers.jobs import Job, ordinary
-from tensorproof.reference.gguf_reader import ALIGNMENT_KEY
-from tensorproof.reference.gguf_values import VALUE_TYPES
-from tensorproof.reference.safetensors_json import MAX_HEADER_BYTES
+from tensorproof.reference.gguf.reader import ALIGNMENT_KEY
+from tensorproof.reference.gguf.values import VALUE_TYPES
+from tensorproof.reference.safetensors.header import MAX_HEADER_BYTES
 
 _TEXTS = ["text", "", " padded ", 'a "b" \\ \n\t\x01', "\ufeff\xe9\u5c64\U0001f600", "1", "true", '{"a": 1}']
 _REPEATED = "The same input is saved twice; different bytes are advisory."

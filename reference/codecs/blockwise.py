@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.casts import values_of
 from tensorproof.reference.codecs.codec import Codec
 from tensorproof.reference.codecs.states import (
@@ -21,7 +20,8 @@ from tensorproof.reference.codecs.states import (
     unpack_nibbles,
 )
 from tensorproof.reference.codecs.tables import dynamic_table, linear_table
-from tensorproof.reference.encode import quantize
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.encode import quantize
 
 _FLOOR = 1e-12
 _FP8_LARGEST = 448

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.codec import Codec
 from tensorproof.reference.codecs.states import SMALLEST_NORMAL, State, Values, reference_codec
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.encode import quantize
-from tensorproof.reference.plain import value_table
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.encode import quantize
+from tensorproof.reference.dtypes.plain import value_table
+from tensorproof.reference.dtypes.table import DTYPES
 
 _BF16_LARGEST = (2 - 2.0**-7) * 2.0**127
 _BF16_NAN = 0x7FC0

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.codec import Codec
 from tensorproof.reference.codecs.states import (
     LARGEST,
@@ -16,6 +15,7 @@ from tensorproof.reference.codecs.states import (
     stored_length,
     unpack_nibbles,
 )
+from tensorproof.reference.dtypes.blocks.terms import Array
 
 _NIBBLE_OFFSET = 8
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.codecs.codec import Codec
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.text import brief
 
 State = dict[str, Array]

@@ -14,9 +14,9 @@ from tensorproof.reference.codecs.footprint import contents_of
 from tensorproof.reference.codecs.saving import restored, saved
 from tensorproof.reference.codecs.states import Values
 from tensorproof.reference.codecs.trees import flatten, rebuild
-from tensorproof.reference.mapped import StrPath
-from tensorproof.reference.safetensors_reader import load_safetensors
-from tensorproof.reference.safetensors_writer import save_safetensors
+from tensorproof.reference.safetensors.reader import load_safetensors
+from tensorproof.reference.safetensors.writer import save_safetensors
+from tensorproof.reference.storage.mapped import StrPath
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief, suggestion
 

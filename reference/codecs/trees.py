@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tensorproof.reference.codecs.footprint import MAX_DEPTH
-from tensorproof.reference.dtypes import BY_ARRAY_NAME, DTYPES
-from tensorproof.reference.plain import numpy_type
+from tensorproof.reference.dtypes.plain import numpy_type
+from tensorproof.reference.dtypes.table import BY_ARRAY_NAME, DTYPES
 from tensorproof.reference.tensors import Tensor
 
 

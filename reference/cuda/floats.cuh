@@ -1,6 +1,6 @@
 // The floats of 16 bits or fewer. Four codes are treated as a block.
 
-// Which codes are no numbers, as in reference/records.py.
+// Which codes are no numbers, as in reference/dtypes/records.py.
 enum Specials { IEEE, FN, FNUZ, NONE };
 
 template <u32 BITS, u32 EXPONENT, u32 FRACTION, u32 BIAS, Specials SPECIALS> struct SmallFloat {

@@ -1,4 +1,4 @@
-// The formulas of reference/blocks, each for the four elements from `e` of block `b`.
+// The formulas of reference/dtypes/blocks, each for the four elements from `e` of block `b`.
 // source.py declares each type with the fields of its layout, and the codebooks.
 
 DEVICE Quad decode(Q1_0 b, u32 e) { return scaled(b.scale().half(), 2 * b.signs().four<1>(e), 1); }

@@ -8,9 +8,9 @@ import numpy as np
 
 from tensorproof.reference.cuda import source
 from tensorproof.reference.declares import PRECISIONS
-from tensorproof.reference.decode import check_rows, decoded_shape
-from tensorproof.reference.dtypes import DTYPES, find_dtype
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.decode import check_rows, decoded_shape
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES, find_dtype
 
 _OUTPUTS = {DTYPES[name].array: name for name in PRECISIONS}
 

@@ -10,11 +10,11 @@ from math import gcd
 
 import numpy as np
 
-from tensorproof.reference.blocks.codebooks import codebook
-from tensorproof.reference.blocks.four_bit import DOUBLED_F4, NON_LINEAR
 from tensorproof.reference.declares import PRECISIONS
-from tensorproof.reference.dtypes import DTYPES, SMALL_FLOATS
-from tensorproof.reference.records import DType
+from tensorproof.reference.dtypes.blocks.codebooks import codebook
+from tensorproof.reference.dtypes.blocks.four_bit import DOUBLED_F4, NON_LINEAR
+from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES, SMALL_FLOATS
 
 THREADS = 256
 # How many 16-byte stores each thread makes.

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.dtypes import BY_ARRAY_NAME, DTYPES, find_dtype
-from tensorproof.reference.plain import numpy_type, value_table
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import numpy_type, value_table
+from tensorproof.reference.dtypes.table import BY_ARRAY_NAME, DTYPES, find_dtype
 from tensorproof.reference.tensors import Tensor
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from tensorproof.reference.chunking import StoredTensor
-from tensorproof.reference.mapped import StrPath
 from tensorproof.reference.models import read_model
 from tensorproof.reference.packed.configs import CONFIG_FILES, find_config
 from tensorproof.reference.packed.convention import Convention
@@ -17,8 +16,9 @@ from tensorproof.reference.packed.given import Config, Fetch, Given, InvalidLaye
 from tensorproof.reference.packed.grouping import Group, gguf_groups, packed_groups
 from tensorproof.reference.packed.layer import Layer
 from tensorproof.reference.packed.names import foreign_convention
-from tensorproof.reference.parts import Model
-from tensorproof.reference.shards import SINGLE
+from tensorproof.reference.safetensors.shards import SINGLE
+from tensorproof.reference.storage.mapped import StrPath
+from tensorproof.reference.storage.parts import Model
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tensorproof.reference.mapped import map_file
 from tensorproof.reference.packed.conventions import comfy
 from tensorproof.reference.packed.detect import METHODS, convention_of
 from tensorproof.reference.packed.given import Config, InvalidLayer, Settings, UnknownPacking, parse_settings
 from tensorproof.reference.packed.names import is_narrow_float
+from tensorproof.reference.storage.mapped import map_file
 from tensorproof.reference.tensors import Checkpoint
 from tensorproof.reference.text import brief
 

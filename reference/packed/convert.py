@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import CantChunk, Chunkable, Plan, StoredTensor, plan
-from tensorproof.reference.dtypes import DTYPES
-from tensorproof.reference.mapped import StrPath
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import numpy_type
+from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed.checkpoint import read_checkpoint
 from tensorproof.reference.packed.fetching import Fetcher
-from tensorproof.reference.plain import numpy_type
-from tensorproof.reference.safetensors_writer import save_safetensors
+from tensorproof.reference.safetensors.writer import save_safetensors
+from tensorproof.reference.storage.mapped import StrPath
 from tensorproof.reference.tensors import Streamed, Tensor
 from tensorproof.reference.text import brief
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed.convention import Convention
 from tensorproof.reference.packed.conventions import CONVENTIONS
 from tensorproof.reference.packed.given import Config, Given, InvalidLayer, Settings, UnknownPacking

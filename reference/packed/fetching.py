@@ -4,8 +4,8 @@ from bisect import bisect_right
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
-from tensorproof.reference.parts import Model
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.storage.parts import Model
 
 
 def _address(array: Array) -> int:

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import with_extent
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed.layer import Factors, Layer
 from tensorproof.reference.text import brief
 

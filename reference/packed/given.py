@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed.arrays import as_array, dtype_of
 from tensorproof.reference.text import brief
 

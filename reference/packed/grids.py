@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import with_extent
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed.arrays import dtype_of
 from tensorproof.reference.packed.given import FLOATS
 from tensorproof.reference.packed.layer import Factors, Layer

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import SCRATCH_FIXED, SCRATCH_PER_ELEMENT, Chunkable, Footprint
-from tensorproof.reference.plain import rounded
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import rounded
 
 # Decoding so many elements at a time keeps the temporary arrays in the cache.
 STRIP_ELEMENTS = 2**15

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed.arrays import dtype_of, table_of, unpack_fields
 from tensorproof.reference.packed.given import Given, InvalidLayer
 from tensorproof.reference.text import brief

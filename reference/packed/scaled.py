@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed.arrays import dtype_of, table_of
 from tensorproof.reference.packed.given import EXPONENTS, FLOATS, Given, InvalidLayer
 from tensorproof.reference.packed.grids import Formula, GridLayer

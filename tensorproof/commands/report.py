@@ -48,7 +48,7 @@ def report(
 
 
 def _write(outputs: list[tuple[Path, bytes]]) -> None:
-    from tensorproof.reference.atomic import write_atomically
+    from tensorproof.reference.storage.atomic import write_atomically
 
     for path, data in outputs:
         try:

@@ -7,8 +7,8 @@ import ml_dtypes
 import numpy as np
 
 from tensorproof import Declares, reference
-from tensorproof.reference.blocks.terms import terms_of
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.blocks.terms import terms_of
+from tensorproof.reference.dtypes.table import DTYPES
 
 HALVES = {"F16": np.float16, "BF16": ml_dtypes.bfloat16}
 exact = reference.dequantize

@@ -21,7 +21,7 @@ from decoders import (
 )
 
 from tensorproof import Checkpoint, reference
-from tensorproof.reference.dtypes import DTYPES
+from tensorproof.reference.dtypes.table import DTYPES
 
 
 def swap_nibbles(blocks):

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed.arrays import bytes_of
 from tensorproof.reference.packed.convention import Convention
 from tensorproof.reference.packed.flat import MODEL_TYPES, STATE, FlatLayer

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
+from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed.convention import Convention
 from tensorproof.reference.packed.given import EXPONENTS, FLOATS, Config, Given, InvalidLayer, Settings
 from tensorproof.reference.packed.grids import Formula, GridLayer

@@ -9,10 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from tensorproof.reference.blocks.terms import Array
 from tensorproof.reference.chunking import StoredTensor
-from tensorproof.reference.decode import smallest_unit
-from tensorproof.reference.dtypes import DTYPES, GGML_DTYPES
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.decode import smallest_unit
+from tensorproof.reference.dtypes.table import DTYPES, GGML_DTYPES
 from tensorproof.reference.packed.convention import Convention
 from tensorproof.reference.packed.given import Given, InvalidLayer
 from tensorproof.reference.packed.layer import Factors, Layer

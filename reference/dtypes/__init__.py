@@ -1,0 +1,1 @@
+"""Every dtype: its record, and its exact decoding and encoding."""

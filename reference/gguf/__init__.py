@@ -1,0 +1,1 @@
+"""Reading and writing GGUF, as one file or as a split set."""

@@ -1,0 +1,1 @@
+"""Reading and writing safetensors, as one file or as shards."""

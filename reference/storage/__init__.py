@@ -1,0 +1,1 @@
+"""What both formats need of files: maps, streams, atomic writes and models in parts."""
