@@ -11,7 +11,7 @@ from tensorproof.conformance.compare_tensors import compare_tensor
 from tensorproof.conformance.metadata_causes import metadata_cause
 from tensorproof.conformance.outcomes import PASSED, Finding, Outcome, worst
 from tensorproof.conformance.worker.snapshot import Foreign, Snapshot
-from tensorproof.generators.image import Expected
+from tensorproof.generators.builders.image import Expected
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.text import brief, counted
 

@@ -12,9 +12,9 @@ from tensorproof.conformance.stamps import stamps
 from tensorproof.conformance.work import sparse_file
 from tensorproof.conformance.worker.marks import load_marked
 from tensorproof.conformance.worker.protocol import Fault, Refusal
+from tensorproof.generators.builders.tree import Sparse, Tree
 from tensorproof.generators.cases import Verdict
-from tensorproof.generators.large import LargeCase, Tensors
-from tensorproof.generators.tree import Sparse, Tree
+from tensorproof.generators.loaders.large import LargeCase, Tensors
 from tensorproof.reference.storage.atomic import is_out_of_space
 
 _PROBE_BYTES = 2**24

@@ -13,9 +13,9 @@ from tensorproof.conformance.work import CAPPED_ODD_FILE, FIRST_CALL, ODD_FILE, 
 from tensorproof.conformance.worker import loading
 from tensorproof.conformance.worker.protocol import Fault
 from tensorproof.conformance.worker.snapshot import Snapshot
+from tensorproof.generators.builders.tree import Tree
 from tensorproof.generators.cases import SHARDS, FileCase, Format
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.generators.tree import Tree
 
 # A file system may have no links, or may not take some name in a set of files.
 _NO_SUCH_FILES = (errno.EPERM, errno.EOPNOTSUPP, errno.EINVAL, errno.EILSEQ, errno.ENAMETOOLONG)

@@ -16,9 +16,9 @@ from tensorproof.conformance.user_files import UserFileCase
 from tensorproof.conformance.work import user_model
 from tensorproof.conformance.worker import models
 from tensorproof.conformance.worker.protocol import Fault, Refusal
+from tensorproof.generators.builders.tree import Tree
 from tensorproof.generators.cases import SHARDS, FileCase
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.generators.tree import Tree
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.models import read_model
 from tensorproof.reference.safetensors.shards import INDEX, SINGLE

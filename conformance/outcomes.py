@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal
 
-from tensorproof.generators.tree import Tree
+from tensorproof.generators.builders.tree import Tree
 
 Execution = Literal["compiled", "emulated", "device"]
 # What a loader may leave out, and still pass: names and shapes, their contents, and the metadata.

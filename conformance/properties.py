@@ -8,9 +8,9 @@ from tensorproof.conformance.hook import blocked_by
 from tensorproof.conformance.outcomes import PASSED, Finding
 from tensorproof.conformance.search import Depth, search
 from tensorproof.generators.cases import GGUF, PropertyCase, Sample, Verdict
-from tensorproof.generators.gguf import strategies as gguf_strategies
-from tensorproof.generators.safetensors import strategies as safetensors_strategies
-from tensorproof.generators.strategies import Damaged
+from tensorproof.generators.loaders.gguf import strategies as gguf_strategies
+from tensorproof.generators.loaders.safetensors import strategies as safetensors_strategies
+from tensorproof.generators.loaders.strategies import Damaged
 from tensorproof.reference.dtypes.table import GGML_DTYPES, SAFETENSORS_DTYPES
 
 

@@ -13,8 +13,8 @@ from tensorproof.conformance.outcomes import Cause, Finding, Outcome, worst
 from tensorproof.conformance.work import ARRAYS
 from tensorproof.conformance.worker import loading
 from tensorproof.conformance.worker.protocol import Fault, Refusal
-from tensorproof.generators.image import Image
-from tensorproof.generators.slices import SliceCase
+from tensorproof.generators.builders.image import Image
+from tensorproof.generators.loaders.slices import SliceCase
 from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.safetensors.slices import Index, slice_tensor
 from tensorproof.reference.tensors import Tensor

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from tensorproof.conformance.redaction import Redactor
+from tensorproof.generators.builders.tree import Tree
 from tensorproof.generators.cases import Case
-from tensorproof.generators.tree import Tree
 from tensorproof.reference.storage.atomic import write_atomically
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, TypeVar
 
-from tensorproof.generators.image import NOTHING_SETTLED, Expected, Image
-from tensorproof.generators.tree import Tree
+from tensorproof.generators.builders.image import NOTHING_SETTLED, Expected, Image
+from tensorproof.generators.builders.tree import Tree
 from tensorproof.reference.dtypes.table import DTYPES
 
 

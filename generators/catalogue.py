@@ -9,16 +9,23 @@ from tensorproof.reference.dtypes.table import DTYPES
 CORPUS_VERSION = 1
 
 _MODULES = {
-    "safetensors.": ("lengths", "syntax", "names", "metadata", "dtypes", "shapes", "offsets", "sweeps"),
-    "gguf.": ("header", "cuts", "values", "keys", "placement", "descriptions", "types", "sweeps"),
-    "multi.": ("shards", "splits"),
+    "loaders.safetensors.": (
+        "lengths",
+        "syntax",
+        "names",
+        "metadata",
+        "dtypes",
+        "shapes",
+        "offsets",
+        "sweeps",
+    ),
+    "loaders.gguf.": ("header", "cuts", "values", "keys", "placement", "descriptions", "types", "sweeps"),
+    "loaders.": ("shards", "splits", "properties", "large", "slices"),
     "writers.": ("cases", "metadata"),
-    "decode.": ("cases",),
-    "device.": ("cases",),
+    "decode.": ("cases", "device"),
     "packed.": ("cases",),
     "codecs.": ("cases",),
     "bench.": ("cases",),
-    "": ("properties", "large", "slices"),
 }
 
 # An area holds the ids that start with one of its prefixes.

@@ -8,15 +8,15 @@ from collections.abc import Collection, Sequence
 from hypothesis.strategies import SearchStrategy
 
 from tensorproof.generators import contents
+from tensorproof.generators.builders.gguf import GgufFile, Typed
+from tensorproof.generators.builders.image import Image
+from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.export.corpus import write_corpus
 from tensorproof.generators.export.factory import Files
 from tensorproof.generators.export.model import write_model
-from tensorproof.generators.gguf import strategies as _gguf
-from tensorproof.generators.gguf.builder import GgufFile, Typed
-from tensorproof.generators.image import Image
-from tensorproof.generators.safetensors import strategies as _safetensors
-from tensorproof.generators.safetensors.builder import SafetensorsFile
-from tensorproof.generators.strategies import Damaged
+from tensorproof.generators.loaders.gguf import strategies as _gguf
+from tensorproof.generators.loaders.safetensors import strategies as _safetensors
+from tensorproof.generators.loaders.strategies import Damaged
 from tensorproof.reference.dtypes.table import GGML_DTYPES, SAFETENSORS_DTYPES, find_dtype
 from tensorproof.reference.storage.streams import as_streamed
 from tensorproof.reference.tensors import Streamed, Tensor

@@ -11,23 +11,23 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from tensorproof.generators import strategies as common_strategies
 from tensorproof.generators.bench import inputs as bench_inputs
 from tensorproof.generators.bench.cases import CodecBench, DecodeBench, FileBench
+from tensorproof.generators.builders.gguf import Typed
+from tensorproof.generators.builders.tree import Link, Sparse
 from tensorproof.generators.cases import GGUF, FileCase, PropertyCase
 from tensorproof.generators.codecs import distributions, edges
 from tensorproof.generators.codecs import strategies as codec_strategies
 from tensorproof.generators.codecs.cases import QUALITY, CodecCase
+from tensorproof.generators.decode.device import DeviceCase
 from tensorproof.generators.decode.samples import DecodeCase, QuantizeCase
-from tensorproof.generators.device.cases import DeviceCase
-from tensorproof.generators.gguf import strategies as gguf_strategies
-from tensorproof.generators.gguf.builder import Typed
-from tensorproof.generators.large import LargeCase
+from tensorproof.generators.loaders import strategies as common_strategies
+from tensorproof.generators.loaders.gguf import strategies as gguf_strategies
+from tensorproof.generators.loaders.large import LargeCase
+from tensorproof.generators.loaders.safetensors import strategies as safetensors_strategies
+from tensorproof.generators.loaders.slices import SliceCase
+from tensorproof.generators.loaders.sparse import Marked
 from tensorproof.generators.packed.cases import PackedCase
-from tensorproof.generators.safetensors import strategies as safetensors_strategies
-from tensorproof.generators.slices import SliceCase
-from tensorproof.generators.sparse import Marked
-from tensorproof.generators.tree import Link, Sparse
 from tensorproof.generators.writers.jobs import WriterCase
 from tensorproof.generators.writers.views import STEPS
 from tensorproof.reference.tensors import Tensor

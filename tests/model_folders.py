@@ -5,8 +5,8 @@ import json
 import numpy as np
 from commands import run, strict_json
 
-from tensorproof.generators.gguf.builder import Typed, file_of
-from tensorproof.generators.safetensors.builder import named
+from tensorproof.generators.builders.gguf import Typed, file_of
+from tensorproof.generators.builders.safetensors import named
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1234\n"
 

@@ -8,14 +8,14 @@ from fingerprints import INPUTS, coarse, digest, draws, fingerprint, syntax, ter
 from helpers import FILE_CASES, bytes_of
 
 from tensorproof.generators.bench import inputs as bench_inputs
+from tensorproof.generators.builders.gguf import Typed
+from tensorproof.generators.builders.image import Image
+from tensorproof.generators.builders.tree import Tree
 from tensorproof.generators.cases import FileCase, Verdict
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.codecs import distributions, edges
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.decode.samples import DecodeCase, View
-from tensorproof.generators.gguf.builder import Typed
-from tensorproof.generators.image import Image
-from tensorproof.generators.tree import Tree
 from tensorproof.generators.writers.views import STEPS
 from tensorproof.reference.dtypes.plain import plain_values
 from tensorproof.reference.dtypes.table import DTYPES

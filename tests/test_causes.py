@@ -17,10 +17,10 @@ from tensorproof.conformance.decoding.undeclared import CANDIDATES
 from tensorproof.conformance.packed.compare import compare
 from tensorproof.conformance.worker.kernels import Produced
 from tensorproof.conformance.writers.written import judge_written
+from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.cases import SAFETENSORS
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.contents import tensor
-from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.generators.writers.jobs import Job, ordinary
 from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.dtypes.table import DTYPES

@@ -7,7 +7,7 @@ from commands import run, saved, strict_json, validated
 from model_folders import retyped, split
 
 from tensorproof import InvalidFile, reference
-from tensorproof.generators.gguf.builder import file_of
+from tensorproof.generators.builders.gguf import file_of
 
 NUMBERS = [0, *[156] * 120, 0, 31, 140, 140]
 FILE = file_of(*((f"t{index}", "F32", (2, 8)) for index in range(len(NUMBERS))))

@@ -18,10 +18,10 @@ from tensorproof import reference
 from tensorproof.conformance.files.layers import meaning_of
 from tensorproof.conformance.files.wording import rounded_count, rounded_size
 from tensorproof.fixtures import Files
+from tensorproof.generators.builders import gguf as gguf_builder
+from tensorproof.generators.builders import safetensors as st_builder
+from tensorproof.generators.builders.gguf import Typed
 from tensorproof.generators.contents import tensor
-from tensorproof.generators.gguf import builder as gguf_builder
-from tensorproof.generators.gguf.builder import Typed
-from tensorproof.generators.safetensors import builder as st_builder
 
 AWKWARD = [
     "\x1b[31mred\x9b",

@@ -80,7 +80,8 @@ def test_a_file_system_without_huge_files_gives_a_clear_skip():
 
 def test_a_file_system_without_holes_is_noticed(tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "tensorproof.generators.tree._write_sparse", lambda path, it: path.write_bytes(b"x" * it.size)
+        "tensorproof.generators.builders.tree._write_sparse",
+        lambda path, it: path.write_bytes(b"x" * it.size),
     )
     with pytest.raises(OSError, match="holes"):
         large._check_holes(tmp_path)

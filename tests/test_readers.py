@@ -12,12 +12,12 @@ from helpers import FILE_CASES, bytes_of
 from hypothesis import given
 
 from tensorproof import InvalidFile, reference
+from tensorproof.generators.builders import gguf as gguf_builder
+from tensorproof.generators.builders.safetensors import two_tensors
 from tensorproof.generators.cases import GGUF, Verdict
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.generators.gguf import builder as gguf_builder
-from tensorproof.generators.gguf import strategies as gguf_strategies
-from tensorproof.generators.safetensors import strategies as st_strategies
-from tensorproof.generators.safetensors.builder import two_tensors
+from tensorproof.generators.loaders.gguf import strategies as gguf_strategies
+from tensorproof.generators.loaders.safetensors import strategies as st_strategies
 from tensorproof.reference.dtypes.table import GGML_DTYPES, SAFETENSORS_DTYPES
 from tensorproof.reference.gguf.reader import read_gguf
 from tensorproof.reference.safetensors.reader import read_safetensors

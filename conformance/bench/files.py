@@ -14,9 +14,9 @@ from tensorproof.conformance.outcomes import Finding, Outcome, worst
 from tensorproof.conformance.worker.protocol import FaultError
 from tensorproof.conformance.worker.snapshot import split_result, take_snapshot
 from tensorproof.generators.bench.cases import FileBench
+from tensorproof.generators.builders.gguf import ARCHITECTURE, QUANTIZED
+from tensorproof.generators.builders.image import Expected
 from tensorproof.generators.cases import GGUF
-from tensorproof.generators.gguf.builder import ARCHITECTURE, QUANTIZED
-from tensorproof.generators.image import Expected
 from tensorproof.reference import save_gguf, save_safetensors
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes.table import DTYPES

@@ -11,8 +11,8 @@ from tensorproof.conformance.codecs.hosted import LENGTH, Stop
 from tensorproof.conformance.codecs.probe import Probe
 from tensorproof.conformance.codecs.value_laws import number
 from tensorproof.conformance.outcomes import Finding, Outcome, worst
+from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.codecs.edges import Edge
-from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.reference.codecs.states import Values
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import counted

@@ -16,9 +16,9 @@ from tensorproof.conformance.worker import kernels
 from tensorproof.conformance.worker.kernels import Produced
 from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.conformance.worker.snapshot import Snapshot
+from tensorproof.generators.builders.gguf import QUANTIZED, GgufFile
 from tensorproof.generators.cases import GGUF, Verdict
 from tensorproof.generators.decode.samples import DTypeCase, Rows
-from tensorproof.generators.gguf.builder import QUANTIZED, GgufFile
 from tensorproof.reference.declares import declared_for
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.decode import decoded_shape, dequantize

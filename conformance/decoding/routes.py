@@ -8,11 +8,11 @@ from tensorproof.conformance.examiner import Context
 from tensorproof.conformance.hook import Need, with_result
 from tensorproof.conformance.outcomes import Finding, Outcome, worst
 from tensorproof.conformance.worker.protocol import Refusal
+from tensorproof.generators.builders.gguf import QUANTIZED, GgufFile
+from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.decode.samples import DTypeCase, Rows
-from tensorproof.generators.gguf.builder import QUANTIZED, GgufFile
-from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.reference.dtypes.records import DType
 from tensorproof.reference.tensors import Tensor
 

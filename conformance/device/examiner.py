@@ -13,8 +13,8 @@ from tensorproof.conformance.examiner import Context, Examiner
 from tensorproof.conformance.outcomes import Cause, Finding, Outcome, worst
 from tensorproof.conformance.work import ARRAYS, device_arrays
 from tensorproof.conformance.worker.protocol import Fault, Refusal
+from tensorproof.generators.decode.device import DeviceCase
 from tensorproof.generators.decode.samples import DTypeCase, Rows
-from tensorproof.generators.device.cases import DeviceCase
 
 _GRAPH = "device.graph"
 

@@ -13,7 +13,7 @@ from tensorproof.conformance.worker.own_arrays import OwnArrays
 from tensorproof.conformance.worker.process import WorkerProcess
 from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal, SetupError
 from tensorproof.conformance.worker.subject import Profile, Request, Subject
-from tensorproof.generators.safetensors.builder import file_of
+from tensorproof.generators.builders.safetensors import file_of
 
 P = ParamSpec("P")
 R = TypeVar("R")

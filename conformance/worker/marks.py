@@ -9,7 +9,7 @@ from tensorproof.conformance.compare_tensors import compare_tensor
 from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome, worst
 from tensorproof.conformance.worker.snapshot import plain_name, split_result, view_tensor
 from tensorproof.conformance.worker.subject import Subject
-from tensorproof.generators.sparse import Marked
+from tensorproof.generators.loaders.sparse import Marked
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Tensor

@@ -11,7 +11,7 @@ import numpy as np
 from tensorproof.conformance.worker.buffers import hand_over
 from tensorproof.conformance.worker.snapshot import Snapshot, split_result, take_snapshot, view_tensor
 from tensorproof.conformance.worker.subject import Subject
-from tensorproof.generators.gguf.builder import Typed
+from tensorproof.generators.builders.gguf import Typed
 from tensorproof.generators.writers.jobs import Job
 from tensorproof.generators.writers.views import STEPS
 from tensorproof.reference.declares import Declares

@@ -13,10 +13,10 @@ from tensorproof.conformance.work import ARRAYS
 from tensorproof.conformance.worker import saving
 from tensorproof.conformance.worker.protocol import Fault, Refusal
 from tensorproof.conformance.writers.written import judge_written
+from tensorproof.generators.builders.gguf import ARCHITECTURE, GgufFile
+from tensorproof.generators.builders.image import Expected
+from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.cases import GGUF, SAFETENSORS, Verdict
-from tensorproof.generators.gguf.builder import ARCHITECTURE, GgufFile
-from tensorproof.generators.image import Expected
-from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.generators.writers.jobs import Job, WriterCase, ordinary
 from tensorproof.generators.writers.views import STEPS
 from tensorproof.reference.declares import Declares

@@ -10,10 +10,10 @@ from tensorproof.conformance.outcomes import PASSED, Cause, Finding, Outcome, wo
 from tensorproof.conformance.shared_causes import BYTE_ORDER, worded
 from tensorproof.conformance.worker.snapshot import take_snapshot
 from tensorproof.conformance.writers.views import MEMORY_STORED, is_memory_of
+from tensorproof.generators.builders.gguf import Typed
+from tensorproof.generators.builders.image import Expected
 from tensorproof.generators.cases import GGUF, Format
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.generators.gguf.builder import Typed
-from tensorproof.generators.image import Expected
 from tensorproof.generators.writers.jobs import Job
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes.table import DTYPES

@@ -7,13 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tensorproof.generators.builders.image import Expected
+from tensorproof.generators.builders.tree import Link, Tree
 from tensorproof.generators.cases import FileCase, Sample
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.export.entries import NEEDS_FULL, Entry
 from tensorproof.generators.export.json_values import portable
 from tensorproof.generators.export.store import Record, Store, reference_to
-from tensorproof.generators.image import Expected
-from tensorproof.generators.tree import Link, Tree
 
 # Each is a larger variant of a case that is always there. With their tensors they take 34 MB.
 _MEGABYTES = (

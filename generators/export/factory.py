@@ -4,11 +4,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from tensorproof.generators.builders.tree import Tree
 from tensorproof.generators.cases import FileCase
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.export.model import write_model
 from tensorproof.generators.spelling import canonical_id
-from tensorproof.generators.tree import Tree
 from tensorproof.reference.text import brief, suggestion
 
 

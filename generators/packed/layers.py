@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.packed.dialects import in_dialect
 from tensorproof.generators.packed.recipes import BNB_TABLES, Recipe
-from tensorproof.generators.safetensors.builder import SafetensorsFile
 from tensorproof.reference.codecs.tables import dynamic_table
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import numpy_type

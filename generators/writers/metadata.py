@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from tensorproof.generators.builders.gguf import Typed
+from tensorproof.generators.builders.safetensors import FORMAT, METADATA
 from tensorproof.generators.cases import GGUF, SAFETENSORS, Verdict
-from tensorproof.generators.gguf.builder import Typed
-from tensorproof.generators.safetensors.builder import FORMAT, METADATA
 from tensorproof.generators.writers.cases import add, basic
 from tensorproof.generators.writers.jobs import Job, ordinary
 from tensorproof.reference.gguf.reader import ALIGNMENT_KEY

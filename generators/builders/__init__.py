@@ -1,0 +1,1 @@
+"""Building files of either format, valid or not, for any suite."""

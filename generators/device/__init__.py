@@ -1,1 +1,0 @@
-"""Inputs and cases of the device suite."""

@@ -1,1 +1,0 @@
-"""The GGUF builder and cases."""

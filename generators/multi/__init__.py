@@ -1,1 +1,0 @@
-"""Models of several files: safetensors shards and split GGUF."""

@@ -1,1 +1,0 @@
-"""The safetensors builder and cases."""
