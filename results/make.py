@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tensorproof.conformance.adapters.registry import BUILT_IN
+from tensorproof.conformance.subjects.adapters.registry import BUILT_IN
 from tensorproof.reference.storage.atomic import write_atomically
 
 RESULTS = Path(__file__).resolve().parent

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tensorproof.conformance.contract import Unsupported
+    from tensorproof.conformance.core.contract import Unsupported
     from tensorproof.reference.chunking import CantChunk
     from tensorproof.reference.codecs.codec import Codec
     from tensorproof.reference.declares import Declares
@@ -22,7 +22,7 @@ _HOMES = {
     "Declares": "reference.declares",
     "InvalidFile": "reference.errors",
     "Tensor": "reference.tensors",
-    "Unsupported": "conformance.contract",
+    "Unsupported": "conformance.core.contract",
 }
 
 

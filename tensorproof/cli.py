@@ -60,9 +60,7 @@ def init(
     try:
         if path.exists() or path.is_symlink():
             fail(f"{path} exists; name another file")
-        write_atomically(
-            path, resources.files("tensorproof.conformance").joinpath("starter.txt").read_bytes()
-        )
+        write_atomically(path, resources.files("tensorproof.commands").joinpath("starter.txt").read_bytes())
     except OSError as error:
         fail(f"cannot write {path}: {error.strerror}")
     print(f"Wrote {path}. Run it with: pytest {shlex.quote(f'--impl={path}')}", file=sys.stderr)
@@ -74,8 +72,8 @@ def list_cases(
     impls: Annotated[bool, typer.Option("--impls", help="List the names that --impl knows instead.")] = False,
 ) -> None:
     """List the cases: id, verdict and what the input does."""
-    from tensorproof.conformance.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
-    from tensorproof.conformance.explain import case_rows, matching
+    from tensorproof.commands.explain import case_rows, matching
+    from tensorproof.conformance.subjects.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
 
     if impls:
         print(
@@ -92,7 +90,7 @@ def list_cases(
 @app.command()
 def explain(rule: Annotated[str, typer.Argument(help="A rule or a case id.")]) -> None:
     """Say what a rule demands, on whose authority, and which cases try it."""
-    from tensorproof.conformance.explain import explanation
+    from tensorproof.commands.explain import explanation
 
     try:
         print(explanation(rule))

@@ -10,8 +10,8 @@ import tempfile
 from itertools import permutations, product
 from pathlib import Path
 
-from tensorproof.conformance.scoreboard.changes import compare_reports
-from tensorproof.conformance.scoreboard.reader import read_report
+from tensorproof.scoreboard.changes import compare_reports
+from tensorproof.scoreboard.reader import read_report
 
 CASES = [f"bench.decode.{dtype}" for dtype in ("f16", "q8-0", "q4-k", "q6-k")]
 ADAPTER = Path(__file__).resolve().with_name("subjects") / "slowed.py"

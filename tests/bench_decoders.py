@@ -14,7 +14,7 @@ import gguf
 from oracles import ggml_decoder
 
 from tensorproof import reference
-from tensorproof.conformance.adapters.libggml import open_library
+from tensorproof.conformance.subjects.adapters.libggml import open_library
 from tensorproof.generators.contents import ordinary_blocks
 from tensorproof.reference.dtypes.table import DTYPES
 

@@ -2,8 +2,8 @@
 
 import switch
 
-from tensorproof.conformance.judge import Judge
-from tensorproof.conformance.search import Depth
+from tensorproof.conformance.session.judge import Judge
+from tensorproof.conformance.suites.base.search import Depth
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS
 from tensorproof.generators.catalogue import CATALOGUE
 

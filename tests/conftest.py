@@ -134,7 +134,7 @@ def node_modules(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def libggml():
-    from tensorproof.conformance.adapters.libggml import open_library
+    from tensorproof.conformance.subjects.adapters.libggml import open_library
 
     try:
         return open_library()

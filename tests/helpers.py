@@ -4,8 +4,8 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from tensorproof.conformance.judge import Judge
-from tensorproof.conformance.run import Options, Suite
+from tensorproof.conformance.session.judge import Judge
+from tensorproof.conformance.session.session import Options, Suite
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS
 from tensorproof.generators.cases import FileCase
 from tensorproof.generators.catalogue import CATALOGUE

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorproof.conformance.adapters.libggml import row_function
+from tensorproof.conformance.subjects.adapters.libggml import row_function
 from tensorproof.reference.dtypes.table import DTYPES
 
 

@@ -6,8 +6,8 @@ from commands import run
 from helpers import SUBJECTS
 
 from tensorproof import Declares, Unsupported, reference
-from tensorproof.conformance.judge import Judge
-from tensorproof.conformance.worker.stacks import refusal_of
+from tensorproof.conformance.core.stacks import refusal_of
+from tensorproof.conformance.session.judge import Judge
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.reference.packed.arrays import as_array

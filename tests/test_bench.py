@@ -11,9 +11,9 @@ from emulation.fixtures import emulation  # noqa: F401
 from helpers import suite_for
 from reports import invoke
 
-from tensorproof.conformance.bench import timing
-from tensorproof.conformance.bench.plan import Plan, Samples
-from tensorproof.conformance.judge import Judge
+from tensorproof.conformance.session.judge import Judge
+from tensorproof.conformance.suites.bench import tasks
+from tensorproof.conformance.suites.bench.plan import Plan, Samples
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS, Worker
 from tensorproof.generators.bench.inputs import TILE_ELEMENTS
 from tensorproof.generators.catalogue import CATALOGUE
@@ -126,8 +126,8 @@ def test_the_device_path_uses_events_and_outgrows_the_cache(emulation, tmp_path,
     # This timer never moves, so a time above zero came from events.
     plan, declares = replace(PLAN, parts=1, timer="os.getpid"), worker.profile.hooks[case.hook]
     try:
-        prepared = worker.call(IMPORT_LIMITS, timing.prepare, case, declares, plan, tmp_path)
-        samples = worker.call(IMPORT_LIMITS, timing.measure, plan)
+        prepared = worker.call(IMPORT_LIMITS, tasks.prepare, case, declares, plan, tmp_path)
+        samples = worker.call(IMPORT_LIMITS, tasks.measure, plan)
     finally:
         worker.close()
     assert list(prepared.tiles) == [0]

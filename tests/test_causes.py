@@ -9,14 +9,14 @@ from decoders import HALVES, exact, in_half
 from helpers import failures, findings_of_entry
 
 from tensorproof import Declares, Tensor, reference
-from tensorproof.conformance.compare_checkpoints import compare_metadata
-from tensorproof.conformance.compare_tensors import compare_tensor
-from tensorproof.conformance.decoding.compare import BlockComparison, compare_plain
-from tensorproof.conformance.decoding.encoded import judge_encoded
-from tensorproof.conformance.decoding.undeclared import CANDIDATES
-from tensorproof.conformance.packed.compare import compare
-from tensorproof.conformance.worker.kernels import Produced
-from tensorproof.conformance.writers.written import judge_written
+from tensorproof.conformance.compare.causes.undeclared import CANDIDATES
+from tensorproof.conformance.compare.checkpoints import compare_metadata
+from tensorproof.conformance.compare.tensors import compare_tensor
+from tensorproof.conformance.compare.values import BlockComparison, compare_plain
+from tensorproof.conformance.suites.decode.encoded import judge_encoded
+from tensorproof.conformance.suites.decode.tasks import Produced
+from tensorproof.conformance.suites.packed.compare import compare
+from tensorproof.conformance.suites.writers.written import judge_written
 from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.cases import SAFETENSORS
 from tensorproof.generators.catalogue import CATALOGUE

@@ -9,8 +9,8 @@ from helpers import SUBJECTS, failures, findings, suite_for
 from pytest import approx  # noqa: PT013
 from sound_codecs import STYLES
 
+from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.worker.handle import Worker
-from tensorproof.conformance.worker.protocol import SetupError
 from tensorproof.reference import CODECS
 
 OF_STATES = ["codec.isolation", "codec.footprint", "codec.save", "codec.resume"]

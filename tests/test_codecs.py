@@ -42,7 +42,7 @@ def varied(signed, table=(0.0, 1.0)):
 
 def adapter_of(library):
     pytest.importorskip(library)
-    return import_module(f"tensorproof.conformance.adapters.{library}.codecs").CODECS
+    return import_module(f"tensorproof.conformance.subjects.adapters.{library}.codecs").CODECS
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 from helpers import failures, findings
 
 from tensorproof import Checkpoint, Declares, Tensor
-from tensorproof.conformance.compare_checkpoints import compare_metadata
-from tensorproof.conformance.compare_tensors import CHUNK_ELEMENTS, compare_tensor
+from tensorproof.conformance.compare.checkpoints import compare_metadata
+from tensorproof.conformance.compare.tensors import CHUNK_ELEMENTS, compare_tensor
 
 STYLES = "Numpy ColumnMajorBigEndian OnlyDlpack TorchThroughDlpack Buffers ForeignTypes Lazy Swapping"
 REFUSING = """

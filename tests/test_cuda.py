@@ -62,7 +62,7 @@ def test_every_decoder_compiles_without_flushing(nvrtc, architecture, record_pro
 
 
 def test_the_other_kernels_and_the_oldest_cards_compile(nvrtc):
-    from tensorproof.conformance.device.with_cupy import _SPIN
+    from tensorproof.conformance.arrays.with_cupy import _SPIN
 
     ptx = verify_cuda.compile_with_nvrtc(Q4_0 + source.packaged("restride.cu") + _SPIN, "sm_75")
     assert len(verify_cuda.flaws(ptx)) == 5

@@ -16,8 +16,8 @@ from packed_tools import SOUND, altered, dequantized, fullest, judged, then
 from safetensors.numpy import load_file
 
 from tensorproof import Tensor, reference
-from tensorproof.conformance.packed import models
-from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.suites.user_model import packed
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.packed import PackedLayer, random_layer, write_checkpoint
 from tensorproof.reference.dtypes.plain import rounded
@@ -269,12 +269,12 @@ def test_a_tensor_of_ten_times_the_budget(tmp_path, kind):
 
 
 def judge_folder(folder, *change):
-    case = models.packed_file_case(folder)
+    case = packed.packed_file_case(folder)
     return judged(altered(*change), [case])[case.id]
 
 
 def test_file_is_judged_in_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(models, "CHUNK_BUDGET", 1_000_000)
+    monkeypatch.setattr(packed, "CHUNK_BUDGET", 1_000_000)
     checkpoint(tmp_path, "fp8-block", (320, 256))
     assert judge_folder(tmp_path).headline == "2 layers compared"
     finding = judge_folder(tmp_path, *then("out *= 1 + (len(out) == 64)"))
@@ -300,11 +300,11 @@ def test_file_without_a_right_decoding(tmp_path):
     checkpoint(tmp_path)
     _drop(f"{UP}.qzeros")(tmp_path)
     with pytest.raises(SetupError, match="'qzeros' is missing"):
-        models.packed_file_case(tmp_path)
+        packed.packed_file_case(tmp_path)
     reference.save_safetensors(tmp_path / "model.safetensors", PLAIN)
-    assert "no layer of that kind" in models.packed_file_case(tmp_path).refusal
+    assert "no layer of that kind" in packed.packed_file_case(tmp_path).refusal
     (tmp_path / "config.json").unlink()
-    assert models.packed_file_case(tmp_path) is None
+    assert packed.packed_file_case(tmp_path) is None
 
 
 def test_the_commands_that_a_user_types(project):

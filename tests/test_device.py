@@ -14,9 +14,9 @@ from emulation import cupy as stand_in
 from emulation.fixtures import emulation  # noqa: F401
 from helpers import SUBJECTS, suite_for
 
-from tensorproof.conformance.device import runtime
-from tensorproof.conformance.worker.buffers import hand_over
-from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.conformance.arrays import device as runtime
+from tensorproof.conformance.arrays.buffers import hand_over
+from tensorproof.conformance.core.replies import SetupError
 from tensorproof.generators.catalogue import CATALOGUE
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "triton" / "adapter.py"
@@ -104,7 +104,7 @@ def test_the_checks_work_on_torch_arrays():
 
 def test_arrays_are_handed_over_and_timed_on_the_device(emulation, monkeypatch):  # noqa: F811
     pytest.importorskip("cupy")
-    from tensorproof.conformance.device import with_cupy
+    from tensorproof.conformance.arrays import with_cupy
 
     monkeypatch.setattr(with_cupy, "cupy", stand_in)
     monkeypatch.setattr(runtime, "_OPEN", {})

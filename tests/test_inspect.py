@@ -15,13 +15,13 @@ from markdown_it import MarkdownIt
 from models import quantized_llama
 
 from tensorproof import reference
-from tensorproof.conformance.files.layers import meaning_of
-from tensorproof.conformance.files.wording import rounded_count, rounded_size
 from tensorproof.fixtures import Files
 from tensorproof.generators.builders import gguf as gguf_builder
 from tensorproof.generators.builders import safetensors as st_builder
 from tensorproof.generators.builders.gguf import Typed
 from tensorproof.generators.contents import tensor
+from tensorproof.inspection.layers import meaning_of
+from tensorproof.inspection.wording import rounded_count, rounded_size
 
 AWKWARD = [
     "\x1b[31mred\x9b",

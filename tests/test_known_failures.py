@@ -1,8 +1,8 @@
 import pytest
 
-from tensorproof.conformance.known.reading import read_known_failures
-from tensorproof.conformance.outcomes import Outcome
-from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.core.results import Outcome
+from tensorproof.conformance.session.known.reading import read_known_failures
 
 FAULTY = """
     import os

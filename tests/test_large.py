@@ -10,7 +10,7 @@ import pytest
 from helpers import findings
 from safetensors import SafetensorError, safe_open
 
-from tensorproof.conformance import large
+from tensorproof.conformance.suites.loaders import large
 from tensorproof.generators.catalogue import CATALOGUE
 
 

@@ -12,8 +12,8 @@ from commands import run
 from hypothesis import given, settings
 
 from tensorproof import Declares, InvalidFile, Tensor, fixtures, reference
-from tensorproof.conformance.programs.settings import read_program
-from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.subjects.programs.settings import read_program
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.packed import PackedLayer, pack_weights, random_layer
 from tensorproof.generators.spelling import as_in_ids, canonical_id

@@ -15,7 +15,7 @@ from helpers import bytes_of
 from reports import case, report
 
 from tensorproof import fixtures
-from tensorproof.conformance.state import state_folder
+from tensorproof.conformance.session.state import state_folder
 
 
 @pytest.fixture
@@ -239,7 +239,7 @@ def test_secrets_and_local_folders_stay_out_of_what_a_run_leaves(project, tmp_pa
     ],
 )
 def test_only_what_is_private_is_hidden(words, shown, printed, kept):
-    from tensorproof.conformance.redaction import Redactor
+    from tensorproof.conformance.session.redaction import Redactor
 
     redactor = Redactor(f"exec:{words}")
     assert (redactor.public(redactor.impl), redactor.public(printed)) == (f"exec:{shown}", kept)

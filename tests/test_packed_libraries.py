@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from packed_tools import PACKED, dequantized, judged
 
-from tensorproof.conformance.worker.arrays import from_array
+from tensorproof.conformance.arrays.reading import from_array
 from tensorproof.generators.packed import random_layer
 from tensorproof.reference import dequantize_packed
 from tensorproof.reference.packed.arrays import as_array
@@ -36,7 +36,7 @@ def assert_decodes_to(tensors, config, theirs):
 
 def adapter(name):
     pytest.importorskip(name)
-    return import_module(f"tensorproof.conformance.adapters.{name}")
+    return import_module(f"tensorproof.conformance.subjects.adapters.{name}")
 
 
 @pytest.mark.parametrize("dtype", TYPES)

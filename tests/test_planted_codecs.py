@@ -10,7 +10,7 @@ from codec_runs import FIXED_LAWS, having, judged
 from faulty_codecs import LARGEST, one_scale, random_bf16, sparse
 from sound_codecs import F32, INT8, adapter, at_random, decode, encode, only, size
 
-from tensorproof.conformance.message import detail_of
+from tensorproof.conformance.session.message import detail_of
 from tensorproof.reference.safetensors.reader import read_safetensors
 
 WRONG, ADVISORY, REFUSED, CONTRACT = "wrong-value", "advisory", "refused-valid", "adapter-error"

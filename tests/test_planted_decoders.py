@@ -5,9 +5,9 @@ from helpers import failures, findings_of_entry
 from planted_decoders import FAULTS
 
 from tensorproof import reference
-from tensorproof.conformance.decoding.compare import BlockComparison
-from tensorproof.conformance.message import detail_of
-from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.compare.values import BlockComparison
+from tensorproof.conformance.core.results import Outcome
+from tensorproof.conformance.session.message import detail_of
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes.blocks.scales import agreed_blocks

@@ -12,10 +12,10 @@ from emulation import cupy as stand_in
 from emulation.fixtures import emulation  # noqa: F401
 from helpers import SUBJECTS
 
-from tensorproof.conformance.device.runtime import driver_has_device
-from tensorproof.conformance.judge import Judge
-from tensorproof.conformance.message import detail_of
-from tensorproof.conformance.outcomes import Outcome
+from tensorproof.conformance.arrays.device import driver_has_device
+from tensorproof.conformance.core.results import Outcome
+from tensorproof.conformance.session.judge import Judge
+from tensorproof.conformance.session.message import detail_of
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS, Worker
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.dtypes.decode import decoded_shape

@@ -3,7 +3,7 @@
 import pytest
 from helpers import SUBJECTS, failures, findings
 
-from tensorproof.conformance.message import detail_of
+from tensorproof.conformance.session.message import detail_of
 
 ST_TENSOR = "Tensor(dtype, shape, data[begin:end])"
 GGUF_BYTES = "reader.file[start + offset : start + offset + size]"

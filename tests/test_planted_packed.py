@@ -9,8 +9,8 @@ from helpers import failures, findings
 from packed_tools import PACKED, SOUND, altered, judged, outcomes, then
 
 from tensorproof import Declares, reference
-from tensorproof.conformance.message import detail_of
-from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.session.message import detail_of
 from tensorproof.reference.packed.arrays import as_array
 from tensorproof.reference.packed.schemes import EDITIONS
 from tensorproof.reference.safetensors.reader import read_safetensors

@@ -4,7 +4,7 @@ import pytest
 from helpers import failures, findings_of_entry
 from planted_sets import FAULTS
 
-from tensorproof.conformance.message import detail_of
+from tensorproof.conformance.session.message import detail_of
 from tensorproof.generators.catalogue import CATALOGUE
 
 

@@ -10,9 +10,9 @@ import pytest
 from conftest import need_program
 from helpers import findings
 
-from tensorproof.conformance.message import detail_of
-from tensorproof.conformance.programs.settings import read_program
-from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.session.message import detail_of
+from tensorproof.conformance.subjects.programs.settings import read_program
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 HAND_WRITTEN = {

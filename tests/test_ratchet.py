@@ -168,7 +168,7 @@ def test_no_comment_is_dropped(project):
     st.sets(st.sampled_from(sorted(CATALOGUE)), max_size=40), st.sampled_from(["decode.q", "device.s", "st."])
 )
 def test_braces_stand_for_exactly_the_ids(some, prefix):
-    from tensorproof.conformance.known.braces import compressed, expanded
+    from tensorproof.conformance.session.known.braces import compressed, expanded
 
     case_ids = some ^ {case_id for case_id in CATALOGUE if case_id.startswith(prefix)} | {"file/a.b/decode"}
     words = list(compressed(case_ids))

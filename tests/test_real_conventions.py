@@ -11,7 +11,7 @@ from commands import run
 from packed_tools import altered, dequantized, judged
 
 from tensorproof import Declares, Tensor, reference
-from tensorproof.conformance.packed.models import packed_file_case
+from tensorproof.conformance.suites.user_model.packed import packed_file_case
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.packed import PackedLayer, random_layer, write_checkpoint
 from tensorproof.reference.packed.arrays import as_array
@@ -75,7 +75,7 @@ def test_known_values(tmp_path, sample):
 @pytest.mark.parametrize("sample", AS_MLX)
 def test_as_mlx_decodes(tmp_path, sample):
     pytest.importorskip("mlx.core")
-    from tensorproof.conformance.adapters.mlx import dequantize_packed
+    from tensorproof.conformance.subjects.adapters.mlx import dequantize_packed
 
     config = json.loads((SAMPLES / sample / "config.json").read_bytes())["quantization"]
     (ours,) = dequantized(SAMPLES / sample, tmp_path).values()

@@ -16,8 +16,8 @@ import jsonschema
 import pytest
 from conftest import SCHEMA, _missing, need_program
 
-from tensorproof.conformance.scoreboard.reader import read_report
-from tensorproof.conformance.scoreboard.reproducers import reproducers_beside
+from tensorproof.scoreboard.reader import read_report
+from tensorproof.scoreboard.reproducers import reproducers_beside
 
 ROOT = Path(__file__).parents[1]
 REPORTS = ROOT / "results" / "reports"

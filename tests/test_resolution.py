@@ -5,8 +5,8 @@ import sys
 import pytest
 from helpers import failures, findings, suite_for
 
-from tensorproof.conformance.run import Options, Suite
-from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.session.session import Options, Suite
 
 HOOK = "from tensorproof.reference import load_gguf\n"
 

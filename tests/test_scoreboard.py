@@ -9,8 +9,8 @@ from conftest import SCHEMA
 from markdown_it import MarkdownIt
 from reports import case, invoke, report, timed
 
-from tensorproof.conformance.scoreboard.plots import Axis
-from tensorproof.conformance.scoreboard.reader import read_report
+from tensorproof.scoreboard.plots import Axis
+from tensorproof.scoreboard.reader import read_report
 
 HOSTILE = (
     '</pre></script><script>alert(1)</script><img src=x onerror=alert(1)>"\' onload="x [a](http://b.test) '

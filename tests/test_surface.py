@@ -11,12 +11,12 @@ import pytest
 import typer.main
 
 from tensorproof.cli import app
-from tensorproof.conformance.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
-from tensorproof.conformance.contract import HOOKS
-from tensorproof.conformance.known.reading import read_known_failures
-from tensorproof.conformance.outcomes import Cause, Finding, Outcome
-from tensorproof.conformance.programs.settings import read_program
+from tensorproof.conformance.core.contract import HOOKS
+from tensorproof.conformance.core.results import Cause, Finding, Outcome
 from tensorproof.conformance.runner.options import add_options
+from tensorproof.conformance.session.known.reading import read_known_failures
+from tensorproof.conformance.subjects.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
+from tensorproof.conformance.subjects.programs.settings import read_program
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.codecs import StateStore
 

@@ -16,13 +16,13 @@ from hypothesis import strategies as st
 from test_readers import GGML_NAMES, SIBLINGS
 
 from tensorproof import InvalidFile, Tensor, reference
-from tensorproof.conformance.files.disputes import WARNINGS
 from tensorproof.generators.builders import gguf as gguf_builder
 from tensorproof.generators.builders import safetensors as st_builder
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.contents import tensor
 from tensorproof.generators.loaders.gguf import strategies as gguf_strategies
 from tensorproof.generators.loaders.safetensors import strategies as st_strategies
+from tensorproof.inspection.disputes import WARNINGS
 from tensorproof.reference.dtypes.table import DTYPES, SAFETENSORS_DTYPES
 from tensorproof.reference.storage.faults import MAX_FAULTS
 

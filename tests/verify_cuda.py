@@ -17,7 +17,7 @@ from emulation import cupy as stand_in
 from emulation.cupy import host
 
 from tensorproof import reference
-from tensorproof.conformance.decoding.compare import same_values
+from tensorproof.conformance.compare.values import same_values
 from tensorproof.generators.contents import stream
 from tensorproof.generators.decode import arrays, blocks
 from tensorproof.reference.cuda import source

@@ -6,10 +6,10 @@ from typing import Any
 
 import pytest
 
-from tensorproof.conformance.message import failure_message
-from tensorproof.conformance.outcomes import Result
-from tensorproof.conformance.run import Suite
+from tensorproof.conformance.core.results import Result
 from tensorproof.conformance.runner.endings import trouble_in
+from tensorproof.conformance.session.message import failure_message
+from tensorproof.conformance.session.session import Suite
 from tensorproof.generators.cases import Case
 from tensorproof.generators.spelling import with_dtype_names
 from tensorproof.reference.text import printable

@@ -12,7 +12,7 @@ import pytest
 
 from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c
 from tensorproof.conformance.runner.options import add_options
-from tensorproof.conformance.state import state_folder
+from tensorproof.conformance.session.state import state_folder
 from tensorproof.reference.storage.atomic import is_out_of_space
 
 PLUGIN = "tensorproof.conformance.runner.plugin"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tensorproof.conformance import outputs
-from tensorproof.conformance.run import DEFAULT_SECONDS, Options, Suite
-from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.session import outputs
+from tensorproof.conformance.session.session import DEFAULT_SECONDS, Options, Suite
 from tensorproof.generators.spelling import canonical_id
 
 NIGHTLY_EXAMPLES = 5000

@@ -6,8 +6,7 @@ from typing import Any
 
 import pytest
 
-from tensorproof.conformance.redaction import Redactor
-from tensorproof.conformance.run import Suite
+from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c, trouble_in
 from tensorproof.conformance.runner.items import CaseItem
 from tensorproof.conformance.runner.options import (
@@ -17,10 +16,11 @@ from tensorproof.conformance.runner.options import (
     register_profiles,
 )
 from tensorproof.conformance.runner.recorder import Recorder
-from tensorproof.conformance.worker.protocol import SetupError
+from tensorproof.conformance.session.redaction import Redactor
+from tensorproof.conformance.session.session import Suite
 from tensorproof.reference.text import printable
 
-pytest_plugins = ["tensorproof.conformance.bench.plugin"]
+pytest_plugins = ["tensorproof.conformance.runner.benchmarks"]
 _SUITE = pytest.StashKey[Suite]()
 
 

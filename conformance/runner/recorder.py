@@ -8,19 +8,19 @@ from typing import Any
 
 import pytest
 
-from tensorproof.conformance.groups import Group, failure_groups
-from tensorproof.conformance.hardware import hardware
-from tensorproof.conformance.known.records import UPDATE, VERSION
-from tensorproof.conformance.known.updating import Update
-from tensorproof.conformance.message import failure_message
-from tensorproof.conformance.outcomes import Finding, Result
-from tensorproof.conformance.report import Run, render_report
-from tensorproof.conformance.run import Suite
+from tensorproof.conformance.core.results import Finding, Result
 from tensorproof.conformance.runner.endings import trouble_in
 from tensorproof.conformance.runner.items import TROUBLE, read_payload
 from tensorproof.conformance.runner.options import selection_of
-from tensorproof.conformance.summary import summary_lines
-from tensorproof.conformance.verdict import checked_nothing, problems_of
+from tensorproof.conformance.session.groups import Group, failure_groups
+from tensorproof.conformance.session.hardware import hardware
+from tensorproof.conformance.session.known.records import UPDATE, VERSION
+from tensorproof.conformance.session.known.updating import Update
+from tensorproof.conformance.session.message import failure_message
+from tensorproof.conformance.session.report import Run, render_report
+from tensorproof.conformance.session.session import Suite
+from tensorproof.conformance.session.summary import summary_lines
+from tensorproof.conformance.session.verdict import checked_nothing, problems_of
 from tensorproof.reference.storage.atomic import is_out_of_space, write_atomically
 from tensorproof.reference.text import counted, printable
 

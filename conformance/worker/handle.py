@@ -9,10 +9,10 @@ from itertools import count
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from tensorproof.conformance.worker.own_arrays import OwnArrays
+from tensorproof.conformance.core.replies import Fault, Limits, Refusal, SetupError
+from tensorproof.conformance.subjects.own_arrays import OwnArrays
+from tensorproof.conformance.subjects.subject import Profile, Request, Subject
 from tensorproof.conformance.worker.process import WorkerProcess
-from tensorproof.conformance.worker.protocol import Fault, Limits, Refusal, SetupError
-from tensorproof.conformance.worker.subject import Profile, Request, Subject
 from tensorproof.generators.builders.safetensors import file_of
 
 P = ParamSpec("P")

@@ -15,11 +15,11 @@ from typing import IO, Any
 
 import psutil
 
-from tensorproof.conformance.outcomes import Outcome
-from tensorproof.conformance.worker.deaths import OUTPUT_BYTES, death_of, last_lines
+from tensorproof.conformance.core.replies import GREETING, Fault, Limits, receive, send
+from tensorproof.conformance.core.results import Outcome
+from tensorproof.conformance.core.stacks import stack_in
+from tensorproof.conformance.subjects.deaths import OUTPUT_BYTES, death_of, last_lines
 from tensorproof.conformance.worker.growth import Growth
-from tensorproof.conformance.worker.protocol import GREETING, Fault, Limits, receive, send
-from tensorproof.conformance.worker.stacks import stack_in
 
 if sys.platform != "win32":
     import fcntl

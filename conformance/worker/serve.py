@@ -10,10 +10,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
-from tensorproof.conformance.device.runtime import device_fault
-from tensorproof.conformance.outcomes import Outcome
-from tensorproof.conformance.worker.memory import cap, forbid_core_dumps, peak_resident
-from tensorproof.conformance.worker.protocol import (
+from tensorproof.conformance.arrays.device import device_fault
+from tensorproof.conformance.core.replies import (
     GREETING,
     ContractError,
     Fault,
@@ -23,8 +21,10 @@ from tensorproof.conformance.worker.protocol import (
     plain_reply,
     receive,
 )
-from tensorproof.conformance.worker.stacks import raised_by, refusal_of, stack_of
-from tensorproof.conformance.worker.subject import Subject
+from tensorproof.conformance.core.results import Outcome
+from tensorproof.conformance.core.stacks import raised_by, refusal_of, stack_of
+from tensorproof.conformance.subjects.subject import Subject
+from tensorproof.conformance.worker.memory import cap, forbid_core_dumps, peak_resident
 
 _PR_SET_PDEATHSIG = 1
 

@@ -19,10 +19,10 @@ def compare(
     ] = "10",
 ) -> None:
     """Exit 1 if NEW has a new failure, has lost what worked, or is slower beyond threshold and noise."""
-    from tensorproof.conformance.scoreboard.changes import compare_reports, warnings_about
-    from tensorproof.conformance.scoreboard.members import ReportError
-    from tensorproof.conformance.scoreboard.reader import read_report
     from tensorproof.reference.text import printable
+    from tensorproof.scoreboard.changes import compare_reports, warnings_about
+    from tensorproof.scoreboard.members import ReportError
+    from tensorproof.scoreboard.reader import read_report
 
     share = _share(threshold)
     try:

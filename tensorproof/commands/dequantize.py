@@ -36,8 +36,8 @@ def dequantize(
     force: Force = False,
 ) -> None:
     """Decode a quantized model to plain floats: the expected values for a real model."""
-    from tensorproof.conformance.outputs import DEQUANTIZED, Output, is_dequantized
-    from tensorproof.conformance.progress import progress_bar
+    from tensorproof.conformance.core.progress import progress_bar
+    from tensorproof.conformance.session.outputs import DEQUANTIZED, Output, is_dequantized
     from tensorproof.reference.chunking import CantChunk
     from tensorproof.reference.packed.convert import Conversion, WrongRequest
     from tensorproof.reference.text import counted, printable

@@ -11,7 +11,7 @@ from tensorproof.commands.errors import fail
 from tensorproof.commands.output import print_json, print_lines
 
 if TYPE_CHECKING:
-    from tensorproof.conformance.files.survey import Survey
+    from tensorproof.inspection.survey import Survey
 
 
 def inspect(
@@ -25,12 +25,12 @@ def inspect(
 ) -> None:
     """Show a model's tensors, sizes and metadata, or those of each model in a folder."""
     from tensorproof.commands.reading import Reader
-    from tensorproof.conformance.files.contents import contents_of
-    from tensorproof.conformance.files.markdown import markdown_lines
-    from tensorproof.conformance.files.sources import sources_in
-    from tensorproof.conformance.files.terminal import terminal_lines
-    from tensorproof.conformance.files.verdicts import skipped_json
-    from tensorproof.conformance.files.wording import one_line
+    from tensorproof.inspection.contents import contents_of
+    from tensorproof.inspection.markdown import markdown_lines
+    from tensorproof.inspection.sources import sources_in
+    from tensorproof.inspection.terminal import terminal_lines
+    from tensorproof.inspection.verdicts import skipped_json
+    from tensorproof.inspection.wording import one_line
 
     if markdown and (as_json or json_array):
         fail("choose one of --markdown and --json")
@@ -58,7 +58,7 @@ def inspect(
 
 
 def _complaints(found: "Survey", is_named: bool) -> Iterator[str]:
-    from tensorproof.conformance.files.verdicts import problem_line
+    from tensorproof.inspection.verdicts import problem_line
 
     title = found.source.entry if is_named else found.path
     # These warnings bear on which tensors were counted.

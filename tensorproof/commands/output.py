@@ -12,13 +12,13 @@ import typer
 from tensorproof.commands.errors import fail
 
 if TYPE_CHECKING:
-    from tensorproof.conformance.outputs import Output
+    from tensorproof.conformance.session.outputs import Output
 
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that is no earlier output.")]
 
 
 def check_paths(outputs: Sequence["Output"], inputs: Iterable[Path], force: bool) -> None:
-    from tensorproof.conformance.outputs import OutputError, check_outputs
+    from tensorproof.conformance.session.outputs import OutputError, check_outputs
 
     try:
         check_outputs(outputs, inputs, force)

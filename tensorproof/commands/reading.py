@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tensorproof.commands.output import unreadable
-from tensorproof.conformance.files.sources import Sources
-from tensorproof.conformance.files.survey import Survey, lacking, surveys
-from tensorproof.conformance.files.wording import one_line
+from tensorproof.inspection.sources import Sources
+from tensorproof.inspection.survey import Survey, lacking, surveys
+from tensorproof.inspection.wording import one_line
 
 
 class Reader:

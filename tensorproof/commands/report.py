@@ -23,13 +23,13 @@ def report(
     force: Force = False,
 ) -> None:
     """Print the scoreboard of these reports as Markdown."""
-    from tensorproof.conformance.outputs import Output, is_compact_report, is_page
-    from tensorproof.conformance.scoreboard.board import Board
-    from tensorproof.conformance.scoreboard.compact import compact_report
-    from tensorproof.conformance.scoreboard.markdown import render_markdown
-    from tensorproof.conformance.scoreboard.members import ReportError
-    from tensorproof.conformance.scoreboard.page import render_page
-    from tensorproof.conformance.scoreboard.reader import read_report
+    from tensorproof.conformance.session.outputs import Output, is_compact_report, is_page
+    from tensorproof.scoreboard.board import Board
+    from tensorproof.scoreboard.compact import compact_report
+    from tensorproof.scoreboard.markdown import render_markdown
+    from tensorproof.scoreboard.members import ReportError
+    from tensorproof.scoreboard.page import render_page
+    from tensorproof.scoreboard.reader import read_report
 
     unwind_on_signals()
     copies = {path: compact / path.name for path in reports} if compact else {}

@@ -8,7 +8,7 @@ import typer
 from tensorproof.commands.output import print_json, print_lines
 
 if TYPE_CHECKING:
-    from tensorproof.conformance.files.survey import Survey
+    from tensorproof.inspection.survey import Survey
 
 
 def validate(
@@ -26,8 +26,8 @@ def validate(
     Exits 1 if a model has an error, and 2 if a path cannot be read. Warnings alone exit 0.
     """
     from tensorproof.commands.reading import Reader
-    from tensorproof.conformance.files.sources import sources_in
-    from tensorproof.conformance.files.verdicts import (
+    from tensorproof.inspection.sources import sources_in
+    from tensorproof.inspection.verdicts import (
         SCHEMA,
         closing_lines,
         skipped_json,
@@ -67,8 +67,8 @@ def validate(
 
 
 def _scan(found: "Survey") -> None:
-    from tensorproof.conformance.files.scan import scan_data
-    from tensorproof.conformance.progress import progress_bar
+    from tensorproof.conformance.core.progress import progress_bar
+    from tensorproof.inspection.scan import scan_data
 
     parts = found.model.parts if found.model else ()
     with progress_bar(

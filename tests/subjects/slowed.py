@@ -3,7 +3,7 @@
 import os
 import time
 
-from tensorproof.conformance.adapters import gguf_py
+from tensorproof.conformance.subjects.adapters import gguf_py
 
 _SHARE = float(os.environ["SLOWED_BY"])
 

@@ -170,7 +170,9 @@ class _Libraries(dict):
         if name in ("cpu", "cuda"):
             return (with_torch(name),)
         module = (
-            reference if name == "reference" else import_module(f"tensorproof.conformance.adapters.{name}")
+            reference
+            if name == "reference"
+            else import_module(f"tensorproof.conformance.subjects.adapters.{name}")
         )
         return (module,)
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
-from tensorproof.conformance.worker import subject as subjects
+from tensorproof.conformance.subjects import subject as subjects
 
 
 def load_safetensors(path):

@@ -9,7 +9,7 @@ from unittest import mock
 import torch
 
 from tensorproof import Declares, reference
-from tensorproof.conformance.device.with_torch import TorchRuntime
+from tensorproof.conformance.arrays.with_torch import TorchRuntime
 from tensorproof.reference.declares import PRECISIONS
 
 _RESULTS = {

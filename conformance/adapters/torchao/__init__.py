@@ -1,7 +1,0 @@
-"""torchao: its packed weights and its optimizer state."""
-
-from tensorproof.conformance.adapters.torchao import codecs, packed
-
-dequantize_packed = packed.dequantize_packed
-CODECS = codecs.CODECS
-DECLARES = {"dequantize_packed": packed.DECLARES, "CODECS": codecs.DECLARES}

@@ -1,0 +1,1 @@
+"""Whether a result is right, and if not, where and why."""

@@ -1,0 +1,1 @@
+"""What every other part speaks in: the contract, results and replies."""

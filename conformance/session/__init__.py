@@ -1,0 +1,1 @@
+"""One run, without pytest: selection, confirmation, known failures, the summary and the report."""

@@ -1,0 +1,96 @@
+"""Running each case once, and confirming failures in a fresh worker."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.core.results import Finding, Outcome, Result
+from tensorproof.conformance.suites.base.checker import Context, Examiner, examiner_for
+from tensorproof.conformance.suites.base.hook import Hook
+from tensorproof.conformance.suites.loaders.loader import Loader
+from tensorproof.conformance.worker.handle import Worker
+from tensorproof.generators.cases import Case
+from tensorproof.generators.catalogue import CATALOGUE, area_of
+
+if TYPE_CHECKING:
+    from tensorproof.conformance.suites.base.search import Depth
+
+_CONFIRMED_TIMEOUTS = 2
+
+
+class Judge:
+    def __init__(
+        self,
+        worker: Worker,
+        seconds: float,
+        depth: Callable[[], "Depth"],
+        is_news: Callable[[str, Finding], bool],
+    ) -> None:
+        """`is_news` tells whether a finding of a case would fail the run."""
+        self.context = Context(worker, seconds, depth, lambda case_id: self._finding(self.cases[case_id]))
+        # The catalogue, and what its cases were expanded to.
+        self.cases = dict(CATALOGUE)
+        self._is_news = is_news
+        self._examiners: dict[str, Examiner[Case]] = {}
+        self._findings: dict[str, Finding] = {}
+        self._confirmations: Counter[tuple[str, Outcome] | Outcome] = Counter()
+
+    def examiner(self, case: Case) -> Examiner[Case]:
+        if case.family not in self._examiners:
+            self._examiners[case.family] = examiner_for(case.family, self.context)
+        return self._examiners[case.family]
+
+    def expand(self, cases: Sequence[Case]) -> list[Case]:
+        expanded = [it for case in cases for it in self.examiner(case).expand(case)]
+        self.cases |= {case.id: case for case in expanded}
+        return expanded
+
+    def judge(self, case: Case) -> tuple[Finding, bool | None]:
+        """The finding, and whether it recurred in a fresh worker if it was tried there."""
+        finding = self._finding(case)
+        # Other cases may yet ask for the finding, but not for its input, which can be large.
+        self._findings[case.id] = finding.without_input()
+        if not self._is_news(case.id, finding) or not self._needs_confirming(case, finding.outcome):
+            return finding, None
+        self.context.worker.discard()
+        confirmed = self._try(case).outcome.matches(finding.outcome)
+        self.context.tainted |= not confirmed
+        return finding, confirmed
+
+    def unchecked(self) -> list[str]:
+        sources: list[Hook | Loader] = [*self.context.hooks.values(), *self.context.loaders.values()]
+        return [note for source in sources for note in source.unchecked()]
+
+    def notes(self, results: Sequence[Result]) -> list[str]:
+        return [note for examiner, judged in self._by_family(results) for note in examiner.notes(judged)]
+
+    def problems(self, results: Sequence[Result]) -> list[str]:
+        return [line for examiner, judged in self._by_family(results) for line in examiner.problems(judged)]
+
+    def _by_family(
+        self, results: Sequence[Result]
+    ) -> Iterator[tuple[Examiner[Case], list[tuple[Case, Finding]]]]:
+        judged = [(self.cases[result.id], result.finding) for result in results]
+        for family, examiner in self._examiners.items():
+            yield examiner, [(case, finding) for case, finding in judged if case.family == family]
+
+    def _finding(self, case: Case) -> Finding:
+        if case.id not in self._findings:
+            self._findings[case.id] = self._try(case)
+        return self._findings[case.id]
+
+    def _try(self, case: Case) -> Finding:
+        examiner = self.examiner(case)
+        try:
+            return examiner.judge(case)
+        except SetupError as error:
+            return Finding(Outcome.CRASH, f"a fresh worker did not start: {error}", hook=case.hooks[0])
+
+    def _needs_confirming(self, case: Case, outcome: Outcome) -> bool:
+        """A fresh worker can cost seconds, so ordinary failures are sampled until one fails to recur."""
+        kind = outcome if outcome.is_loss else (area_of(case.id), outcome)
+        self._confirmations[kind] += 1
+        if outcome is Outcome.TIMEOUT:
+            return self._confirmations[kind] <= _CONFIRMED_TIMEOUTS or self.context.tainted
+        return outcome.is_loss or self._confirmations[kind] == 1 or self.context.tainted

@@ -1,0 +1,33 @@
+"""The folder in which a run keeps its saved inputs and pytest's cache."""
+
+import hashlib
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from tensorproof.conformance.session.redaction import Redactor
+from tensorproof.generators.builders.tree import Tree
+from tensorproof.generators.cases import Case
+from tensorproof.reference.storage.atomic import write_atomically
+
+
+def state_folder(impl: str) -> Path:
+    redactor = Redactor(impl)
+    name = re.sub(r"[^A-Za-z0-9._-]+", "-", redactor.public(redactor.impl))[-40:].strip(".-")
+    if name != impl:
+        name += "-" + hashlib.sha256(redactor.identity.encode(errors="surrogateescape")).hexdigest()[:6]
+    return Path(".tensorproof", name)
+
+
+def save_input(impl: str, case: Case, data: bytes | Tree | None) -> str | None:
+    """The path that the hook would be given. A read-only folder costs the saved input, not the verdict."""
+    path = state_folder(impl) / f"{case.id}.{case.extension}"
+    with suppress(OSError):
+        if isinstance(data, Tree):
+            shutil.rmtree(path := path.with_suffix(".files"), ignore_errors=True)
+            return str(data.write(path))
+        if data is not None:
+            write_atomically(path, data)
+            return str(path)
+    return None

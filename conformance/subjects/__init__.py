@@ -1,0 +1,1 @@
+"""What is judged: modules, objects and programs behind one interface, and the built-in adapters."""

@@ -1,0 +1,7 @@
+"""torchao: its packed weights and its optimizer state."""
+
+from tensorproof.conformance.subjects.adapters.torchao import codecs, packed
+
+dequantize_packed = packed.dequantize_packed
+CODECS = codecs.CODECS
+DECLARES = {"dequantize_packed": packed.DECLARES, "CODECS": codecs.DECLARES}

@@ -1,0 +1,98 @@
+"""From `exec:COMMAND`, or a TOML file, to a program's commands and declarations."""
+
+import os
+import shlex
+import tomllib
+from collections.abc import Collection
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from tensorproof.conformance.core.bounded import read_at_most
+from tensorproof.conformance.core.contract import EXEC
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.subjects.programs.command import Command
+from tensorproof.conformance.subjects.programs.hooks import NEEDS, Program
+from tensorproof.reference.declares import Declares
+from tensorproof.reference.text import brief, suggestion
+
+MAX_BYTES = 2**20
+# A program is given files, so the fields about arrays in memory do not apply.
+_FIELDS = [
+    it.name
+    for it in fields(Declares)
+    if it.name not in ("arrays", "device", "strided", "alignment", "graphs")
+]
+
+
+def is_program(impl: str) -> bool:
+    return impl.startswith(EXEC) or impl.lower().endswith(".toml")
+
+
+def read_program(impl: str, hooks: Collection[str]) -> Program:
+    if not impl.startswith(EXEC):
+        path = Path(os.path.expanduser(impl))
+        try:
+            return _from_settings(_read_toml(path), path.absolute().parent)
+        except (SetupError, TypeError, ValueError, RecursionError) as error:
+            raise SetupError(f"{impl}: {error}") from None
+    if not hooks:
+        raise SetupError(f"say what the command does with --hook, one of: {', '.join(NEEDS)}")
+    commands = {hook: _command(hook, impl.removeprefix(EXEC), Path.cwd()) for hook in hooks}
+    return Program(commands, dict.fromkeys(commands, Declares()))
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        data = read_at_most(path, MAX_BYTES)
+    except OSError as error:
+        raise SetupError(error.strerror) from None
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise SetupError(f"TOML must be UTF-8, and byte {error.start:,} is not") from None
+
+
+def _from_settings(settings: dict[str, Any], folder: Path) -> Program:
+    _check_keys("the file", settings, ("version", "hooks", "declares"))
+    if not isinstance(settings.get("hooks"), dict) or not settings["hooks"]:
+        raise SetupError('it needs a [hooks] table, with lines like load_gguf = "./dump {file} {out}"')
+    commands = {hook: _command(hook, text, folder) for hook, text in settings["hooks"].items()}
+    declared = _check_keys("[declares]", settings.get("declares", {}), [*_FIELDS, *commands])
+    common = {key: value for key, value in declared.items() if key not in commands}
+    declares = {
+        hook: Declares(**common | _check_keys(f"[declares.{hook}]", declared.get(hook, {}), _FIELDS))
+        for hook in commands
+    }
+    return Program(commands, declares, str(settings["version"]) if "version" in settings else None)
+
+
+def _check_keys(place: str, table: Any, known: Collection[str]) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise SetupError(f"{place} must be a table")
+    for key in table:
+        if key not in known:
+            hint = " Commands go under [hooks]." if key in NEEDS else suggestion(key, known)
+            raise SetupError(f"{place} cannot hold {brief(key)}.{hint or ' It takes: ' + ', '.join(known)}")
+    return table
+
+
+def _command(hook: str, text: Any, folder: Path) -> Command:
+    if hook not in NEEDS:
+        hint = suggestion(hook, NEEDS) or f" It can be: {', '.join(NEEDS)}."
+        raise SetupError(f"a program cannot be the hook {brief(hook)}.{hint}")
+    try:
+        words = shlex.split(text) if isinstance(text, str) else text
+    except ValueError as error:
+        raise SetupError(f"the command for {hook} cannot be split into words: {error}") from None
+    if (
+        not isinstance(words, list)
+        or not words
+        or not all(isinstance(it, str) and "\0" not in it for it in words)
+    ):
+        raise SetupError(f"the command for {hook} must be a string or a list of strings, and not empty")
+    command = Command([os.path.expanduser(words[0]), *words[1:]], folder)
+    command.check()
+    if missing := [f"{{{name}}}" for name in NEEDS[hook] if not command.takes(name)]:
+        raise SetupError(f"the command for {hook} needs {' and '.join(missing)}")
+    return command

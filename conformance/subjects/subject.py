@@ -1,0 +1,167 @@
+"""The adapter as the worker holds it, and the description of it that the suite gets."""
+
+import gc
+import inspect
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from difflib import get_close_matches
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tensorproof.conformance.core.contract import HOOKS
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.subjects.lookalike import Adapted, adapt, find_arrays, is_lookalike
+from tensorproof.conformance.subjects.own_arrays import OwnArrays
+from tensorproof.conformance.subjects.programs.settings import is_program, read_program
+from tensorproof.conformance.subjects.resolve import resolve
+from tensorproof.reference.declares import Declares
+from tensorproof.reference.text import suggestion
+
+_KERNELS = ("dequantize", "dequantize_into", "quantize")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Profile:
+    # The adapter's hooks, each with its declarations.
+    hooks: dict[str, Declares]
+    version: str | None
+    warnings: tuple[str, ...] = ()
+    is_program: bool = False
+    # The hooks that only accept or refuse.
+    blind: tuple[str, ...] = ()
+    # For a look-alike module, the function that stands for each hook.
+    picked: dict[str, str] = field(default_factory=dict)
+    # The files that the subject consists of.
+    sources: tuple[str, ...] = ()
+    # The words of each command of a program.
+    commands: tuple[Sequence[str], ...] = ()
+
+    @property
+    def asks_for_arrays(self) -> bool:
+        """Whether it matters which arrays a look-alike module works with."""
+        return bool(self.picked.keys() & {"slice_safetensors", "save_safetensors"})
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a new worker is to load. `hooks` are those that a lone command stands for."""
+
+    impl: str
+    hooks: tuple[str, ...]
+    scratch: Path
+    is_first: bool
+    # Those of a look-alike module, once they are known.
+    arrays: OwnArrays | None = None
+
+
+class Subject:
+    def __init__(self) -> None:
+        self.hooks: dict[str, Any] = {}
+        # What a task keeps for the tasks after it.
+        self.held: Any = None
+        self._adapter: object = None
+        self._version: str | None = None
+
+    def load(self, request: Request) -> Profile | SetupError:
+        try:
+            if is_program(request.impl):
+                return self._load_program(request)
+            if request.hooks:
+                raise SetupError("--hook goes with --impl='exec:COMMAND'")
+            self._adapter, self._version = resolve(request.impl)
+            profile = self.describe(request.arrays or OwnArrays.imported_by(self._adapter))
+            if not profile.hooks:
+                hooks = f"An adapter defines some of: {', '.join(HOOKS)}."
+                hint = "`tensorproof init` writes one to start from."
+                raise SetupError(" ".join([f"{request.impl} has no hooks.", *profile.warnings, hooks, hint]))
+            # Some cases collect garbage, which should not walk all of torch each time.
+            gc.freeze()
+            return profile
+        except SetupError as error:
+            return SetupError(str(error))
+
+    def describe(self, arrays: OwnArrays) -> Profile:
+        """Take the adapter's hooks. A look-alike module gets hooks that use these arrays."""
+        adapter = self._adapter
+        adapted = Adapted(_hooks_of(adapter), picked={}, declares={})
+        if is_lookalike(adapted.hooks):
+            adapted = adapt(adapter, adapted.hooks, arrays)
+        self.hooks = adapted.hooks
+        return Profile(
+            hooks=_declarations(getattr(adapter, "DECLARES", None) or adapted.declares, list(self.hooks)),
+            version=self._version,
+            warnings=_misspellings(adapter, self.hooks),
+            picked=adapted.picked,
+            sources=_imported_files(),
+        )
+
+    def find_arrays(self, path: Path) -> OwnArrays:
+        return find_arrays(self._adapter, path)
+
+    def _load_program(self, request: Request) -> Profile:
+        program = read_program(request.impl, request.hooks)
+        if request.is_first:
+            program.probe(request.scratch)
+        self.hooks = program.hooks(request.scratch)
+        named = [
+            str(command.folder / word) for command in program.commands.values() for word in command.words
+        ]
+        return Profile(
+            hooks=dict(program.declares),
+            version=program.version,
+            is_program=True,
+            blind=program.blind,
+            sources=(os.path.expanduser(request.impl), *named),
+            commands=tuple(command.words for command in program.commands.values()),
+        )
+
+
+def _imported_files() -> tuple[str, ...]:
+    # A lazy module would import something for any attribute that it is asked for.
+    files = (inspect.getattr_static(module, "__file__", None) for module in list(sys.modules.values()))
+    return tuple(file for file in files if type(file) is str)
+
+
+def _hooks_of(adapter: object) -> dict[str, Any]:
+    hooks = {name: hook for name in HOOKS if (hook := getattr(adapter, name, None)) is not None}
+    for name, hook in hooks.items():
+        if name != "CODECS" and not callable(hook):
+            raise SetupError(f"the hook {name} is a {type(hook).__name__}, not a function")
+    return hooks
+
+
+def _misspellings(adapter: object, hooks: Mapping[str, Any]) -> tuple[str, ...]:
+    known = {name.lower(): name for name in (*HOOKS, "DECLARES")}
+    warnings = []
+    for name in dir(adapter):
+        if name.startswith("_") or name in known.values():
+            continue
+        if isinstance(inspect.getattr_static(adapter, name, None), type | ModuleType):
+            continue
+        close = [known[it] for it in get_close_matches(name.lower(), known, n=1, cutoff=0.8)]
+        if close and close[0] not in hooks and not hasattr(adapter, close[0]):
+            warnings.append(f"{name} is not a name that the suite looks for. Did you mean {close[0]}?")
+    return tuple(warnings)
+
+
+def _declarations(declared: object, hooks: list[str]) -> dict[str, Declares]:
+    if isinstance(declared, Declares):
+        shared = _plain(declared)
+        # Beside a loader, F32 alone says nothing of what is decoded, and would leave every kernel untried.
+        is_for_loaders = shared.dtypes == ("F32",) and any(hook.startswith("load_") for hook in hooks)
+        for_kernels = replace(shared, dtypes=None) if is_for_loaders else shared
+        return {hook: for_kernels if hook in _KERNELS else shared for hook in hooks}
+    if not isinstance(declared, Mapping) or not all(isinstance(it, Declares) for it in declared.values()):
+        raise SetupError("DECLARES must be a Declares, or map hook names to them")
+    for name in declared:
+        if name not in HOOKS:
+            raise SetupError(f"DECLARES names {name!r}, which is no hook.{suggestion(str(name), HOOKS)}")
+    return {hook: _plain(declared.get(hook, Declares())) for hook in hooks}
+
+
+def _plain(declares: Declares) -> Declares:
+    """The adapter's own subclass could not leave the worker."""
+    return Declares(**{field.name: getattr(declares, field.name) for field in fields(Declares)})

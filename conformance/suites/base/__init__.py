@@ -1,0 +1,1 @@
+"""What all suites are made of: `Hook`, `Checker` and seeded searches."""

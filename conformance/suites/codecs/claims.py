@@ -1,0 +1,104 @@
+"""The subject's codecs by name, and their claims as plain data that can leave the worker."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.subjects.subject import Subject
+from tensorproof.reference.codecs.codec import Codec, magnitudes
+from tensorproof.reference.text import brief, suggestion
+
+MAX_CODECS = 256
+_MAX_NAME = 60
+
+
+@dataclass(frozen=True)
+class Claims:
+    """`largest` and `floor` are None where nothing is declared. `second_moment` is a codec's name."""
+
+    name: str
+    block: int | None
+    signed: bool
+    bound: float | None
+    bound_kind: str
+    floor: float | None
+    largest: float | None
+    stochastic: bool
+    declares_lengths: bool
+    reports_size: bool
+    saves: bool
+    second_moment: str | None
+
+
+def describe(subject: Subject) -> dict[str, Claims] | SetupError:
+    try:
+        codecs = codecs_of(subject)
+    except SetupError as error:
+        return SetupError(str(error))
+    return {name: _claims(name, codecs, subject.hooks["CODECS"]) for name in codecs}
+
+
+def codecs_of(subject: Subject) -> dict[str, Codec]:
+    """By the names that case ids use. A second moment that `CODECS` does not list is added."""
+    listed = _checked(subject.hooks["CODECS"])
+    codecs: dict[str, Codec] = {}
+    for name, codec in listed.items():
+        codecs[_safe_name(name, codecs)] = codec
+    for name, codec in list(codecs.items()):
+        if isinstance(second := codec.second_moment, Codec) and not _name_of(second, codecs):
+            codecs[_safe_name(f"{name}.second-moment", codecs)] = second
+    return codecs
+
+
+def _checked(listed: object) -> Mapping[str, Codec]:
+    if not isinstance(listed, Mapping):
+        raise SetupError(f"CODECS must map names to Codec records, but it is a {type(listed).__name__}")
+    if len(listed) > MAX_CODECS:
+        raise SetupError(f"CODECS has {len(listed):,} entries; the limit is {MAX_CODECS}")
+    for name, codec in listed.items():
+        if not isinstance(name, str) or not name:
+            raise SetupError(f"CODECS has the key {brief(name)}, which is no name")
+        if not isinstance(codec, Codec):
+            raise SetupError(
+                f"CODECS[{brief(name)}] is a {type(codec).__name__}, not a Codec(encode=..., decode=...)"
+            )
+    for name, codec in listed.items():
+        if isinstance(second := codec.second_moment, str) and second not in listed:
+            raise SetupError(
+                f"the second_moment of {brief(name)} is {brief(second)}, which CODECS lacks."
+                + suggestion(second, listed)
+            )
+    return listed
+
+
+def _safe_name(name: str, taken: Mapping[str, Codec]) -> str:
+    """Fit for a file name, also where case is ignored, and for a line of a known-failure file."""
+    safe = re.sub(r"[^A-Za-z0-9._+-]+", "-", name)[:_MAX_NAME].strip(".-")
+    if safe == name and name.lower() not in map(str.lower, taken):
+        return safe
+    return f"{safe or 'codec'}-{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:6]}"
+
+
+def _name_of(codec: Codec | None, codecs: Mapping[str, Codec]) -> str | None:
+    return next((name for name, it in codecs.items() if it is codec), None)
+
+
+def _claims(name: str, codecs: Mapping[str, Codec], listed: Mapping[str, Codec]) -> Claims:
+    codec, second = codecs[name], codecs[name].second_moment
+    smallest, largest = magnitudes(codec) or (0, None)
+    return Claims(
+        name=name,
+        block=int(codec.block) if codec.block else None,
+        signed=bool(codec.signed),
+        bound=None if codec.bound is None else float(codec.bound),
+        bound_kind=str(codec.bound_kind),
+        floor=smallest or None if codec.floor is None else max(float(codec.floor), smallest),
+        largest=largest,
+        stochastic=bool(codec.stochastic),
+        declares_lengths=codec.lengths is not None,
+        reports_size=codec.nbytes is not None,
+        saves=codec.save is not None,
+        second_moment=_name_of(listed.get(second) if isinstance(second, str) else second, codecs),
+    )

@@ -1,0 +1,55 @@
+"""The codecs' figures in the summary: a row for each codec, then a line for each lesser measurement."""
+
+from collections.abc import Iterator, Sequence
+
+from tensorproof.conformance.core.results import Finding, Outcome
+from tensorproof.generators.codecs.cases import QUALITY, CodecCase
+
+# By heading: the measurement, its figure and the figure's format.
+_COLUMNS = {
+    "bits": ("error", "bits_per_element", ".2f"),
+    "error": ("error", "relative_rms_error", ".2%"),
+    "v zeroed": ("underflow", "zeroed_squared_normal", ".2%"),
+    "decay": ("stall", "decay_progress", "z.0%"),
+    "spike": ("spike", "largest_spike", ",.1f"),
+    "drift": ("drift", "drift_plain", ".2g"),
+    "diverged": ("drift", "diverged", ".0f"),
+}
+_LINES = {
+    "a zero becomes": ("zero", "zero", ".2g"),
+    "changed by a second round trip": ("idempotence", "changed", ".1%"),
+    "left of an extreme after 100 trips": ("extreme", "extreme_left", ".2g"),
+    "asymmetric values": ("symmetry", "asymmetric", ".1%"),
+    "hides NaN": ("nan", "hidden", ""),
+    "hides or spreads infinity": ("infinity", "hidden", ""),
+    "depends on the scale": ("scaling", "scale_dependent", ""),
+}
+
+
+def summary_notes(judged: Sequence[tuple[CodecCase, Finding]]) -> Iterator[str]:
+    found = {
+        (case.rule.removeprefix(QUALITY), case.codec): finding
+        for case, finding in judged
+        if case.is_measurement and finding.measurements
+    }
+    codecs = list(dict.fromkeys(codec for _, codec in found))
+
+    def figure(codec: str, rule: str, key: str, form: str) -> str:
+        value = found[rule, codec].measurements.get(key) if (rule, codec) in found else None
+        return "-" if value is None else format(value, form)
+
+    rows = [[codec, *(figure(codec, *column) for column in _COLUMNS.values())] for codec in codecs]
+    if rows := [row for row in rows if set(row[1:]) != {"-"}]:
+        yield from _aligned([["codec", *_COLUMNS], *rows])
+    for label, (rule, key, form) in _LINES.items():
+        poor = [it for it in codecs if (rule, it) in found and found[rule, it].outcome is Outcome.ADVISORY]
+        if poor:
+            yield f"{label}: " + " ".join(
+                f"{it}={figure(it, rule, key, form)}" if form else it for it in poor
+            )
+
+
+def _aligned(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])

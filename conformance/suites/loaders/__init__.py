@@ -1,0 +1,1 @@
+"""Judging loaders and slicers."""

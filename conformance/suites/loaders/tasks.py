@@ -1,0 +1,38 @@
+"""The worker's side of the loader cases."""
+
+import gc
+from pathlib import Path
+
+from tensorproof.conformance.arrays.snapshot import Snapshot, split_result, take_snapshot
+from tensorproof.conformance.subjects.subject import Subject
+from tensorproof.reference.safetensors.slices import Index
+from tensorproof.reference.tensors import Tensor
+
+
+def load(subject: Subject, hook: str, path: Path) -> Snapshot:
+    result = subject.hooks[hook](path)
+    tensors, metadata = split_result(result)
+    # Every tensor is fetched before any is read, which shows a buffer that is used again.
+    return take_snapshot(dict(tensors), metadata)
+
+
+def cut(subject: Subject, path: Path, name: str, index: Index) -> Tensor:
+    return take_snapshot({name: subject.hooks["slice_safetensors"](path, name, index)}, None).tensors[name]
+
+
+def load_and_drop(subject: Subject, hook: str, path: Path) -> None:
+    load(subject, hook, path)
+    gc.collect()
+
+
+def load_two(subject: Subject, hook: str, first: Path, second: Path) -> tuple[Snapshot, Snapshot, Snapshot]:
+    """The first file, the second file, and the first file's tensors once more."""
+    result = subject.hooks[hook](first)
+    mapping, metadata = split_result(result)
+    kept = dict(mapping)
+    before = take_snapshot(kept, metadata)
+    del result, mapping
+    gc.collect()
+    other = load(subject, hook, second)
+    gc.collect()
+    return before, other, take_snapshot(kept, metadata)

@@ -1,0 +1,1 @@
+"""`--file`: judging on the user's own model."""

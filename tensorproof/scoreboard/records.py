@@ -1,0 +1,118 @@
+"""A report as `compare` and `report` see it. Every text in it is printable, and every number finite."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tensorproof.conformance.core.results import Outcome
+
+# Outside these bounds a figure is damage, and arithmetic on it could overflow.
+_LEAST, _MOST = 1e-15, 1e18
+
+
+def plausible(number: float | None) -> float | None:
+    """The number, if it could be a measured time, size or rate."""
+    return number if number is not None and _LEAST < number < _MOST else None
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds for one call. `size` is its bytes, and `copy_rate` the GB/s of a copy of as many.
+
+    `probe` is the time of some fixed arithmetic, and `waiting` the share of a call spent queueing for a core.
+    `idle` is the share for which it needed none.
+    """
+
+    best: float
+    q1: float
+    median: float
+    q3: float
+    rounds: float
+    size: float | None
+    copy_rate: float | None
+    peak: float | None
+    probe: float | None
+    waiting: float
+    idle: float
+
+    @property
+    def rate(self) -> float | None:
+        return self.size and self.size / self.median / 1e9
+
+    @property
+    def share(self) -> float | None:
+        return self.rate and self.copy_rate and self.rate / self.copy_rate
+
+    @property
+    def spread(self) -> float:
+        return (self.q3 - self.q1) / self.median
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One case. `failed` holds also for a known failure, and `again` is the command that the run gave."""
+
+    id: str
+    area: str
+    outcome: Outcome
+    failed: bool = False
+    detail: str = ""
+    known: bool = False
+    again: str = ""
+    execution: str = ""
+    measurements: dict[str, float] = field(default_factory=dict)
+    # How it fails, and each hook's own outcome where several were tried. Older reports have neither.
+    signature: str = ""
+    by_hook: dict[str, Outcome] = field(default_factory=dict)
+
+    @property
+    def rule(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def headline(self) -> str:
+        return self.detail.partition("\n")[0]
+
+    @property
+    def timing(self) -> Timing | None:
+        def figure(name: str) -> float | None:
+            return plausible(self.measurements.get(name))
+
+        if (median := figure("seconds")) is None or self.outcome is not Outcome.PASS:
+            return None
+        return Timing(
+            best=min(figure("seconds_min") or median, median),
+            q1=min(figure("seconds_q1") or median, median),
+            median=median,
+            q3=max(figure("seconds_q3") or median, median),
+            rounds=max(figure("rounds") or 1, 1),
+            size=figure("bytes"),
+            copy_rate=figure("copy_gb_per_s"),
+            probe=figure("probe"),
+            waiting=min(figure("waiting") or 0, 0.99),
+            idle=min(figure("idle") or 0, 1),
+            peak=self.measurements.get("peak_device_bytes", self.measurements.get("peak_bytes")),
+        )
+
+
+@dataclass(frozen=True)
+class Report:
+    """`remarks` is what the run said of itself, and `damage` what could not be read."""
+
+    path: Path
+    name: str
+    version: str
+    hooks: list[str]
+    # By hook and aspect, such as "metadata", whether a loader gave it.
+    gave: dict[tuple[str, str], bool]
+    environment: dict[str, str]
+    finished: str
+    complete: bool
+    # The options that chose the cases, or None if they are not known.
+    selection: list[str] | None
+    entries: dict[str, Entry]
+    remarks: list[str]
+    damage: list[str]
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} {self.version}".strip()
