@@ -5,16 +5,14 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from helpers import failures, findings
-from test_surface import PINNED
+from support.helpers import failures, findings
+from support.paths import ROOT, SURFACE
 
 from tensorproof import fixtures
 from tensorproof.generators.packed import random_layer
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a GPU, or are excerpts of the source.
 ONLY_COMPILED = ("import cupy", "my_kernel", "@rejects", "@block_format")
@@ -73,7 +71,7 @@ def test_a_python_example_runs(project, monkeypatch, source):
 
 @pytest.mark.parametrize("script", blocks("sh"))
 def test_commands_use_real_options(script):
-    known = {line.split()[-1] for line in PINNED.read_text().splitlines() if line.startswith("$ ")}
+    known = {line.split()[-1] for line in SURFACE.read_text().splitlines() if line.startswith("$ ")}
     for line in re.findall(r"^(?:tensorproof|pytest) .*", script, re.M):
         assert {
             word.partition("=")[0] for word in shlex.split(line, comments=True) if word.startswith("--")

@@ -1,13 +1,13 @@
 import re
-from pathlib import Path
 
 import pytest
 import safetensors
 from hypothesis import given, settings
+from support.paths import ROOT
 
 from tensorproof import InvalidFile, fixtures, reference
 
-PAGE = Path(__file__).parents[1] / "docs" / "fixtures.md"
+PAGE = ROOT / "docs" / "fixtures.md"
 
 
 def test_the_manuals_example_passes_in_another_project_and_costs_other_tests_nothing(project):

@@ -3,19 +3,18 @@
 import configparser
 import json
 import tomllib
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
+from support.paths import ROOT
 from typer.main import get_command
 
 from tensorproof import __version__
 from tensorproof.cli import app
 from tensorproof.fixtures import write_model
 
-ROOT = Path(__file__).parents[1]
 SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text())
 REPORT = ROOT / "results" / "reports" / "gguf.json"
 # In order, since some read what others wrote. Each has the exit code and a part of the output.

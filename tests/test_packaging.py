@@ -2,11 +2,10 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
+from support.paths import ROOT
 
-ROOT = Path(__file__).parents[1]
 FOLDERS = ("reference", "generators", "conformance")
 
 

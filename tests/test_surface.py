@@ -4,11 +4,11 @@ import configparser
 import inspect
 import json
 from importlib import import_module, resources
-from pathlib import Path
 
 import jsonschema
 import pytest
 import typer.main
+from support.paths import DATA, SURFACE
 
 from tensorproof.cli import app
 from tensorproof.conformance.core.contract import HOOKS
@@ -20,7 +20,7 @@ from tensorproof.conformance.subjects.programs.settings import read_program
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.codecs import StateStore
 
-PINNED, STORED = (Path(__file__).with_name("data") / name for name in ("surface.txt", "stored"))
+STORED = DATA / "stored"
 MODULES = ["", ".fixtures", ".generators.packed", ".reference"]
 MODULES += [f".reference.{name}" for name in ("chunking", "codecs", "cuda", "packed")]
 
@@ -73,7 +73,7 @@ def surface():
 
 
 def test_names_signatures_and_flags_are_pinned():
-    assert surface() == PINNED.read_text().splitlines()
+    assert surface() == SURFACE.read_text().splitlines()
 
 
 @pytest.mark.parametrize("name", ["report-1.json", "compact-report-1.json", "benchmarks-1.json"])
@@ -127,4 +127,4 @@ def test_stored_states_open():
 
 
 if __name__ == "__main__":
-    PINNED.write_text("\n".join(surface()) + "\n")
+    SURFACE.write_text("\n".join(surface()) + "\n")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from conftest import need_program
+from support.programs import need_program
 
 STAND_IN = str(Path(__file__).parent)
 

@@ -1,0 +1,48 @@
+"""Shortcuts that several test modules share."""
+
+import sys
+from contextlib import contextmanager
+
+from support.paths import SUBJECTS
+
+from tensorproof.conformance.session.judge import Judge
+from tensorproof.conformance.session.session import Options, Suite
+from tensorproof.conformance.worker.handle import IMPORT_LIMITS
+from tensorproof.generators.cases import FileCase
+from tensorproof.generators.catalogue import CATALOGUE
+
+FILE_CASES = [case for case in CATALOGUE.values() if isinstance(case, FileCase)]
+
+
+def bytes_of(case_id):
+    return next(CATALOGUE[case_id].samples()).data
+
+
+@contextmanager
+def suite_for(impl, **options):
+    """The suite without pytest around it, which saves a second for each subject."""
+    suite = Suite(Options(impl, "pytest", [str(SUBJECTS), *sys.path], **options))
+    suite.judge._is_news = lambda *_: False
+    try:
+        yield suite
+    finally:
+        suite.worker.close()
+
+
+def findings(impl, select=lambda case: isinstance(case, FileCase), **options):
+    with suite_for(impl, **options) as suite:
+        return {case.id: suite.judge.judge(case)[0] for case in suite.cases if select(case)}
+
+
+def failures(found):
+    return {case_id: finding for case_id, finding in found.items() if finding.outcome.fails(pedantic=True)}
+
+
+def findings_of_entry(worker, entry, case_ids):
+    """Judge one subject from a table, as (module, table, name), in the shared `switchable` worker."""
+    import switch
+
+    worker.profile = worker.call(IMPORT_LIMITS, switch.become, *entry)
+    worker.warm.clear()
+    judge = Judge(worker, 30, None, lambda *_: False)
+    return {case_id: judge.judge(CATALOGUE[case_id])[0] for case_id in case_ids}
