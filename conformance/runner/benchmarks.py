@@ -17,7 +17,7 @@ from tensorproof.generators.bench.cases import BenchCase
 from tensorproof.scoreboard.reader import EMBEDDED
 
 if TYPE_CHECKING:
-    from tensorproof.conformance.suites.bench.checker import BenchExaminer
+    from tensorproof.conformance.suites.bench.checker import BenchChecker
 
 _RAN = pytest.StashKey[list[CaseItem]]()
 
@@ -71,13 +71,13 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     session = getattr(item.config, "_benchmarksession", None)
     if item.case.family != "bench" or session is None:
         return (yield)
-    examiner: BenchExaminer = item.suite.judge.examiner(item.case)  # type: ignore[assignment]
-    examiner.plan = _plan(session)
+    checker: BenchChecker = item.suite.judge.checker(item.case)  # type: ignore[assignment]
+    checker.plan = _plan(session)
     yield
     if (
         item.result
         and item.result.finding.measurements
-        and (samples := examiner.samples.pop(item.case.id, None))
+        and (samples := checker.samples.pop(item.case.id, None))
     ):
         _publish(session, item, item.result, samples)
     return None

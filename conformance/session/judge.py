@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.core.results import Finding, Outcome, Result
-from tensorproof.conformance.suites.base.checker import Context, Examiner, examiner_for
+from tensorproof.conformance.suites.base.checker import Checker, Context, checker_for
 from tensorproof.conformance.suites.base.hook import Hook
 from tensorproof.conformance.suites.loaders.loader import Loader
 from tensorproof.conformance.worker.handle import Worker
@@ -32,17 +32,17 @@ class Judge:
         # The catalogue, and what its cases were expanded to.
         self.cases = dict(CATALOGUE)
         self._is_news = is_news
-        self._examiners: dict[str, Examiner[Case]] = {}
+        self._checkers: dict[str, Checker[Case]] = {}
         self._findings: dict[str, Finding] = {}
         self._confirmations: Counter[tuple[str, Outcome] | Outcome] = Counter()
 
-    def examiner(self, case: Case) -> Examiner[Case]:
-        if case.family not in self._examiners:
-            self._examiners[case.family] = examiner_for(case.family, self.context)
-        return self._examiners[case.family]
+    def checker(self, case: Case) -> Checker[Case]:
+        if case.family not in self._checkers:
+            self._checkers[case.family] = checker_for(case.family, self.context)
+        return self._checkers[case.family]
 
     def expand(self, cases: Sequence[Case]) -> list[Case]:
-        expanded = [it for case in cases for it in self.examiner(case).expand(case)]
+        expanded = [it for case in cases for it in self.checker(case).expand(case)]
         self.cases |= {case.id: case for case in expanded}
         return expanded
 
@@ -63,17 +63,17 @@ class Judge:
         return [note for source in sources for note in source.unchecked()]
 
     def notes(self, results: Sequence[Result]) -> list[str]:
-        return [note for examiner, judged in self._by_family(results) for note in examiner.notes(judged)]
+        return [note for checker, judged in self._by_family(results) for note in checker.notes(judged)]
 
     def problems(self, results: Sequence[Result]) -> list[str]:
-        return [line for examiner, judged in self._by_family(results) for line in examiner.problems(judged)]
+        return [line for checker, judged in self._by_family(results) for line in checker.problems(judged)]
 
     def _by_family(
         self, results: Sequence[Result]
-    ) -> Iterator[tuple[Examiner[Case], list[tuple[Case, Finding]]]]:
+    ) -> Iterator[tuple[Checker[Case], list[tuple[Case, Finding]]]]:
         judged = [(self.cases[result.id], result.finding) for result in results]
-        for family, examiner in self._examiners.items():
-            yield examiner, [(case, finding) for case, finding in judged if case.family == family]
+        for family, checker in self._checkers.items():
+            yield checker, [(case, finding) for case, finding in judged if case.family == family]
 
     def _finding(self, case: Case) -> Finding:
         if case.id not in self._findings:
@@ -81,9 +81,9 @@ class Judge:
         return self._findings[case.id]
 
     def _try(self, case: Case) -> Finding:
-        examiner = self.examiner(case)
+        checker = self.checker(case)
         try:
-            return examiner.judge(case)
+            return checker.judge(case)
         except SetupError as error:
             return Finding(Outcome.CRASH, f"a fresh worker did not start: {error}", hook=case.hooks[0])
 

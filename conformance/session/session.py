@@ -123,7 +123,7 @@ class Suite:
 
     def lists(self, case: Case) -> bool:
         """Whether a selected case is run. One that used to work is, so that its loss shows."""
-        return bool(self.known.worked(case.id)) or self.judge.examiner(case).applies(case)
+        return bool(self.known.worked(case.id)) or self.judge.checker(case).applies(case)
 
     def unselected_blockers(self, results: Sequence[Result]) -> dict[str, Finding]:
         """The findings, by id, of the cases that blocked some of these, and are not among them."""
@@ -154,7 +154,7 @@ class Suite:
         ]
 
     def _judge(self, case: Case) -> tuple[Finding, bool | None]:
-        if (hooks := self.known.worked(case.id)) and not self.judge.examiner(case).applies(case):
+        if (hooks := self.known.worked(case.id)) and not self.judge.checker(case).applies(case):
             headline = "the case no longer applies to the subject"
             return Finding(Outcome.UNSUPPORTED, headline, hook=hooks[0]), None
         return self.judge.judge(case)

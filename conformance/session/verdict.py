@@ -95,7 +95,7 @@ def _idle_basics(suite: Suite, hook: str) -> list[Finding]:
     findings = []
     for case in list(suite.judge.cases.values()):
         # A rule for codecs stands in the table beside the cases that it was expanded to.
-        if hook not in case.basic_for or suite.judge.examiner(case).expand(case) != [case]:
+        if hook not in case.basic_for or suite.judge.checker(case).expand(case) != [case]:
             continue
         whole = suite.judge.context.finding_of(case.id)
         findings.append(next((part for part in whole.parts if part.hook == hook), whole))

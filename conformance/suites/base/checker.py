@@ -1,4 +1,4 @@
-"""What judges one family of cases. A case's `family` names its examiner."""
+"""What judges one family of cases. A case's `family` names its checker."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 C = TypeVar("C", bound=Case)
 
-# The module whose EXAMINER judges each family. It is imported only by a run that has such cases.
+# The module whose CHECKER judges each family. It is imported only by a run that has such cases.
 _MODULES = {
     "loader": "loaders.checker",
     "file": "user_model.checker",
@@ -34,7 +34,7 @@ _MODULES = {
 
 @dataclass
 class Context:
-    """What the examiners of a run share.
+    """What the checkers of a run share.
 
     `seconds` is the time limit for one call. `finding_of` gives the finding of another case, which it
     runs at most once. `tainted` says that some failure did not recur in a fresh worker.
@@ -59,7 +59,7 @@ class Context:
         return self.loaders[container.hook]
 
 
-class Examiner(ABC, Generic[C]):
+class Checker(ABC, Generic[C]):
     def __init__(self, context: Context) -> None:
         self.context = context
 
@@ -84,8 +84,8 @@ class Examiner(ABC, Generic[C]):
         return ()
 
 
-def examiner_for(family: str, context: Context) -> Examiner[Case]:
-    examiner: Examiner[Case] = import_module(f"tensorproof.conformance.suites.{_MODULES[family]}").EXAMINER(
+def checker_for(family: str, context: Context) -> Checker[Case]:
+    checker: Checker[Case] = import_module(f"tensorproof.conformance.suites.{_MODULES[family]}").CHECKER(
         context
     )
-    return examiner
+    return checker

@@ -1,4 +1,4 @@
-"""The examiner of benchmarks: the subject's checks first, then one checked call, and only then the clock."""
+"""The checker of benchmarks: the subject's checks first, then one checked call, and only then the clock."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,13 +8,13 @@ from tensorproof.conformance.core.figures import duration, mebibytes, percent, t
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.core.work import BENCHMARK_SETUP, benchmark_rounds
-from tensorproof.conformance.suites.base.checker import Context, Examiner
+from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import Hook, Need, blocked_by
 from tensorproof.conformance.suites.bench import tasks
 from tensorproof.conformance.suites.bench.checks import checks_of, judge_tiles, unfit
 from tensorproof.conformance.suites.bench.plan import Plan, Samples
 from tensorproof.conformance.suites.bench.workload import Prepared
-from tensorproof.conformance.suites.codecs.checker import CodecExaminer
+from tensorproof.conformance.suites.codecs.checker import CodecChecker
 from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench
 from tensorproof.generators.cases import Case
 from tensorproof.reference.declares import Declares, declared_for
@@ -24,7 +24,7 @@ from tensorproof.reference.text import counted
 _SAVED_BYTES = 2**27
 
 
-class BenchExaminer(Examiner[BenchCase]):
+class BenchChecker(Checker[BenchCase]):
     """`samples` keeps each case's rounds until pytest-benchmark has taken them."""
 
     def __init__(self, context: Context) -> None:
@@ -36,7 +36,7 @@ class BenchExaminer(Examiner[BenchCase]):
         if not isinstance(case, CodecBench) or case.codec:
             return [case]
         return [
-            replace(case, id=f"{case.id}/{name}", codec=name) for name in CodecExaminer(self.context).probes
+            replace(case, id=f"{case.id}/{name}", codec=name) for name in CodecChecker(self.context).probes
         ]
 
     def applies(self, case: BenchCase) -> bool:
@@ -145,4 +145,4 @@ def _headline(figures: dict[str, float]) -> str:
     return f"{three_digits(figures['gb_per_s'])} GB/s{share}, spread {spread}, peak {mebibytes(peak)}"
 
 
-EXAMINER = BenchExaminer
+CHECKER = BenchChecker

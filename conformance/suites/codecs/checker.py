@@ -1,4 +1,4 @@
-"""The examiner of optimizer-state codecs. Each rule becomes one case for each of the subject's codecs."""
+"""The checker of optimizer-state codecs. Each rule becomes one case for each of the subject's codecs."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.core.work import DESCRIPTION
-from tensorproof.conformance.suites.base.checker import Context, Examiner
+from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import with_result
 from tensorproof.conformance.suites.codecs import behaviour, laws, quality, state_laws, value_laws
 from tensorproof.conformance.suites.codecs.claims import Claims, describe
@@ -77,7 +77,7 @@ _EXACT_IF_CLAIMED = ("locality", "resume")
 _OWN_LENGTH = ("basic", "length", "length.odd", "length.empty")
 
 
-class CodecExaminer(Examiner[CodecCase]):
+class CodecChecker(Checker[CodecCase]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._hook = context.hook("CODECS")
@@ -144,4 +144,4 @@ def _stopped(case: CodecCase, probe: Probe, stop: Stop) -> Finding:
     return stop.finding
 
 
-EXAMINER = CodecExaminer
+CHECKER = CodecChecker

@@ -1,9 +1,9 @@
-"""The examiner of decoders and encoders. One case goes by every route that the subject offers."""
+"""The checker of decoders and encoders. One case goes by every route that the subject offers."""
 
 from collections.abc import Iterator, Sequence
 
 from tensorproof.conformance.core.results import Finding, Outcome
-from tensorproof.conformance.suites.base.checker import Context, Examiner
+from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import UNDECLARED
 from tensorproof.conformance.suites.base.presence import execution_notes
 from tensorproof.conformance.suites.decode.decoders import Filling, Loading, Returning
@@ -14,7 +14,7 @@ from tensorproof.generators.decode.samples import DecodeCase, DTypeCase
 _ERROR = "relative_rms_error"
 
 
-class DecodeExaminer(Examiner[DTypeCase]):
+class DecodeChecker(Checker[DTypeCase]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         hooks = context.worker.profile.hooks
@@ -58,4 +58,4 @@ class DecodeExaminer(Examiner[DTypeCase]):
         return [self._routes[hook] for hook in case.hooks if hook in self._routes]
 
 
-EXAMINER = DecodeExaminer
+CHECKER = DecodeChecker

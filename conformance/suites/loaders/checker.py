@@ -1,16 +1,16 @@
-"""The examiner of loaders on generated files, and on searches through them."""
+"""The checker of loaders on generated files, and on searches through them."""
 
 from collections.abc import Iterator, Sequence
 
 from tensorproof.conformance.core.results import Finding, Outcome
-from tensorproof.conformance.suites.base.checker import Examiner
+from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import blocked_by
 from tensorproof.conformance.suites.loaders.containers import ContainerJudge
 from tensorproof.generators.cases import GGUF, SAFETENSORS, FileCase, LoaderCase, PropertyCase
 from tensorproof.reference.dtypes.table import DTYPES
 
 
-class LoaderExaminer(Examiner[LoaderCase]):
+class LoaderChecker(Checker[LoaderCase]):
     def judge(self, case: LoaderCase) -> Finding:
         judge = ContainerJudge(self.context.loader(case.format), self.context.finding_of)
         return judge.hook.attempt(case, lambda: self._beside_the_basic_file(case, judge))
@@ -44,4 +44,4 @@ class LoaderExaminer(Examiner[LoaderCase]):
         return judge.judge(case)
 
 
-EXAMINER = LoaderExaminer
+CHECKER = LoaderChecker

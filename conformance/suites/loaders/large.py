@@ -1,4 +1,4 @@
-"""The examiner of loaders on huge files."""
+"""The checker of loaders on huge files."""
 
 import errno
 from dataclasses import replace
@@ -8,7 +8,7 @@ from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import PASSED, Finding, Outcome
 from tensorproof.conformance.core.stamps import stamps
 from tensorproof.conformance.core.work import sparse_file
-from tensorproof.conformance.suites.base.checker import Examiner
+from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Need
 from tensorproof.conformance.suites.loaders.containers import CHANGED_INPUT, ContainerJudge
 from tensorproof.conformance.suites.loaders.marks import load_marked
@@ -20,7 +20,7 @@ from tensorproof.reference.storage.atomic import is_out_of_space
 _PROBE_BYTES = 2**24
 
 
-class LargeExaminer(Examiner[LargeCase]):
+class LargeChecker(Checker[LargeCase]):
     def judge(self, case: LargeCase) -> Finding:
         judge = ContainerJudge(self.context.loader(case.format), self.context.finding_of)
         return judge.hook.attempt(case, lambda: self._try(case, judge))
@@ -87,4 +87,4 @@ def _check_holes(folder: Path) -> None:
         raise OSError("this file system does not show that it keeps holes")
 
 
-EXAMINER = LargeExaminer
+CHECKER = LargeChecker

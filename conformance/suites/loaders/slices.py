@@ -1,4 +1,4 @@
-"""The examiner of `slice_safetensors`."""
+"""The checker of `slice_safetensors`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from tensorproof.conformance.compare.tensors import compare_tensor
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Cause, Finding, Outcome, worst
 from tensorproof.conformance.core.work import ARRAYS
-from tensorproof.conformance.suites.base.checker import Examiner
+from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Need
 from tensorproof.conformance.suites.loaders import tasks
 from tensorproof.conformance.suites.loaders.containers import CHANGED_INPUT
@@ -23,7 +23,7 @@ from tensorproof.reference.text import counted
 _HOOK = "slice_safetensors"
 
 
-class SliceExaminer(Examiner[SliceCase]):
+class SliceChecker(Checker[SliceCase]):
     def judge(self, case: SliceCase) -> Finding:
         return self.context.hook(_HOOK).attempt(case, lambda: self._try(case))
 
@@ -106,4 +106,4 @@ def _cause(whole: Tensor, index: Index, got: Tensor) -> Cause | None:
     )
 
 
-EXAMINER = SliceExaminer
+CHECKER = SliceChecker

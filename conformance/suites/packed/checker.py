@@ -1,4 +1,4 @@
-"""The examiner of `dequantize_packed`."""
+"""The checker of `dequantize_packed`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 from tensorproof.conformance.compare.tolerances import equal
 from tensorproof.conformance.core.replies import Refusal
 from tensorproof.conformance.core.results import Finding, Outcome, worst
-from tensorproof.conformance.suites.base.checker import Context, Examiner
+from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import UNDECLARED, Need, with_result
 from tensorproof.conformance.suites.packed.compare import INEXACT, Compared
 from tensorproof.conformance.suites.packed.layers import HOOK, LayerJudge, cuttable_axes
@@ -24,7 +24,7 @@ from tensorproof.reference.packed import read_layer
 _OLDER_READINGS = ("scale-inverted", "scale-left-out", "global-scale-left-out", "first-global-scale")
 
 
-class PackedExaminer(Examiner[PackedCase | PackedFileCase]):
+class PackedChecker(Checker[PackedCase | PackedFileCase]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._hook = context.hook(HOOK)
@@ -145,4 +145,4 @@ def _runs(points: list[int]) -> list[tuple[int, int]]:
     return list(dict.fromkeys((points[start], points[stop]) for start, stop in pairs))
 
 
-EXAMINER = PackedExaminer
+CHECKER = PackedChecker

@@ -1,4 +1,4 @@
-"""The examiner of loaders and decoders on the user's own model."""
+"""The checker of loaders and decoders on the user's own model."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Finding, Outcome, worst
 from tensorproof.conformance.core.stamps import stamps
 from tensorproof.conformance.core.work import user_model
-from tensorproof.conformance.suites.base.checker import Examiner
+from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Need
 from tensorproof.conformance.suites.loaders.containers import CHANGED_INPUT, ContainerJudge
 from tensorproof.conformance.suites.loaders.loader import Loader
@@ -26,7 +26,7 @@ from tensorproof.reference.storage.parts import Model
 from tensorproof.reference.text import counted
 
 
-class ModelExaminer(Examiner[UserFileCase]):
+class ModelChecker(Checker[UserFileCase]):
     def judge(self, case: UserFileCase) -> Finding:
         worker = self.context.worker
         try:
@@ -121,4 +121,4 @@ def _judge_refusal(refusal: Refusal, model: Model, dtypes: set[str], judge: Cont
     return judge.judge_valid_refusal(refusal, dtypes, Need.PERMITTED).adding(note=note)
 
 
-EXAMINER = ModelExaminer
+CHECKER = ModelChecker

@@ -9,7 +9,7 @@ from math import prod
 from tensorproof.conformance.core.progress import progress_bar
 from tensorproof.conformance.core.results import Finding, Outcome, worst
 from tensorproof.conformance.suites.base.checker import Context
-from tensorproof.conformance.suites.decode.checker import DecodeExaminer
+from tensorproof.conformance.suites.decode.checker import DecodeChecker
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.decode.samples import DecodeCase, Rows
@@ -25,7 +25,7 @@ _CHUNK_BUDGET = 48 * 2**20
 
 def judge_decoding(label: str, model: Model, context: Context) -> Finding:
     """Only block types and small floats have anything to decode."""
-    examiner, findings, unchecked = DecodeExaminer(context), [], Counter[str]()
+    checker, findings, unchecked = DecodeChecker(context), [], Counter[str]()
     tensors = {
         name: it
         for name, it in model.checkpoint.tensors.items()
@@ -33,7 +33,7 @@ def judge_decoding(label: str, model: Model, context: Context) -> Finding:
     }
     with progress_bar(label, sum(len(it.data) for it in tensors.values())) as advance:
         for name, tensor in tensors.items():
-            finding = examiner.judge(_as_case(name, tensor))
+            finding = checker.judge(_as_case(name, tensor))
             if finding.blocked_by in CATALOGUE:
                 basic = finding.blocked_by
                 finding = context.finding_of(basic).adding(

@@ -1,4 +1,4 @@
-"""The examiner of `save_safetensors` and `save_gguf`."""
+"""The checker of `save_safetensors` and `save_gguf`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from tensorproof.conformance.compare.checkpoints import compare_checkpoint
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome, worst
 from tensorproof.conformance.core.work import ARRAYS
-from tensorproof.conformance.suites.base.checker import Examiner
+from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Hook, Need
 from tensorproof.conformance.suites.loaders.loader import holds
 from tensorproof.conformance.suites.writers import tasks
@@ -29,7 +29,7 @@ _IN_PLACE = Cause(
 )
 
 
-class WriterExaminer(Examiner[WriterCase]):
+class WriterChecker(Checker[WriterCase]):
     def applies(self, case: WriterCase) -> bool:
         """Not if the subject's array library has no such view, or the subject no loader of its own."""
         if case.situation == "over-loaded":
@@ -167,4 +167,4 @@ def _judge_inputs(case: WriterCase, job: Job, reply: tasks.Saved) -> Finding:
     return replace(finding, outcome=outcome, headline=f"the save changed the caller's {finding.headline}")
 
 
-EXAMINER = WriterExaminer
+CHECKER = WriterChecker

@@ -30,7 +30,7 @@ def bench(switchable):
         switchable.warm.clear()
         judge = Judge(switchable, 30, None, lambda *_: False)
         judge.expand([it for it in CATALOGUE.values() if switchable.profile.hooks.keys() & it.hooks])
-        judge.examiner(judge.cases[case_id]).plan = plan
+        judge.checker(judge.cases[case_id]).plan = plan
         return judge.judge(judge.cases[case_id])[0]
 
     return run
@@ -107,7 +107,7 @@ def test_the_reference_runs_every_kind_of_benchmark():
     with suite_for("reference") as suite:
         cases = [it for it in suite.cases if it.id.startswith(tuple(f"bench.{kind}" for kind in kinds))]
         cases += [it for it in suite.cases if it.id.startswith("bench.codec")][:2]
-        suite.judge.examiner(cases[0]).plan = Plan(min_rounds=1, max_time=0, parts=1)
+        suite.judge.checker(cases[0]).plan = Plan(min_rounds=1, max_time=0, parts=1)
         found = {case.id: suite.judge.judge(case)[0] for case in cases}
     assert len(found) == 19
     assert {case_id: it for case_id, it in found.items() if "copy_share" not in it.measurements} == {}

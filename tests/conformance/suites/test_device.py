@@ -73,7 +73,7 @@ def test_emulation_is_no_device(emulated):
 def test_device_cases_are_not_listed_for_a_cpu_subject():
     case = CATALOGUE["device.stream/q4-0"]
     with suite_for("reference") as suite:
-        assert not suite.judge.examiner(case).applies(case)
+        assert not suite.judge.checker(case).applies(case)
         assert suite.judge.judge(case)[0].outcome == "unsupported"
 
 

@@ -1,4 +1,4 @@
-"""The examiner of the device cases. The values are judged as in any decode case."""
+"""The checker of the device cases. The values are judged as in any decode case."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from tensorproof.conformance.arrays.device import wants_device
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Cause, Finding, Outcome, worst
 from tensorproof.conformance.core.work import ARRAYS, device_arrays
-from tensorproof.conformance.suites.base.checker import Context, Examiner
+from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.presence import execution_notes
 from tensorproof.conformance.suites.decode.decoders import Decoder, Filling, Returning
 from tensorproof.conformance.suites.decode.device import ordering, scale
@@ -79,7 +79,7 @@ class FillingOnDevice(OnDevice, Filling):
     pass
 
 
-class DeviceExaminer(Examiner[DeviceCase]):
+class DeviceChecker(Checker[DeviceCase]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         hooks = context.worker.profile.hooks
@@ -101,4 +101,4 @@ class DeviceExaminer(Examiner[DeviceCase]):
         return execution_notes("device checks", [finding for _, finding in judged])
 
 
-EXAMINER = DeviceExaminer
+CHECKER = DeviceChecker
