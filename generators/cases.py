@@ -98,6 +98,8 @@ class Case(ABC):
     twin: str | None = None
     family: ClassVar[str]
     demands: ClassVar[Mapping[Verdict, str]] = _VALUE_DEMANDS
+    # A run turns it into RULE/NAME for each name in a hook that is a mapping.
+    is_for_each_name: ClassVar[bool] = False
 
     @property
     def rule(self) -> str:
@@ -111,11 +113,6 @@ class Case(ABC):
     def markers(self) -> frozenset[str]:
         """All by which `-m` selects it. `marker` is the one under which it is listed."""
         return frozenset([self.marker])
-
-    @property
-    def basic_for(self) -> tuple[str, ...]:
-        """The hooks for which this is a basic case. A hook that refuses all of those does nothing."""
-        return () if self.twin else self.hooks
 
     @property
     def dtype_name(self) -> str:
@@ -154,10 +151,6 @@ class LoaderCase(Case):
     @property
     def hooks(self) -> tuple[str, ...]:
         return (self.format.hook,)
-
-    @property
-    def basic_for(self) -> tuple[str, ...]:
-        return self.hooks if self.id == self.format.basic else ()
 
     @property
     def dtype_name(self) -> str:

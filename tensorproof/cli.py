@@ -1,17 +1,15 @@
 """The command line. Exit 0 is success, 1 a finding, and 2 a wrong call, an unreadable path or a full disk."""
 
 import os
-import shlex
 import sys
-from importlib import metadata, resources
-from pathlib import Path
+from importlib import metadata
 from typing import Annotated, NoReturn
 
 import typer
 
 from tensorproof import __version__
-from tensorproof.commands import compare, dequantize, generate, inspect, report, validate
-from tensorproof.commands.errors import fail, unwind_on_signals
+from tensorproof.commands import compare, dequantize, generate, init, inspect, report, validate
+from tensorproof.commands.errors import fail
 
 # Each command imports what it needs, so that none pays for pytest or NumPy without using them.
 app = typer.Typer(
@@ -47,23 +45,7 @@ def check(context: typer.Context) -> None:
     raise typer.Exit(128 + ending.signal if ending.signal else min(ending.code, 2))
 
 
-@app.command()
-def init(
-    path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("tensorproof_adapter.py"),
-) -> None:
-    """Write a working adapter to start from."""
-    from tensorproof.reference.storage.atomic import write_atomically
-
-    unwind_on_signals()
-    path = path / "tensorproof_adapter.py" if path.is_dir() else path
-    path = path if path.suffix == ".py" else path.with_name(f"{path.name}.py")
-    try:
-        if path.exists() or path.is_symlink():
-            fail(f"{path} exists; name another file")
-        write_atomically(path, resources.files("tensorproof.commands").joinpath("starter.txt").read_bytes())
-    except OSError as error:
-        fail(f"cannot write {path}: {error.strerror}")
-    print(f"Wrote {path}. Run it with: pytest {shlex.quote(f'--impl={path}')}", file=sys.stderr)
+app.command()(init.init)
 
 
 @app.command("list")

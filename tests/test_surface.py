@@ -1,6 +1,5 @@
 """What is public stays, and what was stored still opens. `python tests/test_surface.py` pins additions."""
 
-import configparser
 import inspect
 import json
 from importlib import import_module, resources
@@ -18,6 +17,7 @@ from tensorproof.conformance.session.known.reading import read_known_failures
 from tensorproof.conformance.subjects.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
 from tensorproof.conformance.subjects.programs.settings import read_program
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.suites import MARKERS
 from tensorproof.reference.codecs import StateStore
 
 STORED = DATA / "stored"
@@ -61,10 +61,7 @@ def commands(command, name):
 def surface():
     lines = [*commands(typer.main.get_command(app), "$ tensorproof"), f"entry points {ENTRY_POINT_GROUP}"]
     add_options(lambda flag, **_: lines.append(f"$ pytest {flag}") if flag != "--started-as" else None)
-    settings = configparser.ConfigParser()
-    settings.read_string(resources.files("tensorproof.conformance.runner").joinpath("suite.ini").read_text())
-    markers = [line.partition(":")[0] for line in settings["pytest"]["markers"].strip().splitlines()]
-    for kind, names in {"hook": HOOKS, "impl": BUILT_IN, "outcome": Outcome, "marker": markers}.items():
+    for kind, names in {"hook": HOOKS, "impl": BUILT_IN, "outcome": Outcome, "marker": MARKERS}.items():
         lines += [f"{kind} {name}" for name in names]
     for module in (import_module(f"tensorproof{name}") for name in MODULES):
         for name in module.__all__:

@@ -26,6 +26,8 @@ class Work:
 
 # Any call on arrays may be the first for its dtype or shape, and start a compiler.
 FIRST_CALL = ARRAYS = Work(timeouts=2)
+# A hook that has answered has earned the wait for a compiler.
+PACKED_LAYER = Work(timeouts=2, timeouts_once_answered=8)
 VALID_FILE = Work(timeouts=1, memory=1024 * MIB)
 # These files are tiny, and claim 1 GiB or more.
 ODD_FILE = Work(timeouts=1, memory=512 * MIB)
@@ -39,11 +41,6 @@ BENCHMARK_SETUP = Work(timeouts=12, memory=4 * _AMPLE_MEMORY, maps_files=True)
 def benchmark_rounds(seconds: float) -> Work:
     """For rounds that should take so long."""
     return Work(timeouts=1, seconds=4 * seconds, memory=BENCHMARK_SETUP.memory, maps_files=True)
-
-
-def packed_layer(weights: int) -> Work:
-    """A hook that has answered has earned the wait for a compiler. An interpreter does 2**18 a second."""
-    return Work(timeouts=2, timeouts_once_answered=8, seconds=weights // 2**18)
 
 
 def round_trips(seconds: float, are_many: bool) -> Work:

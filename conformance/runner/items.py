@@ -49,7 +49,7 @@ class CaseItem(pytest.Item):
             setattr(report, TROUBLE, self.trouble)
         if (result := self.result) is None:
             return
-        setattr(report, PAYLOAD, pickle.dumps((result, self.suite.judge.unchecked())).hex())
+        setattr(report, PAYLOAD, pickle.dumps((result, self.suite.judge.context.unchecked())).hex())
         reason = printable(self.suite.redactor.public(f"{result.outcome}: {result.finding.headline}"))
         if result.fails:
             report.outcome = "failed"

@@ -18,6 +18,7 @@ from tensorproof.conformance.runner.options import (
 from tensorproof.conformance.runner.recorder import Recorder
 from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.session.session import Suite
+from tensorproof.generators.suites import MARKERS
 from tensorproof.reference.text import printable
 
 pytest_plugins = ["tensorproof.conformance.runner.benchmarks"]
@@ -30,6 +31,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    for name, marker in MARKERS.items():
+        config.addinivalue_line(
+            "markers", f"{name}: {marker.meaning}" + "; only when named" * marker.is_on_request
+        )
     if config.option.help or config.option.markers or config.option.version:
         return
     is_main = not hasattr(config, "workerinput")

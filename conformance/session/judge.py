@@ -2,21 +2,28 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tensorproof.conformance import suites
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.core.results import Finding, Outcome, Result
-from tensorproof.conformance.suites.base.checker import Checker, Context, checker_for
-from tensorproof.conformance.suites.base.hook import Hook
-from tensorproof.conformance.suites.loaders.loader import Loader
+from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
+from tensorproof.generators.suites import SUITES
 
 if TYPE_CHECKING:
     from tensorproof.conformance.suites.base.search import Depth
 
 _CONFIRMED_TIMEOUTS = 2
+# The module of each family's checker. It is imported only by a run that has such cases.
+_CHECKERS = {
+    family: f"{suites.__name__}.{name}.{module}"
+    for name, suite in SUITES.items()
+    for family, module in suite.checkers.items()
+}
 
 
 class Judge:
@@ -38,7 +45,7 @@ class Judge:
 
     def checker(self, case: Case) -> Checker[Case]:
         if case.family not in self._checkers:
-            self._checkers[case.family] = checker_for(case.family, self.context)
+            self._checkers[case.family] = import_module(_CHECKERS[case.family]).CHECKER(self.context)
         return self._checkers[case.family]
 
     def expand(self, cases: Sequence[Case]) -> list[Case]:
@@ -57,10 +64,6 @@ class Judge:
         confirmed = self._try(case).outcome.matches(finding.outcome)
         self.context.tainted |= not confirmed
         return finding, confirmed
-
-    def unchecked(self) -> list[str]:
-        sources: list[Hook | Loader] = [*self.context.hooks.values(), *self.context.loaders.values()]
-        return [note for source in sources for note in source.unchecked()]
 
     def notes(self, results: Sequence[Result]) -> list[str]:
         return [note for checker, judged in self._by_family(results) for note in checker.notes(judged)]

@@ -15,10 +15,12 @@ from tensorproof.conformance.session.known.reading import read_known_failures
 from tensorproof.conformance.session.known.records import KnownFailures
 from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.session.state import save_input, state_folder
-from tensorproof.conformance.suites.user_model.files import FILE_RULE, file_cases, files_of
+from tensorproof.conformance.suites.user_model.files import file_cases, files_of
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
+from tensorproof.generators.suites import MARKERS
+from tensorproof.generators.user_model.cases import FILE_RULE, UserCase
 from tensorproof.reference.text import suggestion
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 DEFAULT_SECONDS = 10
 DEFAULT_EXAMPLES = 100
-_ON_REQUEST = ("large", "bench")
+_ON_REQUEST = [name for name, marker in MARKERS.items() if marker.is_on_request]
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Options:
 
 
 def _user_path(case: Case) -> Path | None:
-    return getattr(case, "path", None) if case.rule == FILE_RULE else None
+    return case.path if isinstance(case, UserCase) else None
 
 
 class Suite:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.results import Finding, Outcome, Result, aspects_of
 from tensorproof.conformance.session.known.records import UPDATE
 from tensorproof.conformance.session.message import headline_with_place
@@ -94,8 +95,7 @@ def _idle_basics(suite: Suite, hook: str) -> list[Finding]:
     """The hook's findings on all its basic cases, selected or not, unless one gave a result or a skip."""
     findings = []
     for case in list(suite.judge.cases.values()):
-        # A rule for codecs stands in the table beside the cases that it was expanded to.
-        if hook not in case.basic_for or suite.judge.checker(case).expand(case) != [case]:
+        if not HOOKS[hook].is_basic(case):
             continue
         whole = suite.judge.context.finding_of(case.id)
         findings.append(next((part for part in whole.parts if part.hook == hook), whole))

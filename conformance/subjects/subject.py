@@ -20,8 +20,6 @@ from tensorproof.conformance.subjects.resolve import resolve
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.text import suggestion
 
-_KERNELS = ("dequantize", "dequantize_into", "quantize")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Profile:
@@ -128,7 +126,7 @@ def _imported_files() -> tuple[str, ...]:
 def _hooks_of(adapter: object) -> dict[str, Any]:
     hooks = {name: hook for name in HOOKS if (hook := getattr(adapter, name, None)) is not None}
     for name, hook in hooks.items():
-        if name != "CODECS" and not callable(hook):
+        if HOOKS[name].parameters and not callable(hook):
             raise SetupError(f"the hook {name} is a {type(hook).__name__}, not a function")
     return hooks
 
@@ -153,7 +151,7 @@ def _declarations(declared: object, hooks: list[str]) -> dict[str, Declares]:
         # Beside a loader, F32 alone says nothing of what is decoded, and would leave every kernel untried.
         is_for_loaders = shared.dtypes == ("F32",) and any(hook.startswith("load_") for hook in hooks)
         for_kernels = replace(shared, dtypes=None) if is_for_loaders else shared
-        return {hook: for_kernels if hook in _KERNELS else shared for hook in hooks}
+        return {hook: for_kernels if HOOKS[hook].is_kernel else shared for hook in hooks}
     if not isinstance(declared, Mapping) or not all(isinstance(it, Declares) for it in declared.values()):
         raise SetupError("DECLARES must be a Declares, or map hook names to them")
     for name in declared:

@@ -7,26 +7,20 @@ from markup import plain, table
 
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
+from tensorproof.generators.suites import SUITES
 from tensorproof.reference.dtypes.table import DTYPES
 
-_PAGES = {
-    "safetensors": ("Rules for safetensors loaders", ("st.", "shard.", "slice.")),
-    "gguf": ("Rules for GGUF loaders", ("gguf.", "split.")),
-    "writers": ("Rules for writers", ("writer.",)),
-    "decoding": ("Rules for decoders and encoders", ("decode.", "quantize.", "device.")),
-    "packed": ("Rules for packed layers", ("packed.",)),
-    "codecs": ("Rules for codecs", ("codec.",)),
-}
+_PAGES = {name: page for suite in SUITES.values() for name, page in suite.pages.items()}
 
 
 def rule_pages() -> dict[str, list[str]]:
     pages = {}
-    for name, (title, prefixes) in _PAGES.items():
+    for name, page in _PAGES.items():
         lines = [
-            f"# {title}\n",
+            f"# Rules for {page.subjects}\n",
             "[Running the suite](../running.md#cases-and-verdicts) explains the verdicts.\n",
         ]
-        cases = [case for case in CATALOGUE.values() if case.id.startswith(prefixes)]
+        cases = [case for case in CATALOGUE.values() if case.id.startswith(page.prefixes)]
         for area, members in groupby(cases, lambda case: area_of(case.id)):
             lines += [f"## {area[0].upper()}{area[1:]}\n" if area[:4] != "safe" else f"## {area}\n"]
             lines += table(("Case", "Verdict", "Input", "Authority"), dict.fromkeys(map(_row, members)))

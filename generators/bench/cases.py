@@ -25,10 +25,6 @@ class BenchCase(Case):
         return (self.hook,)
 
     @property
-    def basic_for(self) -> tuple[str, ...]:
-        return ()
-
-    @property
     def marker(self) -> str:
         return "bench"
 
@@ -71,8 +67,7 @@ class DecodeBench(BenchCase):
 
 @dataclass(frozen=True, kw_only=True)
 class CodecBench(BenchCase):
-    """A run turns it into RULE/NAME for each of the subject's codecs."""
-
+    is_for_each_name: ClassVar[bool] = True
     direction: Literal["encode", "decode"]
     codec: str = ""
 

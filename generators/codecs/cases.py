@@ -30,6 +30,7 @@ class CodecCase(Case):
     # The rule without "codec.".
     law: str
     family: ClassVar[str] = "codec"
+    is_for_each_name: ClassVar[bool] = True
     demands: ClassVar[Mapping[Verdict, str]] = _DEMANDS
 
     @property

@@ -69,10 +69,6 @@ class DecodeCase(DTypeCase):
     needs_shared_memory: bool = False
 
     @property
-    def basic_for(self) -> tuple[str, ...]:
-        return () if self.twin else ("dequantize", "dequantize_into")
-
-    @property
     def hooks(self) -> tuple[str, ...]:
         return self.only or ("dequantize", "dequantize_into", *["load_gguf"] * self.dtype.is_block)
 

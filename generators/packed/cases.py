@@ -32,24 +32,7 @@ _SHARED = ("", "shapes", "large", "ragged", "codes", "scales", "slices", "twice"
 
 
 @dataclass(frozen=True, kw_only=True)
-class PackedHookCase(Case):
-    family: ClassVar[str] = "packed"
-
-    @property
-    def hooks(self) -> tuple[str, ...]:
-        return ("dequantize_packed",)
-
-    @property
-    def marker(self) -> str:
-        return "packed"
-
-    @property
-    def extension(self) -> str:
-        return "safetensors"
-
-
-@dataclass(frozen=True, kw_only=True)
-class PackedCase(PackedHookCase):
+class PackedCase(Case):
     """Layers of one scheme. The bare rule is its basic case, which shows whether the subject has it.
 
     `is_feature`: only a subject that declares the scheme must take these layers.
@@ -69,6 +52,19 @@ class PackedCase(PackedHookCase):
     is_excusable: bool = False
     passes_for_older: bool = False
     form: str = ""
+    family: ClassVar[str] = "packed"
+
+    @property
+    def hooks(self) -> tuple[str, ...]:
+        return ("dequantize_packed",)
+
+    @property
+    def marker(self) -> str:
+        return "packed"
+
+    @property
+    def extension(self) -> str:
+        return "safetensors"
 
     @property
     def scheme_name(self) -> str:

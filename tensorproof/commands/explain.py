@@ -39,7 +39,7 @@ def explanation(typed: str) -> str:
     cases = [case for case in CATALOGUE.values() if name in (case.rule, case.id)]
     # A codec's own name follows the rule in its ids.
     cases = cases or [
-        it for it in CATALOGUE.values() if it.id == name.partition("/")[0] and it.family in ("codec", "bench")
+        it for it in CATALOGUE.values() if it.id == name.partition("/")[0] and it.is_for_each_name
     ]
     if not cases:
         raise LookupError(

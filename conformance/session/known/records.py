@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from tensorproof.conformance.core.results import ASPECTS, Finding, Outcome
-from tensorproof.conformance.suites.user_model.files import is_file_case
+from tensorproof.generators.user_model.cases import is_file_case
 
 VERSION = 2
 UPDATE = "--update-known-failures"

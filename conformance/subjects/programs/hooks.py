@@ -11,20 +11,12 @@ from typing import Any
 from tensorproof.conformance.core.replies import ContractError
 from tensorproof.conformance.subjects.programs.command import Command
 from tensorproof.conformance.subjects.programs.output import read_index, read_output
-from tensorproof.generators.cases import FORMATS
 from tensorproof.reference.declares import Declares, declared_for
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.decode import decoded_shape
 from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.safetensors.slices import Index
 from tensorproof.reference.tensors import Tensor
-
-# The placeholders that each hook's command must have.
-NEEDS = {container.hook: ("file",) for container in FORMATS.values()} | {
-    "slice_safetensors": ("file", "name", "index", "out"),
-    "dequantize": ("file", "out"),
-    "quantize": ("file", "out"),
-}
 
 
 @dataclass(frozen=True)

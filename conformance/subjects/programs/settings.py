@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from tensorproof.conformance.core.bounded import read_at_most
-from tensorproof.conformance.core.contract import EXEC
+from tensorproof.conformance.core.contract import EXEC, HOOKS
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.subjects.programs.command import Command
-from tensorproof.conformance.subjects.programs.hooks import NEEDS, Program
+from tensorproof.conformance.subjects.programs.hooks import Program
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.text import brief, suggestion
 
 MAX_BYTES = 2**20
+# The hooks that a program can be, and the placeholders that its command must have for each.
+NEEDS = {name: hook.placeholders for name, hook in HOOKS.items() if hook.placeholders}
 # A program is given files, so the fields about arrays in memory do not apply.
 _FIELDS = [
     it.name

@@ -3,33 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar, cast
 
 from tensorproof.conformance.core.results import Finding
 from tensorproof.conformance.suites.base.hook import Hook
-from tensorproof.conformance.suites.loaders.loader import Loader
 from tensorproof.conformance.worker.handle import Worker
-from tensorproof.generators.cases import Case, Format
+from tensorproof.generators.cases import Case
 
 if TYPE_CHECKING:
     from tensorproof.conformance.suites.base.search import Depth
 
 C = TypeVar("C", bound=Case)
 
-# The module whose CHECKER judges each family. It is imported only by a run that has such cases.
-_MODULES = {
-    "loader": "loaders.checker",
-    "file": "user_model.checker",
-    "large": "loaders.large",
-    "slice": "loaders.slices",
-    "writer": "writers.checker",
-    "decode": "decode.checker",
-    "device": "decode.device.checker",
-    "packed": "packed.checker",
-    "codec": "codecs.checker",
-    "bench": "bench.checker",
-}
+
+class Companion(Protocol):
+    """What a suite has learned of a hook, and other suites may build on."""
+
+    def unchecked(self) -> Iterable[str]: ...
+
+
+K = TypeVar("K", bound=Companion)
 
 
 @dataclass
@@ -46,17 +39,23 @@ class Context:
     finding_of: Callable[[str], Finding]
     tainted: bool = False
     hooks: dict[str, Hook] = field(default_factory=dict)
-    loaders: dict[str, Loader] = field(default_factory=dict)
+    companions: dict[str, Companion] = field(default_factory=dict)
 
     def hook(self, name: str) -> Hook:
         if name not in self.hooks:
             self.hooks[name] = Hook(name, self.worker, self.seconds)
         return self.hooks[name]
 
-    def loader(self, container: Format) -> Loader:
-        if container.hook not in self.loaders:
-            self.loaders[container.hook] = Loader(self.hook(container.hook), container)
-        return self.loaders[container.hook]
+    def companion(self, name: str, make: Callable[[Hook], K]) -> K:
+        """The run's one companion of this hook."""
+        if name not in self.companions:
+            self.companions[name] = make(self.hook(name))
+        return cast(K, self.companions[name])
+
+    def unchecked(self) -> list[str]:
+        """What could not be checked so far, as lines for the summary."""
+        sources: list[Companion] = [*self.hooks.values(), *self.companions.values()]
+        return [note for source in sources for note in source.unchecked()]
 
 
 class Checker(ABC, Generic[C]):
@@ -82,10 +81,3 @@ class Checker(ABC, Generic[C]):
     def problems(self, judged: Sequence[tuple[C, Finding]]) -> Iterable[str]:
         """What fails the run although no case does, from the same findings."""
         return ()
-
-
-def checker_for(family: str, context: Context) -> Checker[Case]:
-    checker: Checker[Case] = import_module(f"tensorproof.conformance.suites.{_MODULES[family]}").CHECKER(
-        context
-    )
-    return checker

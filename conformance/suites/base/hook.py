@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import Concatenate, ParamSpec, TypeVar
 
 from tensorproof.conformance.arrays.device import wants_device
+from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.replies import Fault, Limits, Refusal, SetupError
 from tensorproof.conformance.core.results import PASSED, Finding, Outcome, Raised
 from tensorproof.conformance.core.work import Work
@@ -56,6 +57,8 @@ class Hook:
         self.name = name
         self.worker = worker
         self.seconds = seconds
+        # The limits of an ordinary call.
+        self.work = HOOKS[name].work
         self.declares = worker.profile.hooks[name]
         # The dtypes or schemes that must work. None finds out by trying.
         self.declared = self._declared()
@@ -148,7 +151,7 @@ class Hook:
             yield f"{self.name} on what it does not declare"
 
     def _declared(self) -> frozenset[str] | None:
-        if self.name != "dequantize_packed":
+        if HOOKS[self.name].features == "dtypes":
             return None if self.declares.dtypes is None else frozenset(self.declares.dtypes)
         try:
             return None if self.declares.schemes is None else frozenset(schemes_named(self.declares.schemes))

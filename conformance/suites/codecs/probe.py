@@ -60,7 +60,7 @@ class Probe:
         """Run `task(codec, *arguments)`, with the partner's codec second. `patience` allows many calls."""
         names = (self.claims.name, partner) if partner else (self.claims.name,)
         # Any call may be the first for its length, and start a compiler.
-        budget = 2 * self.hook.seconds * patience
+        budget = self.hook.work.timeouts * self.hook.seconds * patience
         work = round_trips(budget, are_many=patience > 1)
         reply = self.hook.call(work, hosted.run, self.hook.declares, names, budget, task, *arguments)
         if isinstance(reply, Stop) and reply.refusal:

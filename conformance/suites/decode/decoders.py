@@ -10,12 +10,12 @@ from tensorproof.conformance.compare.tensors import values_in
 from tensorproof.conformance.compare.values import F6_ORDER, BlockComparison, compare_plain, from_the_top
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import PASSED, Finding, Outcome, worst
-from tensorproof.conformance.core.work import ARRAYS
 from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.base.hook import Need
 from tensorproof.conformance.suites.decode import tasks
 from tensorproof.conformance.suites.decode.routes import Route, as_file
 from tensorproof.conformance.suites.decode.tasks import Produced
+from tensorproof.conformance.suites.loaders.loader import loader_of
 from tensorproof.generators.builders.gguf import QUANTIZED, GgufFile
 from tensorproof.generators.cases import GGUF, Verdict
 from tensorproof.generators.decode.samples import DTypeCase, Rows
@@ -139,7 +139,9 @@ class Returning(Decoder):
         return super().skips(rows) or rows.view.out != "dense"
 
     def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
-        return self.hook.call(ARRAYS, tasks.call_returning, self.hook_name, dtype.name, rows, self.declares)
+        return self.hook.call(
+            self.hook.work, tasks.call_returning, self.hook_name, dtype.name, rows, self.declares
+        )
 
 
 class Filling(Decoder):
@@ -159,7 +161,7 @@ class Filling(Decoder):
         return [returned, declared_for(self.declares, "compute", dtype.name)]
 
     def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
-        return self.hook.call(ARRAYS, tasks.call_into, dtype.name, rows, self.declares, output)
+        return self.hook.call(self.hook.work, tasks.call_into, dtype.name, rows, self.declares, output)
 
 
 class Loading(Decoder):
@@ -167,7 +169,7 @@ class Loading(Decoder):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._loader = context.loader(GGUF)
+        self._loader = loader_of(context, GGUF)
         self._finding_of = context.finding_of
 
     def excuse(self, dtype: DType) -> Finding | None:

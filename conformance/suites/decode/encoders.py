@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Finding, Outcome
-from tensorproof.conformance.core.work import ARRAYS
 from tensorproof.conformance.suites.decode import tasks
 from tensorproof.conformance.suites.decode.encoded import judge_encoded
 from tensorproof.conformance.suites.decode.routes import Route, as_file
@@ -18,7 +17,7 @@ class Encoding(Route):
     def attempt(self, case: DTypeCase, rows: Rows) -> Finding | Refusal:
         assert isinstance(case, QuantizeCase)
         reply = self.hook.call(
-            ARRAYS, tasks.call_returning, self.hook_name, case.dtype.name, rows, self.declares
+            self.hook.work, tasks.call_returning, self.hook_name, case.dtype.name, rows, self.declares
         )
         if isinstance(reply, Refusal):
             return reply

@@ -6,13 +6,14 @@ from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import blocked_by
 from tensorproof.conformance.suites.loaders.containers import ContainerJudge
+from tensorproof.conformance.suites.loaders.loader import loader_of
 from tensorproof.generators.cases import GGUF, SAFETENSORS, FileCase, LoaderCase, PropertyCase
 from tensorproof.reference.dtypes.table import DTYPES
 
 
 class LoaderChecker(Checker[LoaderCase]):
     def judge(self, case: LoaderCase) -> Finding:
-        judge = ContainerJudge(self.context.loader(case.format), self.context.finding_of)
+        judge = ContainerJudge(loader_of(self.context, case.format), self.context.finding_of)
         return judge.hook.attempt(case, lambda: self._beside_the_basic_file(case, judge))
 
     def notes(self, judged: Sequence[tuple[LoaderCase, Finding]]) -> Iterator[str]:

@@ -11,6 +11,7 @@ from tensorproof.conformance.core.work import sparse_file
 from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Need
 from tensorproof.conformance.suites.loaders.containers import CHANGED_INPUT, ContainerJudge
+from tensorproof.conformance.suites.loaders.loader import loader_of
 from tensorproof.conformance.suites.loaders.marks import load_marked
 from tensorproof.generators.builders.tree import Sparse, Tree
 from tensorproof.generators.cases import Verdict
@@ -22,7 +23,7 @@ _PROBE_BYTES = 2**24
 
 class LargeChecker(Checker[LargeCase]):
     def judge(self, case: LargeCase) -> Finding:
-        judge = ContainerJudge(self.context.loader(case.format), self.context.finding_of)
+        judge = ContainerJudge(loader_of(self.context, case.format), self.context.finding_of)
         return judge.hook.attempt(case, lambda: self._try(case, judge))
 
     def _try(self, case: LargeCase, judge: ContainerJudge) -> Finding:
@@ -51,7 +52,7 @@ class LargeChecker(Checker[LargeCase]):
     def _load(
         self, case: LargeCase, tree: Tree, path: Path, tensors: Tensors, before: dict[Path, object]
     ) -> Finding:
-        loader = self.context.loader(case.format)
+        loader = loader_of(self.context, case.format)
         size = sum(it.size for it in tree.files.values() if isinstance(it, Sparse))
         work = sparse_file(size)
         reply = loader.hook.call(work, load_marked, case.format.hook, path, tensors, loader.declares)

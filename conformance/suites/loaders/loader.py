@@ -10,7 +10,8 @@ from typing import Any
 from tensorproof.conformance.arrays.snapshot import Snapshot
 from tensorproof.conformance.core.replies import Fault
 from tensorproof.conformance.core.results import Outcome
-from tensorproof.conformance.core.work import CAPPED_ODD_FILE, FIRST_CALL, ODD_FILE, VALID_FILE, Work
+from tensorproof.conformance.core.work import CAPPED_ODD_FILE, FIRST_CALL, ODD_FILE, Work
+from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.base.hook import Hook
 from tensorproof.conformance.suites.loaders import tasks
 from tensorproof.generators.builders.tree import Tree
@@ -56,18 +57,18 @@ class Loader:
         self.warm_up()
         # The cap counts thread stacks, and a valid file may start a pool of hundreds.
         if valid:
-            return self._call(task, files, VALID_FILE)
+            return self._call(task, files, self.hook.work)
         return self._call(task, files, CAPPED_ODD_FILE if self.can_cap else ODD_FILE)
 
     def load_replaced(self, old: bytes, new: bytes) -> Attempt:
         """Load a file, drop the result, put another file under the same path, and load that."""
         self.warm_up()
         with self.worker.file(old, self.format.name) as path:
-            reply: object = self.hook.call(VALID_FILE, tasks.load_and_drop, self.format.hook, path)
+            reply: object = self.hook.call(self.hook.work, tasks.load_and_drop, self.format.hook, path)
             if reply is None:
                 path.unlink(missing_ok=True)
                 path.write_bytes(new)
-                reply = self.hook.call(VALID_FILE, tasks.load, self.format.hook, path)
+                reply = self.hook.call(self.hook.work, tasks.load, self.format.hook, path)
         return Attempt(reply, changed=None)
 
     def unchecked(self) -> Iterator[str]:
@@ -127,6 +128,10 @@ class Loader:
         entry = data.write(root)
         written = {root / name: (root / name).read_bytes() for name in data.files}
         return entry, lambda: all(holds(*pair) for pair in written.items())
+
+
+def loader_of(context: Context, container: Format) -> Loader:
+    return context.companion(container.hook, lambda hook: Loader(hook, container))
 
 
 def holds(path: Path, data: bytes) -> bool:

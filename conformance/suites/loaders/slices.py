@@ -7,7 +7,6 @@ from pathlib import Path
 from tensorproof.conformance.compare.tensors import compare_tensor
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Cause, Finding, Outcome, worst
-from tensorproof.conformance.core.work import ARRAYS
 from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Need
 from tensorproof.conformance.suites.loaders import tasks
@@ -54,7 +53,7 @@ class SliceChecker(Checker[SliceCase]):
 
     def _judge_one(self, case: SliceCase, image: Image, path: Path, name: str, index: Index) -> Finding:
         hook = self.context.hook(_HOOK)
-        reply = hook.call(ARRAYS, tasks.cut, path, name, index)
+        reply = hook.call(hook.work, tasks.cut, path, name, index)
         if isinstance(reply, Refusal):
             return hook.judge_refusal(reply, _need(case), case.dtype)
         if isinstance(reply, Fault):

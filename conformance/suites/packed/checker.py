@@ -12,7 +12,6 @@ from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import UNDECLARED, Need, with_result
 from tensorproof.conformance.suites.packed.compare import INEXACT, Compared
 from tensorproof.conformance.suites.packed.layers import HOOK, LayerJudge, cuttable_axes
-from tensorproof.conformance.suites.user_model.packed import PackedFileCase, judge_checkpoint
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.packed import PackedLayer
 from tensorproof.generators.packed.cases import PackedCase
@@ -24,23 +23,17 @@ from tensorproof.reference.packed import read_layer
 _OLDER_READINGS = ("scale-inverted", "scale-left-out", "global-scale-left-out", "first-global-scale")
 
 
-class PackedChecker(Checker[PackedCase | PackedFileCase]):
+class PackedChecker(Checker[PackedCase]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._hook = context.hook(HOOK)
         self._layers = LayerJudge(self._hook)
 
-    def judge(self, case: PackedCase | PackedFileCase) -> Finding:
-        if isinstance(case, PackedFileCase):
-            return self._hook.attempt(case, lambda: judge_checkpoint(case, self._layers, self.context))
+    def judge(self, case: PackedCase) -> Finding:
         return self._hook.attempt(case, lambda: self._reason_to_skip(case) or self._try(case))
 
-    def notes(self, judged: Sequence[tuple[PackedCase | PackedFileCase, Finding]]) -> Iterator[str]:
-        tried = [
-            (case, finding)
-            for case, finding in judged
-            if isinstance(case, PackedCase) and finding.symptom != UNDECLARED
-        ]
+    def notes(self, judged: Sequence[tuple[PackedCase, Finding]]) -> Iterator[str]:
+        tried = [(case, finding) for case, finding in judged if finding.symptom != UNDECLARED]
         refused = [case for case, finding in tried if finding.outcome is Outcome.UNSUPPORTED]
         lacks = [case.scheme for case in refused if not case.twin]
         has = [case.scheme for case, _ in tried if not case.twin and case.scheme not in lacks]
@@ -54,11 +47,6 @@ class PackedChecker(Checker[PackedCase | PackedFileCase]):
             case.scheme for case, finding in tried if INEXACT in finding.measurements
         ):
             yield f"within the rule, but not exact: {' '.join(inexact)}"
-
-    def problems(self, judged: Sequence[tuple[PackedCase | PackedFileCase, Finding]]) -> Iterator[str]:
-        for case, finding in judged:
-            if isinstance(case, PackedFileCase) and case.refusal:
-                yield f"no packed layer of --file {case.path} was compared: {finding.headline}"
 
     def _reason_to_skip(self, case: PackedCase) -> Finding | None:
         if excuse := self._hook.excuse(case.scheme):

@@ -5,7 +5,6 @@ from math import lcm, prod
 
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Finding, Outcome
-from tensorproof.conformance.core.work import packed_layer
 from tensorproof.conformance.suites.base.hook import Hook
 from tensorproof.conformance.suites.packed.compare import Compared, compare
 from tensorproof.conformance.suites.packed.tasks import call_packed
@@ -16,6 +15,8 @@ from tensorproof.reference.packed import Layer, read_layer
 HOOK = "dequantize_packed"
 # Kernels that take any layer at all take sides that are multiples of this.
 _TILE = 32
+# What an interpreter decodes.
+_WEIGHTS_PER_SECOND = 2**18
 
 
 def cuttable_axes(layer: Layer) -> list[int]:
@@ -30,7 +31,7 @@ class LayerJudge:
         self, given: PackedLayer, origin: tuple[int, ...] = (), twice: bool = False
     ) -> Compared | Refusal:
         layer, declares = read_layer(given.tensors, given.config), self.hook.declares
-        work = packed_layer(prod(layer.shape))
+        work = replace(self.hook.work, seconds=prod(layer.shape) // _WEIGHTS_PER_SECOND)
         reply = self.hook.call(work, call_packed, given.tensors, given.config, declares, twice)
         if isinstance(reply, Refusal):
             return reply

@@ -12,13 +12,13 @@ from tensorproof.conformance.core.work import user_model
 from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Need
 from tensorproof.conformance.suites.loaders.containers import CHANGED_INPUT, ContainerJudge
-from tensorproof.conformance.suites.loaders.loader import Loader
+from tensorproof.conformance.suites.loaders.loader import Loader, loader_of
 from tensorproof.conformance.suites.user_model import tasks
 from tensorproof.conformance.suites.user_model.decoding import judge_decoding
-from tensorproof.conformance.suites.user_model.files import UserFileCase
 from tensorproof.generators.builders.tree import Tree
 from tensorproof.generators.cases import SHARDS, FileCase
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.user_model.cases import UserFileCase
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.models import read_model
 from tensorproof.reference.safetensors.shards import INDEX, SINGLE
@@ -41,7 +41,7 @@ class ModelChecker(Checker[UserFileCase]):
             return Finding(
                 Outcome.UNSUPPORTED, f"a folder loader need only know {INDEX} and {SINGLE}, not {name}"
             )
-        loader = self.context.loader(container)
+        loader = loader_of(self.context, container)
         return loader.hook.attempt(case, lambda: self._load(case, path, loader, model))
 
     def _load(self, case: UserFileCase, path: Path, loader: Loader, model: Model) -> Finding:

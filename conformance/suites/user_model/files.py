@@ -2,39 +2,17 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
 from tensorproof.conformance.core.replies import SetupError
-from tensorproof.generators.cases import GGUF, SAFETENSORS, SHARDS, SPLITS, Case, Format, Verdict
+from tensorproof.generators.cases import GGUF, SAFETENSORS, SHARDS, SPLITS, Case, Verdict
+from tensorproof.generators.user_model.cases import FILE_RULE, UserFileCase
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.models import read_model
 from tensorproof.reference.packed.configs import CONFIG_FILES
 from tensorproof.reference.safetensors.shards import INDEX, SINGLE
 
-FILE_RULE = "file"
 _AUTHORITY = "tensorproof's reference"
-
-
-@dataclass(frozen=True, kw_only=True)
-class UserFileCase(Case):
-    """`path` is what the user named. `loadable` has, for each format of hook, the path that it is given."""
-
-    family: ClassVar[str] = "file"
-    path: Path
-    loadable: tuple[tuple[Format, Path], ...] = ()
-
-    marker = "file"
-    extension = ""
-
-    @property
-    def hooks(self) -> tuple[str, ...]:
-        return tuple(container.hook for container, _ in self.loadable) or ("dequantize", "dequantize_into")
-
-
-def is_file_case(case_id: str) -> bool:
-    return case_id.startswith(f"{FILE_RULE}/")
 
 
 def files_of(path: Path) -> list[Path]:

@@ -1,21 +1,22 @@
 """`--file` on a packed checkpoint: the subject decodes each layer, and a large one chunk by chunk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from tensorproof.conformance.core.progress import progress_bar
 from tensorproof.conformance.core.replies import Refusal, SetupError
 from tensorproof.conformance.core.results import Finding, Outcome, worst
-from tensorproof.conformance.suites.base.checker import Context
+from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import Hook, Need
 from tensorproof.conformance.suites.loaders.containers import CHANGED_INPUT
-from tensorproof.conformance.suites.packed.layers import LayerJudge
+from tensorproof.conformance.suites.packed.layers import HOOK, LayerJudge
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.packed import PackedLayer
-from tensorproof.generators.packed.cases import PackedCase, PackedHookCase
+from tensorproof.generators.packed.cases import PackedCase
+from tensorproof.generators.user_model.cases import PackedFileCase
 from tensorproof.reference.chunking import CantChunk, Plan, cut, plan
 from tensorproof.reference.errors import InvalidFile
 from tensorproof.reference.packed import InvalidLayer, Layer
@@ -29,11 +30,15 @@ from tensorproof.reference.text import brief, counted
 CHUNK_BUDGET = 96 * 2**20
 
 
-@dataclass(frozen=True, kw_only=True)
-class PackedFileCase(PackedHookCase):
-    path: Path
-    # Why the reference does not decode this checkpoint, which may be sound.
-    refusal: str = ""
+class PackedFileChecker(Checker[PackedFileCase]):
+    def judge(self, case: PackedFileCase) -> Finding:
+        hook = self.context.hook(HOOK)
+        return hook.attempt(case, lambda: _judge_checkpoint(case, LayerJudge(hook), self.context))
+
+    def problems(self, judged: Sequence[tuple[PackedFileCase, Finding]]) -> Iterator[str]:
+        for case, finding in judged:
+            if case.refusal:
+                yield f"no packed layer of --file {case.path} was compared: {finding.headline}"
 
 
 def packed_file_case(path: Path, case_id: str = "file/packed") -> PackedFileCase | None:
@@ -62,7 +67,7 @@ def packed_file_case(path: Path, case_id: str = "file/packed") -> PackedFileCase
     )
 
 
-def judge_checkpoint(case: PackedFileCase, layers: LayerJudge, context: Context) -> Finding:
+def _judge_checkpoint(case: PackedFileCase, layers: LayerJudge, context: Context) -> Finding:
     if case.refusal:
         return Finding(Outcome.SKIPPED, case.refusal)
     try:
@@ -131,3 +136,6 @@ def _sum_up(findings: list[Finding]) -> Finding:
         return replace(finding, headline=headline, evidence={})
     right = sum(it.outcome is Outcome.PASS for it in checked)
     return finding.adding(layers=f"{right:,} of the {len(checked):,} compared are right" if checked else "")
+
+
+CHECKER = PackedFileChecker

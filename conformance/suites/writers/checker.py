@@ -7,7 +7,6 @@ from pathlib import Path
 from tensorproof.conformance.compare.checkpoints import compare_checkpoint
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome, worst
-from tensorproof.conformance.core.work import ARRAYS
 from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Hook, Need
 from tensorproof.conformance.suites.loaders.loader import holds
@@ -83,7 +82,7 @@ class WriterChecker(Checker[WriterCase]):
     def _save(self, case: WriterCase, job: Job, path: Path) -> tasks.Saved | Refusal | Fault:
         origin = {"over-mapped": "mapped", "over-loaded": "loaded"}.get(case.situation, "")
         hook = self._hook(case)
-        return hook.call(ARRAYS, tasks.save, hook.name, path, job, hook.declares, origin)
+        return hook.call(hook.work, tasks.save, hook.name, path, job, hook.declares, origin)
 
     def _judge_job(self, case: WriterCase, job: Job, path: Path) -> Finding:
         if old := _old_file(case, job):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tensorproof.conformance.arrays.device import wants_device
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Cause, Finding, Outcome, worst
-from tensorproof.conformance.core.work import ARRAYS, device_arrays
+from tensorproof.conformance.core.work import device_arrays
 from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.presence import execution_notes
 from tensorproof.conformance.suites.decode.decoders import Decoder, Filling, Returning
@@ -53,8 +53,8 @@ class OnDevice(Decoder):
             suspect = Cause(case.rule.replace(".", "-"), case.suspect)
             return self.hook.call(work, scale.at_scale, trial, case.tiles, suspect)
         if case.rule != _GRAPH:
-            return self.hook.call(ARRAYS, ordering.on_a_side_stream, trial)
-        reply = self.hook.call(ARRAYS, ordering.in_a_graph, trial)
+            return self.hook.call(self.hook.work, ordering.on_a_side_stream, trial)
+        reply = self.hook.call(self.hook.work, ordering.in_a_graph, trial)
         if isinstance(reply, Refusal):
             # A capture that was broken off can leave the library's allocator in capture mode.
             self.hook.worker.discard()

@@ -1,0 +1,1 @@
+"""The records of the cases that `--file` makes of the user's own model."""
