@@ -7,7 +7,6 @@ from tensorproof.conformance.core.replies import Fault
 from tensorproof.conformance.core.results import Outcome
 from tensorproof.conformance.core.stacks import stack_in
 
-OUTPUT_BYTES = 16384
 _OUTPUT_LINES = 6
 # With these words `faulthandler` begins the stack of a process that dies of a signal.
 _DUMP = "Fatal Python error:"

@@ -13,13 +13,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
-import psutil
-
-from tensorproof.conformance.core.replies import GREETING, Fault, Limits, receive, send
+from tensorproof.conformance.core.replies import Fault, Limits
 from tensorproof.conformance.core.results import Outcome
 from tensorproof.conformance.core.stacks import stack_in
-from tensorproof.conformance.subjects.deaths import OUTPUT_BYTES, death_of, last_lines
+from tensorproof.conformance.subjects.deaths import death_of, last_lines
+from tensorproof.conformance.subjects.supervisor import Supervised, kill_all
 from tensorproof.conformance.worker.growth import Growth
+from tensorproof.conformance.worker.pipes import GREETING, receive, send
 
 if sys.platform != "win32":
     import fcntl
@@ -41,29 +41,25 @@ class WorkerProcess:
     def __init__(self, search_path: Sequence[str]) -> None:
         self._stacks, stack_end = os.pipe()
         try:
-            self._process = subprocess.Popen(
+            self._child = Supervised(
                 [sys.executable, "-P", "-u", "-c", _START, str(stack_end), json.dumps(list(search_path))],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
                 start_new_session=True,
                 pass_fds=() if sys.platform == "win32" else (stack_end,),
             )
         finally:
             os.close(stack_end)
+        self._process = self._child.process
         _widen(self._process.stdin, self._process.stdout)
         self._growth = Growth(self._process.pid)
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._output = b""
-        self._reader = threading.Thread(target=self._read_replies, args=(self._process.stdout,), daemon=True)
-        self._logger = threading.Thread(target=self._read_output, args=(self._process.stderr,), daemon=True)
-        self._reader.start()
-        self._logger.start()
+        threading.Thread(target=self._read_replies, args=(self._process.stdout,), daemon=True).start()
 
     def call(self, task: Callable[..., Any], arguments: tuple[Any, ...], limits: Limits) -> Any:
         """Run `task(subject, *arguments)` in the worker. After a lost worker's `Fault`, call `stop`."""
         assert self._process.stdin
-        self._output = b""
+        self._child.output = b""
         self._growth.begin()
         deadline = time.monotonic() + limits.seconds
         with suppress(OSError):
@@ -80,14 +76,11 @@ class WorkerProcess:
     def stop(self) -> None:
         """End the worker and all that it started."""
         assert self._process.stdin
-        for child in self._growth.children():
-            with suppress(psutil.Error):
-                child.kill()
+        kill_all(self._growth.children())
         if sys.platform != "win32":
             with suppress(OSError):
                 os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.kill()
-        self._process.wait()
+        self._child.end()
         with suppress(OSError):
             self._process.stdin.close()
         os.close(self._stacks)
@@ -100,7 +93,7 @@ class WorkerProcess:
             return Fault(Outcome.MEMORY, message, stack=self._stack())
         if time.monotonic() > deadline:
             message = f"no answer within {limits.seconds:g} s"
-            return Fault(Outcome.TIMEOUT, message, last_lines(self._output), self._stack())
+            return Fault(Outcome.TIMEOUT, message, last_lines(self._child.output), self._stack())
         return None
 
     def _stack(self) -> tuple[str, ...]:
@@ -120,10 +113,9 @@ class WorkerProcess:
             code = self._process.wait(2)
         except subprocess.TimeoutExpired:
             return Fault(
-                Outcome.CRASH, "the worker's pipe was closed or written to", last_lines(self._output)
+                Outcome.CRASH, "the worker's pipe was closed or written to", last_lines(self._child.output)
             )
-        self._logger.join(0.5)
-        return death_of("the process", code, self._output)
+        return death_of("the process", code, self._child.last_output(seconds=0.5))
 
     def _read_replies(self, stream: IO[bytes]) -> None:
         # A worker that dies in mid-reply, or whose memory is damaged, can make pickle raise anything.
@@ -133,11 +125,6 @@ class WorkerProcess:
             while True:
                 self._replies.put(receive(stream))
         self._replies.put(_ENDED)
-
-    def _read_output(self, stream: IO[bytes]) -> None:
-        with stream:
-            while chunk := os.read(stream.fileno(), 65536):
-                self._output = (self._output + chunk)[-OUTPUT_BYTES:]
 
 
 def _widen(*pipes: IO[bytes] | None) -> None:

@@ -1,6 +1,5 @@
 """The worker's main loop."""
 
-import ctypes
 import faulthandler
 import os
 import signal
@@ -12,21 +11,18 @@ from typing import IO, Any
 
 from tensorproof.conformance.arrays.device import device_fault
 from tensorproof.conformance.core.replies import (
-    GREETING,
     ContractError,
     Fault,
     FaultError,
     Limits,
     Refusal,
-    plain_reply,
-    receive,
 )
 from tensorproof.conformance.core.results import Outcome
 from tensorproof.conformance.core.stacks import raised_by, refusal_of, stack_of
 from tensorproof.conformance.subjects.subject import Subject
+from tensorproof.conformance.subjects.supervisor import die_with_parent
 from tensorproof.conformance.worker.memory import cap, forbid_core_dumps, peak_resident
-
-_PR_SET_PDEATHSIG = 1
+from tensorproof.conformance.worker.pipes import GREETING, plain_reply, receive
 
 
 def main(stack_pipe: int) -> None:
@@ -38,9 +34,7 @@ def main(stack_pipe: int) -> None:
         os.set_inheritable(stack_pipe, False)
         # This answers even while native code holds the interpreter.
         faulthandler.register(signal.SIGUSR1, stack_pipe, all_threads=False)
-    if sys.platform == "linux":
-        # A hung worker must not outlive a suite that was killed.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()
     replies.write(b"\n" + GREETING)
     replies.flush()
     subject = Subject()

@@ -1,30 +1,26 @@
 """One command of a program in another language, and what its exit code means."""
 
-import ctypes
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
-import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import psutil
 
 from tensorproof.conformance.core.contract import Unsupported
 from tensorproof.conformance.core.replies import FaultError, SetupError
-from tensorproof.conformance.subjects.deaths import OUTPUT_BYTES, death_of, last_lines
+from tensorproof.conformance.subjects.deaths import death_of, last_lines
+from tensorproof.conformance.subjects.supervisor import Supervised, adopt_orphans, die_with_parent, kill_all
 
 REFUSES, UNSUPPORTED = 1, 3
 # What a shell, `env` and the dynamic linker exit with when they cannot start a program.
 _CANNOT_START = (126, 127)
 _PROBE_SECONDS = 2
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _SCRIPT = re.compile(r"[^\s{}-][^\s{}]*\.([cm]?[jt]s|py|jar|sh|rb|pl|lua|jl|php|dll|wasm|go|java|R)")
 
@@ -74,48 +70,25 @@ class Command:
 
     def _run(self, values: Mapping[str, object], seconds: float | None) -> tuple[int, bytes]:
         words = [_PLACEHOLDER.sub(lambda it: str(values.get(it[1], it[0])), word) for word in self.words]
-        # Whatever the program leaves behind becomes our child, even from another session.
-        _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-        process = subprocess.Popen(
+        adopt_orphans()
+        child = Supervised(
             words,
+            # The suite shows this if the program never returns.
+            echoes=True,
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            preexec_fn=(lambda: _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL))
-            if sys.platform == "linux"
-            else None,
+            preexec_fn=die_with_parent if sys.platform == "linux" else None,
         )
-        tail = bytearray()
-        reader = threading.Thread(target=_keep_tail, args=(process.stdout, tail), daemon=True)
-        reader.start()
         with suppress(subprocess.TimeoutExpired):
-            process.wait(seconds)
-        process.kill()
-        code = process.wait()
+            child.process.wait(seconds)
+        code = child.end()
         _end_descendants()
-        reader.join(1)
-        return code, bytes(tail)
-
-
-def _prctl(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
-
-
-def _keep_tail(stream: IO[bytes], tail: bytearray) -> None:
-    with stream:
-        while chunk := os.read(stream.fileno(), 65536):
-            tail[:] = (tail + chunk)[-OUTPUT_BYTES:]
-            # The suite shows this if the program never returns.
-            os.write(2, chunk)
+        return code, child.last_output(seconds=1)
 
 
 def _end_descendants() -> None:
     while _has_children() and (children := psutil.Process().children(recursive=True)):
-        for child in children:
-            with suppress(psutil.Error):
-                child.kill()
+        kill_all(children)
         psutil.wait_procs(children, timeout=1)
 
 

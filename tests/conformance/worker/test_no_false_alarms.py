@@ -69,7 +69,7 @@ def test_declarations_of_any_kind_reach_the_suite(project, declares):
 def test_an_object_of_the_subjects_never_leaves_the_worker():
     import pickle
 
-    from tensorproof.conformance.core.replies import plain_reply
+    from tensorproof.conformance.worker.pipes import plain_reply
 
     replies = [
         pickle.loads(plain_reply({"a": [value]})) for value in (subprocess.PIPE, pytest.approx(1), {}.keys())
