@@ -1,10 +1,12 @@
-"""A conformance suite for model-weight code. These are the names that an adapter needs."""
+"""A conformance suite for model-weight code. These are the names that adapters and tests need."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tensorproof.checking import CaseResult, Report, check
     from tensorproof.conformance.core.contract import Unsupported
+    from tensorproof.parametrizing import parametrize_with_checks
     from tensorproof.reference.chunking import CantChunk
     from tensorproof.reference.codecs.codec import Codec
     from tensorproof.reference.declares import Declares
@@ -12,17 +14,33 @@ if TYPE_CHECKING:
     from tensorproof.reference.tensors import Checkpoint, Tensor
 
 __version__ = "0.1.0"
-__all__ = ["CantChunk", "Checkpoint", "Codec", "Declares", "InvalidFile", "Tensor", "Unsupported"]
+__all__ = [
+    "CantChunk",
+    "CaseResult",
+    "Checkpoint",
+    "Codec",
+    "Declares",
+    "InvalidFile",
+    "Report",
+    "Tensor",
+    "Unsupported",
+    "check",
+    "parametrize_with_checks",
+]
 
 # Every pytest run on the machine imports this package, so nothing loads until it is asked for.
 _HOMES = {
     "CantChunk": "reference.chunking",
+    "CaseResult": "checking",
     "Checkpoint": "reference.tensors",
     "Codec": "reference.codecs.codec",
     "Declares": "reference.declares",
     "InvalidFile": "reference.errors",
+    "Report": "checking",
     "Tensor": "reference.tensors",
     "Unsupported": "conformance.core.contract",
+    "check": "checking",
+    "parametrize_with_checks": "parametrizing",
 }
 
 

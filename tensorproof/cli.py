@@ -37,7 +37,8 @@ def check(context: typer.Context) -> None:
     """Judge an implementation, as pytest --impl=NAME does.
 
     Takes --impl=NAME, --case ID, --file PATH, --pedantic, --report FILE, --force, --known-failures FILE,
-    --update-known-failures, --case-timeout SECONDS and pytest's own options, such as -m, -k and -n.
+    --update-known-failures, --case-timeout SECONDS, --no-isolate and pytest's own options, such as -m,
+    -k, -n and --pdb.
     """
     from tensorproof.conformance.runner.launch import run_suite
 

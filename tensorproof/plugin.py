@@ -13,6 +13,8 @@ import pytest
 if TYPE_CHECKING:
     from tensorproof.fixtures import Files
 
+# The attribute by which `parametrize_with_checks` marks a test.
+PARAMETRIZE = "tensorproof_parametrize"
 _CLAIMED = pytest.StashKey[list[str]]()
 
 
@@ -60,6 +62,11 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     # A project that configures --impl means the suite's other options there too.
     configured = config.stash[_CLAIMED][: -len(typed) or None]
     return run_suite(typed, "pytest", own_options(configured) if values_of("--impl", configured) else ()).code
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if parametrize := getattr(metafunc.function, PARAMETRIZE, None):
+        parametrize(metafunc)
 
 
 @pytest.fixture(scope="session")

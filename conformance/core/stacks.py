@@ -3,7 +3,8 @@
 import os
 import re
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 
 import numpy as np
 
@@ -19,9 +20,17 @@ _ADAPTERS_FOLDER = os.path.join(_SUITE_FOLDER, "subjects", "adapters", "")
 _PYTHON_FOLDER = os.path.dirname(os.__file__) + os.sep
 _NUMPY_FOLDER = os.path.dirname(np.__file__) + os.sep
 _DUMPED_FRAME = re.compile(r'^\s*File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
+# Where the subject runs in the suite's own process, this is given each of its exceptions. It may raise them.
+WATCHER: ContextVar[Callable[[BaseException], None] | None] = ContextVar("watcher", default=None)
+
+
+def show_to_watcher(error: BaseException) -> None:
+    if watcher := WATCHER.get():
+        watcher(error)
 
 
 def refusal_of(error: Exception) -> Refusal:
+    show_to_watcher(error)
     return Refusal(
         raised=raised_by(error),
         stack=stack_of(error),
@@ -53,12 +62,12 @@ def _places(frames: Iterable[tuple[str, object, str]]) -> tuple[str, ...]:
     places = [
         f"in {function}, {os.path.basename(file)}, line {line}"
         for file, line, function in frames
-        if _is_the_subjects(file, function)
+        if is_the_subjects(file, function)
     ]
     return tuple(places[:_FRAMES])
 
 
-def _is_the_subjects(file: str, function: str) -> bool:
+def is_the_subjects(file: str, function: str) -> bool:
     """A line of Python or NumPy says less than the one that called it, and the suite's own say nothing."""
     if file.startswith(_SUITE_FOLDER):
         return file.startswith(_ADAPTERS_FOLDER)

@@ -8,11 +8,9 @@ import pytest
 
 from tensorproof.conformance.core.results import Result
 from tensorproof.conformance.runner.endings import trouble_in
-from tensorproof.conformance.session.message import failure_message
-from tensorproof.conformance.session.session import Suite
+from tensorproof.conformance.session.session import Session
 from tensorproof.generators.cases import Case
 from tensorproof.generators.spelling import with_dtype_names
-from tensorproof.reference.text import printable
 
 # The attribute of a test report that carries its result, also from xdist's workers.
 PAYLOAD = "tensorproof"
@@ -21,10 +19,11 @@ TROUBLE = "tensorproof_trouble"
 
 
 class CaseItem(pytest.Item):
-    def __init__(self, *, case: Case, suite: Suite, **keywords: Any) -> None:
+    def __init__(self, *, case: Case, suite_run: Session, **keywords: Any) -> None:
         super().__init__(**keywords)
         self.case = case
-        self.suite = suite
+        # pytest has a `session` of its own here.
+        self.suite_run = suite_run
         self.result: Result | None = None
         self.trouble = ""
         # For -k, which ignores letter case but tells Q4_K from q4-k.
@@ -34,10 +33,24 @@ class CaseItem(pytest.Item):
 
     def runtest(self) -> None:
         try:
-            self.result = self.suite.run(self.case)
+            self.result = self.suite_run.run(self.case)
         except OSError as error:
             # Every later verdict would be the machine's, not the subject's.
-            self.session.shouldstop = self.trouble = trouble_in(error)
+            self.end_the_run(trouble_in(error))
+            return
+        if self.result.fails and getattr(self.config.option, "usepdb", False):
+            self._debug(self.result)
+
+    def end_the_run(self, reason: str) -> None:
+        self.session.shouldstop = self.trouble = reason
+
+    def _debug(self, result: Result) -> None:
+        from tensorproof.conformance.runner.debugging import error_behind, step_through
+
+        # pytest opens its debugger on the innermost frame, which is the subject's.
+        if error := error_behind(self.suite_run, result):
+            raise error
+        step_through(self.suite_run, result, self.config)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
@@ -49,13 +62,12 @@ class CaseItem(pytest.Item):
             setattr(report, TROUBLE, self.trouble)
         if (result := self.result) is None:
             return
-        setattr(report, PAYLOAD, pickle.dumps((result, self.suite.judge.context.unchecked())).hex())
-        reason = printable(self.suite.redactor.public(f"{result.outcome}: {result.finding.headline}"))
+        setattr(report, PAYLOAD, pickle.dumps((result, self.suite_run.unchecked())).hex())
+        reason = self.suite_run.reason(result)
         if result.fails:
             report.outcome = "failed"
-            message = failure_message(self.case, result, self.suite.again(self.case, result.outcome))
             # This goes into JUnit.
-            report.longrepr = self.suite.redactor.public(message)
+            report.longrepr = self.suite_run.redactor.public(self.suite_run.message(result))
         elif result.known:
             report.outcome, report.wasxfail = "skipped", reason
         elif result.outcome.is_unchecked:

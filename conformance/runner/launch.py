@@ -12,7 +12,7 @@ import pytest
 
 from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c
 from tensorproof.conformance.runner.options import add_options
-from tensorproof.conformance.session.state import state_folder
+from tensorproof.conformance.session.state import hide_from_git, state_folder
 from tensorproof.reference.storage.atomic import is_out_of_space
 
 PLUGIN = "tensorproof.conformance.runner.plugin"
@@ -66,9 +66,7 @@ def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()
     impl = next(iter(values_of("--impl", typed) or values_of("--impl", configured)), None)
     state = state_folder(impl or "none").absolute()
     if impl:
-        with suppress(OSError):
-            state.parent.mkdir(exist_ok=True)
-            (state.parent / ".gitignore").write_text("*\n")
+        hide_from_git(state)
     sealed = ["-c", str(Path(__file__).with_name("suite.ini")), f"--rootdir={os.getcwd()}", "--noconftest"]
     ours = ["-p", PLUGIN, "-o", f"cache_dir={state / '.pytest_cache'}", f"--started-as={command}"]
     # This package is imported before pytest starts, and has no asserts that pytest needs to rewrite.

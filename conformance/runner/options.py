@@ -10,7 +10,8 @@ import pytest
 
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.session import outputs
-from tensorproof.conformance.session.session import DEFAULT_SECONDS, Options, Suite
+from tensorproof.conformance.session.options import DEFAULT_SECONDS, Options
+from tensorproof.conformance.session.session import Session
 from tensorproof.generators.spelling import canonical_id
 
 NIGHTLY_EXAMPLES = 5000
@@ -31,7 +32,7 @@ def add_options(add: Callable[..., object]) -> None:
         nargs="+",
         default=[],
         type=canonical_id,
-        help="run exactly this case; repeatable",
+        help="run exactly this case, or those that match a glob; repeatable",
     )
     add(
         "--file",
@@ -59,6 +60,11 @@ def add_options(add: Callable[..., object]) -> None:
         help=f"the time limit for one call of a hook (default {DEFAULT_SECONDS})",
     )
     add("--require-device", action="store_true", help="a missing GPU is an error, not a skip")
+    add(
+        "--no-isolate",
+        action="store_true",
+        help="call the hooks in this process, for debuggers and coverage; --pdb implies it",
+    )
     add("--started-as", default="pytest", help=argparse.SUPPRESS)
 
 
@@ -77,7 +83,11 @@ def read_options(config: pytest.Config) -> Options:
         command=option.started_as,
         search_path=inherited.get("search_path", list(map(str, sys.path))),
         hooks=option.hook,
+        isolate=not (option.no_isolate or getattr(option, "usepdb", False)),
         cases=option.case,
+        markers=option.markexpr,
+        keyword=option.keyword,
+        selection=_selection_of(config),
         files=option.file,
         pedantic=option.pedantic,
         known_failures=option.known_failures,
@@ -101,7 +111,7 @@ def register_profiles(config: pytest.Config) -> None:
             raise SetupError(f"there is no Hypothesis profile {profile!r}; the suite has 'nightly'") from None
 
 
-def check_own_outputs(config: pytest.Config, suite: Suite) -> None:
+def check_own_outputs(config: pytest.Config, session: Session) -> None:
     """Find out before the run, not after it, that its results would have nowhere to go."""
     option = config.option
     junit = getattr(option, "xmlpath", None)
@@ -112,20 +122,16 @@ def check_own_outputs(config: pytest.Config, suite: Suite) -> None:
     ]
     # An old pytest-benchmark gives an open file, which it has emptied already.
     wanted = [outputs.Output(flag, path, is_own) for flag, path, is_own in named if isinstance(path, Path)]
-    if not wanted and not option.update_known_failures:
+    if not wanted:
         return
-    inputs, known = suite.inputs(), option.known_failures
+    inputs, known = session.inputs(), option.known_failures
     try:
         outputs.check_outputs(wanted, [*inputs, known] if known else inputs, option.force)
-        if option.update_known_failures:
-            # Its contents were read as known failures.
-            updated = outputs.Output("--known-failures", known, is_own=lambda _: True)
-            outputs.check_outputs([updated], inputs, force=False)
     except outputs.OutputError as error:
         raise SetupError(str(error)) from None
 
 
-def selection_of(config: pytest.Config) -> list[str] | None:
+def _selection_of(config: pytest.Config) -> list[str] | None:
     """The options that chose this run's cases, or None if an earlier run had a part in that."""
     option = config.option
     if getattr(option, "lf", False) or getattr(option, "stepwise", False):

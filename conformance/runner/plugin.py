@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.runner import benchmarks
 from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c, trouble_in
 from tensorproof.conformance.runner.items import CaseItem
 from tensorproof.conformance.runner.options import (
@@ -17,12 +18,11 @@ from tensorproof.conformance.runner.options import (
 )
 from tensorproof.conformance.runner.recorder import Recorder
 from tensorproof.conformance.session.redaction import Redactor
-from tensorproof.conformance.session.session import Suite
+from tensorproof.conformance.session.session import Session
 from tensorproof.generators.suites import MARKERS
 from tensorproof.reference.text import printable
 
-pytest_plugins = ["tensorproof.conformance.runner.benchmarks"]
-_SUITE = pytest.StashKey[Suite]()
+_SESSION = pytest.StashKey[Session]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -41,59 +41,62 @@ def pytest_configure(config: pytest.Config) -> None:
     if not is_main:
         config.add_cleanup((stack := ExitStack()).close)
         stack.enter_context(ending_as_on_ctrl_c())
+    benchmarks.apply_options(config)
     try:
         register_profiles(config)
-        suite = config.stash[_SUITE] = Suite(read_options(config))
-        config.add_cleanup(suite.worker.close)
+        session = config.stash[_SESSION] = Session(read_options(config))
+        config.add_cleanup(session.close)
         if is_main:
-            check_own_outputs(config, suite)
+            check_own_outputs(config, session)
     except SetupError as error:
         message = Redactor(config.option.impl or "").without_secrets(str(error))
         raise pytest.UsageError(printable(message)) from None
     except OSError as error:
         pytest.exit(trouble_in(error), returncode=pytest.ExitCode.INTERRUPTED)
-    # The suite has no test files, so paths from habit mean nothing.
+    # The suite has no test files. The summary says so if any were named.
     config.args = []
     if is_main:
-        config.pluginmanager.register(Recorder(suite, config))
+        config.pluginmanager.register(Recorder(session, config))
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node: Any) -> None:
-    suite = node.config.stash[_SUITE]
-    node.workerinput["search_path"] = list(suite.options.search_path)
+    session = node.config.stash[_SESSION]
+    node.workerinput["search_path"] = list(session.options.search_path)
     # So that this process removes what a worker that is killed leaves behind.
-    node.workerinput["temporary_folder"] = str(suite.worker.scratch)
+    node.workerinput["temporary_folder"] = str(session.worker.scratch)
     # Under xdist this process runs no case.
-    suite.worker.discard()
+    session.worker.discard()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> pytest.CollectReport:
-    suite = collector.config.stash[_SUITE]
-    items: list[pytest.Item | pytest.Collector] = [
+    session = collector.config.stash[_SESSION]
+    items = [
         CaseItem.from_parent(
-            collector, name=case.id, nodeid=f"{case.marker}::{case.id}", case=case, suite=suite
+            collector, name=case.id, nodeid=f"{case.marker}::{case.id}", case=case, suite_run=session
         )
-        for case in suite.cases
+        for case in session.cases
     ]
-    return pytest.CollectReport(collector.nodeid, "passed", None, items)
+    for item in items:
+        benchmarks.prepare(item)
+    return pytest.CollectReport(collector.nodeid, "passed", None, [*items])
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[CaseItem]) -> None:
-    """This runs after the selection, since telling whether a case applies can take a call of the subject."""
-    suite = config.stash[_SUITE]
-    unnamed = suite.unnamed_markers(config.option.markexpr)
-    if suite.options.cases:
-        return
+    """This runs after -m and -k, since telling whether a case applies can take a call of the subject."""
     try:
-        idle = {item for item in items if item.case.marker in unnamed or not suite.lists(item.case)}
+        selected = config.stash[_SESSION].select(
+            item.case for item in items if not benchmarks.is_skipped(item)
+        )
     except OSError as error:
         pytest.exit(trouble_in(error), returncode=pytest.ExitCode.INTERRUPTED)
-    if idle:
-        config.hook.pytest_deselected(items=list(idle))
-        items[:] = [item for item in items if item not in idle]
+    ids = {case.id for case in selected}
+    if idle := [item for item in items if item.case.id not in ids]:
+        config.hook.pytest_deselected(items=idle)
+        items[:] = [item for item in items if item.case.id in ids]
+    benchmarks.connect(config, config.stash[_SESSION], items)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -8,28 +8,24 @@ from typing import Any
 
 import pytest
 
-from tensorproof.conformance.core.results import Finding, Result
+from tensorproof.conformance.core.results import Result
 from tensorproof.conformance.runner.endings import trouble_in
 from tensorproof.conformance.runner.items import TROUBLE, read_payload
-from tensorproof.conformance.runner.options import selection_of
 from tensorproof.conformance.session.groups import Group, failure_groups
-from tensorproof.conformance.session.hardware import hardware
 from tensorproof.conformance.session.known.records import UPDATE, VERSION
-from tensorproof.conformance.session.known.updating import Update
-from tensorproof.conformance.session.message import failure_message
 from tensorproof.conformance.session.report import Run, render_report
-from tensorproof.conformance.session.session import Suite
+from tensorproof.conformance.session.session import Session
 from tensorproof.conformance.session.summary import summary_lines
-from tensorproof.conformance.session.verdict import checked_nothing, problems_of
+from tensorproof.conformance.session.verdict import NOTHING_CHECKED
 from tensorproof.reference.storage.atomic import is_out_of_space, write_atomically
-from tensorproof.reference.text import counted, printable
+from tensorproof.reference.text import abridged, printable
 
 _GREEN = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)
 
 
 class Recorder:
-    def __init__(self, suite: Suite, config: pytest.Config) -> None:
-        self._suite = suite
+    def __init__(self, suite_run: Session, config: pytest.Config) -> None:
+        self._suite_run = suite_run
         self._config = config
         self._results: dict[str, Result] = {}
         # pytest's reports of the cases that failed, by id.
@@ -38,8 +34,6 @@ class Recorder:
         self._unchecked: dict[str, None] = {}
         # Why the run could not go on. pytest prints it.
         self._trouble = ""
-        # The cases outside the selection that blocked some in it. An update lists their failures too.
-        self._blockers: dict[str, Finding] = {}
         self._run: Run | None = None
         self._last_lines: list[str] = []
 
@@ -55,20 +49,16 @@ class Recorder:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._config.option.collectonly:
             return
-        results = [self._results[case.id] for case in self._suite.cases if case.id in self._results]
-        problems = [self._trouble] if self._trouble else self._problems(session, results)
-        if self._trouble:
-            session.exitstatus = pytest.ExitCode.INTERRUPTED
-        elif session.exitstatus in _GREEN and checked_nothing(results):
-            problems.append("this run checked nothing")
+        results = [self._results[case.id] for case in self._suite_run.cases if case.id in self._results]
+        self._run = self._conclude(session, results)
+        if session.exitstatus in _GREEN and NOTHING_CHECKED in self._run.problems:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-        elif session.exitstatus in _GREEN and problems:
+        elif session.exitstatus in _GREEN and self._run.problems:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
-        self._run = self._describe(results, session.testscollected, problems)
         if report := self._config.option.report:
             self._write(session, report, render_report(self._run))
-        if path := self._suite.options.known_failures:
-            self._finish_known_failures(session, path, results)
+        if path := self._suite_run.options.known_failures:
+            self._finish_known_failures(session, path, self._run)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True, specname="pytest_terminal_summary")
     def pytest_terminal_summary_of_failures(self, terminalreporter: Any) -> Generator[None]:
@@ -82,73 +72,54 @@ class Recorder:
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         # pytest has printed its failures by now.
         terminalreporter.stats.get("failed", [])[:] = self._every_failure
-        if self._run is None or self._trouble:
-            return
-        title = " ".join(filter(None, ["tensorproof:", self._suite.redactor.impl, self._run.profile.version]))
+        if self._run and not self._trouble:
+            self._summarize(terminalreporter, self._run)
+        if paths := self._config.option.file_or_dir:
+            named = " ".join(abridged(paths, 3))
+            terminalreporter.write_line(
+                printable(
+                    f"not run: {named}. With --impl, pytest runs tensorproof's cases in place of your tests."
+                ),
+                yellow=True,
+            )
+
+    def _summarize(self, terminalreporter: Any, run: Run) -> None:
+        title = " ".join(filter(None, ["tensorproof:", self._suite_run.redactor.impl, run.profile.version]))
         terminalreporter.write_sep("=", printable(title))
         width = max(shutil.get_terminal_size().columns, 60)
-        for line in [*summary_lines(self._run, width), *self._last_lines]:
-            terminalreporter.write_line(printable(self._suite.redactor.without_secrets(line)))
+        for line in [*summary_lines(run, width), *self._last_lines]:
+            terminalreporter.write_line(printable(self._suite_run.redactor.without_secrets(line)))
 
     def _example(self, group: Group) -> pytest.TestReport:
-        """With paths in full, since the terminal is this machine's."""
-        result, report = group.example, copy(self._failed[group.example.id])
-        case = self._suite.judge.cases[result.id]
-        message = failure_message(case, result, self._suite.again(case, result.outcome))
-        if others := len(group.failures) - 1:
-            message += f"\n  and     {counted(others, 'more failure')} of this group"
-        report.longrepr = self._suite.redactor.without_secrets(message)
+        report = copy(self._failed[group.example.id])
+        report.longrepr = self._suite_run.example_of(group)
         return report
 
-    def _problems(self, session: pytest.Session, results: list[Result]) -> list[str]:
-        is_complete = len(results) == session.testscollected
-        try:
-            self._blockers = self._suite.unselected_blockers(results) if is_complete else {}
-            return problems_of(self._suite, results, is_complete)
-        except OSError as error:
-            session.exitstatus = pytest.ExitCode.INTERRUPTED
-            return [trouble_in(error)]
+    def _conclude(self, session: pytest.Session, results: list[Result]) -> Run:
+        trouble, selected = self._trouble, session.testscollected
+        if not trouble:
+            try:
+                is_broken_off = session.exitstatus not in _GREEN
+                return self._suite_run.conclude(results, selected, self._unchecked, is_broken_off)
+            except OSError as error:
+                trouble = trouble_in(error)
+        session.exitstatus = pytest.ExitCode.INTERRUPTED
+        return self._suite_run.describe(results, selected, self._unchecked, [trouble])
 
-    def _describe(self, results: list[Result], selected: int, problems: list[str]) -> Run:
-        suite = self._suite
-        chosen = {"-m": self._config.option.markexpr, "-k": self._config.option.keyword}
-        deselected = [f"the cases outside {flag} {text!r}" for flag, text in chosen.items() if text]
-        unnamed = [f"-m {it}" for it in suite.unnamed_markers(self._config.option.markexpr)]
-        deselected += [f"{' and '.join(unnamed)} (run only when named)"] * bool(unnamed)
-        return Run(
-            redactor=suite.redactor,
-            profile=suite.worker.profile,
-            results=results,
-            selected=selected,
-            pedantic=suite.options.pedantic,
-            selection=selection_of(self._config),
-            not_checked=[*suite.missing_hooks(), *self._unchecked, *deselected],
-            problems=problems,
-            notes=suite.judge.notes(results),
-            hardware=hardware(suite.worker, results),
-            again={
-                result.id: suite.again(suite.judge.cases[result.id], result.outcome)
-                for result in results
-                if result.fails or result.outcome.is_remarkable
-            },
-        )
-
-    def _finish_known_failures(self, session: pytest.Session, path: Path, results: list[Result]) -> None:
-        suite = self._suite
-        if not suite.options.update_known_failures:
-            if suite.known.version < VERSION:
+    def _finish_known_failures(self, session: pytest.Session, path: Path, run: Run) -> None:
+        if not self._suite_run.options.update_known_failures:
+            if self._suite_run.known.version < VERSION:
                 self._last_lines.append(f"{path} is of version 1; {UPDATE} adds what works, and the causes")
             return
         if self._trouble:
             return
-        update = Update(
-            known=suite.known,
-            findings=self._blockers | {result.id: result.finding for result in results},
-            hooks=suite.worker.profile.hooks,
-            catalogue=suite.judge.cases,
-            pedantic=suite.options.pedantic,
-        )
-        if self._write(session, path, update.text.encode(errors="surrogateescape")):
+        try:
+            update = self._suite_run.update_of(run)
+        except OSError as error:
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
+            self._last_lines.append(f"error: {path} is left as it was: {trouble_in(error)}")
+            return
+        if self._write(session, path, update.data):
             self._last_lines += update.notes()
 
     def _write(self, session: pytest.Session, path: Path, data: bytes) -> bool:

@@ -32,13 +32,13 @@ class Judge:
         worker: Worker,
         seconds: float,
         depth: Callable[[], "Depth"],
-        is_news: Callable[[str, Finding], bool],
+        may_confirm: Callable[[str, Finding], bool],
     ) -> None:
-        """`is_news` tells whether a finding of a case would fail the run."""
+        """`may_confirm` tells whether a finding of a case is worth a fresh worker, as a new failure is."""
         self.context = Context(worker, seconds, depth, lambda case_id: self._finding(self.cases[case_id]))
         # The catalogue, and what its cases were expanded to.
         self.cases = dict(CATALOGUE)
-        self._is_news = is_news
+        self._may_confirm = may_confirm
         self._checkers: dict[str, Checker[Case]] = {}
         self._findings: dict[str, Finding] = {}
         self._confirmations: Counter[tuple[str, Outcome] | Outcome] = Counter()
@@ -58,12 +58,16 @@ class Judge:
         finding = self._finding(case)
         # Other cases may yet ask for the finding, but not for its input, which can be large.
         self._findings[case.id] = finding.without_input()
-        if not self._is_news(case.id, finding) or not self._needs_confirming(case, finding.outcome):
+        if not self._may_confirm(case.id, finding) or not self._needs_confirming(case, finding.outcome):
             return finding, None
         self.context.worker.discard()
         confirmed = self._try(case).outcome.matches(finding.outcome)
         self.context.tainted |= not confirmed
         return finding, confirmed
+
+    def again(self, case_id: str) -> None:
+        """Try a case once more, for a debugger to watch."""
+        self._try(self.cases[case_id])
 
     def notes(self, results: Sequence[Result]) -> list[str]:
         return [note for checker, judged in self._by_family(results) for note in checker.notes(judged)]

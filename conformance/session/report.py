@@ -18,6 +18,8 @@ from tensorproof.generators.catalogue import CATALOGUE, CORPUS_VERSION
 from tensorproof.reference.declares import changed_fields
 
 SCHEMA_VERSION = 1
+# Our member of pytest-benchmark's JSON: a report without the cases that were timed.
+EMBEDDED = "tensorproof"
 # The members of `environment` on which timings depend.
 HARDWARE = ("machine", "cpu", "cores", "memory_gib", "gpu")
 
@@ -45,6 +47,10 @@ class Run:
     @property
     def complete(self) -> bool:
         return 0 < self.selected == len(self.results)
+
+    @property
+    def ok(self) -> bool:
+        return self.complete and not self.problems and not any(result.fails for result in self.results)
 
     @property
     def declarations(self) -> dict[str, dict[str, object]]:

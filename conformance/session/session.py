@@ -1,103 +1,110 @@
-"""One run of the suite: which cases it has, and what each of them means for the run."""
+"""One run of the suite: which cases it has, what each of them means, and its verdict. No pytest is needed."""
 
-import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
 
 from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.core.results import Finding, Outcome, Result
+from tensorproof.conformance.session import outputs
+from tensorproof.conformance.session.groups import Group
+from tensorproof.conformance.session.hardware import hardware
 from tensorproof.conformance.session.judge import Judge
 from tensorproof.conformance.session.known.reading import read_known_failures
-from tensorproof.conformance.session.known.records import KnownFailures
+from tensorproof.conformance.session.known.records import UPDATE, KnownFailures
+from tensorproof.conformance.session.known.updating import Update
+from tensorproof.conformance.session.message import failure_message
+from tensorproof.conformance.session.options import DEFAULT_SECONDS, Options
 from tensorproof.conformance.session.redaction import Redactor
+from tensorproof.conformance.session.report import Run
+from tensorproof.conformance.session.selection import is_glob, matching, no_such_case, unnamed_markers
 from tensorproof.conformance.session.state import save_input, state_folder
+from tensorproof.conformance.session.verdict import NOTHING_CHECKED, checked_nothing, problems_of
+from tensorproof.conformance.suites.base.presence import require_device
 from tensorproof.conformance.suites.user_model.files import file_cases, files_of
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
-from tensorproof.generators.suites import MARKERS
-from tensorproof.generators.user_model.cases import FILE_RULE, UserCase
-from tensorproof.reference.text import suggestion
+from tensorproof.generators.user_model.cases import UserCase
+from tensorproof.reference.text import counted, printable
 
 if TYPE_CHECKING:
     from tensorproof.conformance.suites.base.search import Depth
 
-DEFAULT_SECONDS = 10
 DEFAULT_EXAMPLES = 100
-_ON_REQUEST = [name for name, marker in MARKERS.items() if marker.is_on_request]
+_WITHOUT_A_WORKER = "crashes, hangs and the limits of memory, since there is no worker"
 
 
-@dataclass(frozen=True)
-class Options:
-    """`profile` and `seed` are those of Hypothesis. `command` is how the user started the run."""
+class Session:
+    """A caller takes `select` of `cases`, gives each to `run`, and the results to `conclude`.
 
-    impl: str
-    command: str
-    search_path: Sequence[str]
-    hooks: Sequence[str] = ()
-    cases: Sequence[str] = ()
-    files: Sequence[Path] = ()
-    pedantic: bool = False
-    known_failures: Path | None = None
-    update_known_failures: bool = False
-    seconds: float = DEFAULT_SECONDS
-    require_device: bool = False
-    profile: str | None = None
-    seed: str | None = None
-    # Where the worker's scratch folder is made; None is the system's choice.
-    temporary_folder: str | None = None
-
-
-def _user_path(case: Case) -> Path | None:
-    return case.path if isinstance(case, UserCase) else None
-
-
-class Suite:
-    """Raises `SetupError` for anything that the user must put right before a case can run.
-
+    Raises `SetupError` for anything that the user must put right before a case can run.
     An `OSError`, then or later, is this machine's trouble, such as a full disk. It ends the run.
     """
 
     def __init__(self, options: Options) -> None:
         self.options = options
         self.redactor = Redactor(options.impl, [*options.files, options.known_failures])
-        self.known = KnownFailures()
-        if options.known_failures:
-            self.known = read_known_failures(
-                options.known_failures, may_be_absent=options.update_known_failures
-            )
-        elif options.update_known_failures:
-            raise SetupError("--update-known-failures needs --known-failures FILE")
+        self.known = _known_failures(options)
         if options.files and options.cases:
             raise SetupError("--file takes the place of the generated cases, so it cannot go with --case")
         self.worker = Worker(
-            options.impl, options.search_path, options.seconds, options.hooks, options.temporary_folder
+            options.impl,
+            options.search_path,
+            options.seconds,
+            options.hooks,
+            options.temporary_folder,
+            adapter=options.adapter,
+            isolate=options.isolate,
         )
-        for words in self.worker.profile.commands:
-            self.redactor.hide(words)
-        self.judge = Judge(self.worker, options.seconds, self._depth, self._is_news)
         try:
+            for words in self.worker.profile.commands:
+                self.redactor.hide(words)
+            self.judge = Judge(self.worker, options.seconds, self._depth, self._may_confirm)
             if options.require_device:
-                from tensorproof.conformance.suites.base.presence import require_device
-
                 require_device(self.worker)
+            if options.update_known_failures:
+                self._check_known_failures_path()
             self.file_cases = file_cases(options.files, self.worker.profile.hooks)
-            self.cases = self._select(list(self.file_cases.values()))
+            # The cases that were asked for by their own ids. They run whether or not they apply.
+            self._named: set[str] = set()
+            self.cases = self._candidates()
         except BaseException:
-            self.worker.close()
+            self.close()
             raise
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.worker.close()
+
+    def select(self, cases: Iterable[Case]) -> list[Case]:
+        """Those of the cases that are run. Narrow them first: telling can take a call of the subject."""
+        unnamed = unnamed_markers(self.options.markers)
+        with _quiet_numpy():
+            return [
+                case
+                for case in cases
+                if case.id in self._named or (case.marker not in unnamed and self._applies(case))
+            ]
+
     def run(self, case: Case) -> Result:
-        finding, confirmed = self._judge(case)
+        with _quiet_numpy():
+            finding, confirmed = self._judge(case)
         pedantic = self.options.pedantic
         news = None if self.options.update_known_failures else self.known.news(case.id, finding, pedantic)
         finding = news or finding
         if confirmed is False:
             finding = finding.adding(note="unconfirmed: it did not recur in a fresh worker")
+        is_saved = finding.outcome.is_remarkable and (news is not None or not self.options.is_guest)
         return Result(
             id=case.id,
             rule=case.rule,
@@ -108,24 +115,72 @@ class Suite:
             fails=news is not None,
             known=news is None and (finding.outcome.fails(pedantic) or self.known.knows(case.id, finding)),
             confirmed=confirmed,
-            input=self._save(case, finding) if finding.outcome.is_remarkable else None,
+            input=self._save(case, finding) if is_saved else None,
         )
 
-    def again(self, case: Case, outcome: Outcome) -> str:
-        """The command that runs this case alone."""
-        options = self.options
-        words = [f"--impl={self.redactor.impl}", *(f"--hook={hook}" for hook in options.hooks)]
-        words += [f"--file={path}"] if (path := _user_path(case)) else ["--case", case.id]
-        words += ["--pedantic"] if outcome is Outcome.LENIENT else []
-        words += [f"--case-timeout={options.seconds:g}"] if options.seconds != DEFAULT_SECONDS else []
-        if "property" in case.markers:
-            chosen = {"profile": options.profile, "seed": options.seed}
-            words += [f"--hypothesis-{name}={value}" for name, value in chosen.items() if value]
-        return f"{options.command} {shlex.join(words)}"
+    def conclude(
+        self, results: Sequence[Result], selected: int, unchecked: Iterable[str], is_broken_off: bool = False
+    ) -> Run:
+        """Give the verdict on the results of so many cases, which other processes may have run.
 
-    def lists(self, case: Case) -> bool:
-        """Whether a selected case is run. One that used to work is, so that its loss shows."""
-        return bool(self.known.worked(case.id)) or self.judge.checker(case).applies(case)
+        `unchecked` is what `Session.unchecked` said there. This may call the subject.
+        """
+        with _quiet_numpy():
+            problems = problems_of(self, results, is_complete=len(results) == selected)
+        if not is_broken_off and not any(result.fails for result in results) and checked_nothing(results):
+            problems.append(NOTHING_CHECKED)
+        return self.describe(results, selected, unchecked, problems)
+
+    def describe(
+        self, results: Sequence[Result], selected: int, unchecked: Iterable[str], problems: Sequence[str]
+    ) -> Run:
+        return Run(
+            redactor=self.redactor,
+            profile=self.worker.profile,
+            results=results,
+            selected=selected,
+            pedantic=self.options.pedantic,
+            selection=self.options.selection,
+            not_checked=[*self._missing_hooks(), *unchecked, *self._left_out()],
+            problems=problems,
+            notes=self.judge.notes(results),
+            hardware=hardware(self.worker, results),
+            again={
+                result.id: self._again(result)
+                for result in results
+                if result.fails or result.outcome.is_remarkable
+            },
+        )
+
+    def unchecked(self) -> list[str]:
+        """What the cases so far could not check."""
+        return self.judge.context.unchecked()
+
+    def message(self, result: Result) -> str:
+        """A failure as a bug report. It may hold secrets and paths, which `redactor` takes out."""
+        return failure_message(self.judge.cases[result.id], result, self._again(result))
+
+    def reason(self, result: Result) -> str:
+        """One public line on a case that is skipped, or fails as it is known to."""
+        return printable(self.redactor.public(f"{result.outcome}: {result.finding.headline}"))
+
+    def example_of(self, group: Group) -> str:
+        """With paths in full, since the terminal is this machine's."""
+        message = self.message(group.example)
+        if others := len(group.failures) - 1:
+            message += f"\n  and     {counted(others, 'more failure')} of this group"
+        return self.redactor.without_secrets(message)
+
+    def update_of(self, run: Run) -> Update:
+        """The new known-failure file. It lists the failures of unselected cases that block selected ones."""
+        blockers = self.unselected_blockers(run.results) if run.complete else {}
+        return Update(
+            known=self.known,
+            findings=blockers | {result.id: result.finding for result in run.results},
+            hooks=self.worker.profile.hooks,
+            catalogue=self.judge.cases,
+            pedantic=self.options.pedantic,
+        )
 
     def unselected_blockers(self, results: Sequence[Result]) -> dict[str, Finding]:
         """The findings, by id, of the cases that blocked some of these, and are not among them."""
@@ -143,17 +198,38 @@ class Suite:
         models = [file for path in self.options.files for file in files_of(path)]
         return [*models, *map(Path, self.worker.profile.sources)]
 
-    def missing_hooks(self) -> list[str]:
-        """What this run cannot check, for want of a hook."""
-        absent = [hook for hook in HOOKS if hook not in self.worker.profile.hooks]
-        return [f"{', '.join(absent)} (not defined)"] if absent else []
+    def _again(self, result: Result) -> str:
+        """What runs this case alone."""
+        options, case = self.options, self.judge.cases[result.id]
+        if options.is_guest:
+            pedantic = ", pedantic=True" if result.outcome is Outcome.LENIENT else ""
+            return f"tensorproof.check(subject, cases=[{case.id!r}]{pedantic})"
+        words = [f"--impl={self.redactor.impl}", *(f"--hook={hook}" for hook in options.hooks)]
+        words += [f"--file={case.path}"] if isinstance(case, UserCase) else ["--case", case.id]
+        words += ["--pedantic"] if result.outcome is Outcome.LENIENT else []
+        words += [f"--case-timeout={options.seconds:g}"] if options.seconds != DEFAULT_SECONDS else []
+        if "property" in case.markers:
+            chosen = {"profile": options.profile, "seed": options.seed}
+            words += [f"--hypothesis-{name}={value}" for name, value in chosen.items() if value]
+        return f"{options.command} {shlex.join(words)}"
 
-    def unnamed_markers(self, expression: str) -> list[str]:
-        """The markers of this run's cases that run only when `-m` names them, and that it does not."""
-        present = set() if self.options.cases else {case.marker for case in self.cases}
-        return [
-            name for name in _ON_REQUEST if name in present and name not in re.findall(r"\w+", expression)
-        ]
+    def _missing_hooks(self) -> Iterator[str]:
+        if absent := [hook for hook in HOOKS if hook not in self.worker.profile.hooks]:
+            yield f"{', '.join(absent)} (not defined)"
+
+    def _left_out(self) -> Iterator[str]:
+        for flag, text in {"-m": self.options.markers, "-k": self.options.keyword}.items():
+            if text:
+                yield f"the cases outside {flag} {text!r}"
+        present = {case.marker for case in self.cases if case.id not in self._named}
+        if unnamed := [f"-m {name}" for name in unnamed_markers(self.options.markers) if name in present]:
+            yield f"{' and '.join(unnamed)} (run only when named)"
+        if self.worker.local:
+            yield _WITHOUT_A_WORKER
+
+    def _applies(self, case: Case) -> bool:
+        """One that used to work is run in any event, so that its loss shows."""
+        return bool(self.known.worked(case.id)) or self.judge.checker(case).applies(case)
 
     def _judge(self, case: Case) -> tuple[Finding, bool | None]:
         if (hooks := self.known.worked(case.id)) and not self.judge.checker(case).applies(case):
@@ -161,28 +237,45 @@ class Suite:
             return Finding(Outcome.UNSUPPORTED, headline, hook=hooks[0]), None
         return self.judge.judge(case)
 
-    def _select(self, files: Sequence[Sequence[Case]]) -> list[Case]:
-        """Each file, and each case that is named, must have something for the subject's hooks."""
+    def _candidates(self) -> list[Case]:
+        """The cases that were asked for, or else all that the subject has a hook for."""
         hooks = self.worker.profile.hooks.keys()
-        cases = self.judge.expand([case for case in CATALOGUE.values() if hooks & case.hooks])
-        asked: dict[str, Case] = {}
-        for group in [*files, *([self._named(case_id)] for case_id in self.options.cases)]:
-            usable = [case for case in group if hooks & case.hooks]
-            if not usable:
-                lack = f"the hook {group[0].hooks[0]}, which {self.options.impl} lacks"
-                raise SetupError(f"{group[0].id} needs {lack}")
-            for case in usable:
-                is_expanded = case.id not in CATALOGUE and case.rule != FILE_RULE
-                asked |= {it.id: it for it in ([case] if is_expanded else self.judge.expand([case]))}
-        return list(asked.values()) or cases
+        every = self.judge.expand([case for case in CATALOGUE.values() if hooks & case.hooks])
+        asked = [case for group in self.file_cases.values() for case in self._usable(group)]
+        asked += [case for text in self.options.cases for case in self._meant_by(text, every)]
+        return list({case.id: case for case in asked}.values()) or every
 
-    def _named(self, case_id: str) -> Case:
-        if case_id not in self.judge.cases:
-            hint = suggestion(case_id, self.judge.cases)
-            raise SetupError(f"no case is called {case_id!r}.{hint} See `tensorproof list`.")
-        return self.judge.cases[case_id]
+    def _meant_by(self, text: str, every: Sequence[Case]) -> list[Case]:
+        if text in self.judge.cases:
+            cases = self._usable([self.judge.cases[text]])
+            self._named.update(case.id for case in cases)
+            return cases
+        if not is_glob(text):
+            raise no_such_case(text, self.judge.cases)
+        if cases := matching(text, every):
+            return cases
+        raise SetupError(
+            f"{text!r} matches no case for the hooks of {self.options.impl}. See `tensorproof list`."
+        )
 
-    def _is_news(self, case_id: str, finding: Finding) -> bool:
+    def _usable(self, group: Sequence[Case]) -> list[Case]:
+        """Each file, and each case that is named, must have something for the subject's hooks."""
+        if usable := [case for case in group if self.worker.profile.hooks.keys() & case.hooks]:
+            return self.judge.expand(usable)
+        raise SetupError(f"{group[0].id} needs the hook {group[0].hooks[0]}, which {self.options.impl} lacks")
+
+    def _check_known_failures_path(self) -> None:
+        assert self.options.known_failures
+        # Its contents were read as known failures.
+        updated = outputs.Output("--known-failures", self.options.known_failures, is_own=lambda _: True)
+        try:
+            outputs.check_outputs([updated], self.inputs(), force=False)
+        except outputs.OutputError as error:
+            raise SetupError(str(error)) from None
+
+    def _may_confirm(self, case_id: str, finding: Finding) -> bool:
+        if self.worker.local or not self.options.confirm:
+            return False
         return finding.outcome.fails(self.options.pedantic) and not self.known.knows(case_id, finding)
 
     def _depth(self) -> "Depth":
@@ -190,12 +283,26 @@ class Suite:
 
         from tensorproof.conformance.suites.base.search import Depth
 
-        hypothesis.configuration.set_hypothesis_home_dir(state_folder(self.options.impl) / ".hypothesis")
+        if not self.options.is_guest:
+            hypothesis.configuration.set_hypothesis_home_dir(state_folder(self.options.impl) / ".hypothesis")
         profile = self.options.profile
         examples = hypothesis.settings.get_profile(profile).max_examples if profile else DEFAULT_EXAMPLES
         return Depth(examples, self.options.seed or "0")
 
     def _save(self, case: Case, finding: Finding) -> str | None:
-        if own := _user_path(case):
-            return str(own)
-        return save_input(self.options.impl, case, finding.input)
+        if isinstance(case, UserCase):
+            return str(case.path)
+        return save_input(state_folder(self.options.impl, self.options.label), case, finding.input)
+
+
+def _known_failures(options: Options) -> KnownFailures:
+    if options.known_failures:
+        return read_known_failures(options.known_failures, may_be_absent=options.update_known_failures)
+    if options.update_known_failures:
+        raise SetupError(f"{UPDATE} needs --known-failures FILE")
+    return KnownFailures()
+
+
+def _quiet_numpy() -> np.errstate:
+    """The inputs overflow on purpose, and a host may have made an error of that."""
+    return np.errstate(all="ignore")

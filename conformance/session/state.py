@@ -12,22 +12,32 @@ from tensorproof.generators.cases import Case
 from tensorproof.reference.storage.atomic import write_atomically
 
 
-def state_folder(impl: str) -> Path:
+def state_folder(impl: str, label: str = "") -> Path:
     redactor = Redactor(impl)
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", redactor.public(redactor.impl))[-40:].strip(".-")
-    if name != impl:
-        name += "-" + hashlib.sha256(redactor.identity.encode(errors="surrogateescape")).hexdigest()[:6]
+    if name != impl or label:
+        identity = (redactor.identity + label).encode(errors="surrogateescape")
+        name += "-" + hashlib.sha256(identity).hexdigest()[:6]
     return Path(".tensorproof", name)
 
 
-def save_input(impl: str, case: Case, data: bytes | Tree | None) -> str | None:
+def hide_from_git(folder: Path) -> None:
+    """For a folder of `state_folder`."""
+    with suppress(OSError):
+        folder.parent.mkdir(exist_ok=True)
+        (folder.parent / ".gitignore").write_text("*\n")
+
+
+def save_input(folder: Path, case: Case, data: bytes | Tree | None) -> str | None:
     """The path that the hook would be given. A read-only folder costs the saved input, not the verdict."""
-    path = state_folder(impl) / f"{case.id}.{case.extension}"
+    if data is None:
+        return None
+    hide_from_git(folder)
+    path = folder / f"{case.id}.{case.extension}"
     with suppress(OSError):
         if isinstance(data, Tree):
             shutil.rmtree(path := path.with_suffix(".files"), ignore_errors=True)
             return str(data.write(path))
-        if data is not None:
-            write_atomically(path, data)
-            return str(path)
+        write_atomically(path, data)
+        return str(path)
     return None

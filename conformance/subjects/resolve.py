@@ -17,10 +17,10 @@ from tensorproof.conformance.subjects.adapters.registry import BUILT_IN, ENTRY_P
 from tensorproof.reference.text import suggestion
 
 
-def resolve(impl: str) -> tuple[object, str | None]:
-    """The adapter and, if it can be told, the version of what it adapts."""
+def resolve(impl: str, given: object = None) -> tuple[object, str | None]:
+    """The adapter, unless it is given, and the version of what it adapts if that can be told."""
     try:
-        adapter, version = _find(impl)
+        adapter, version = _find(impl) if given is None else (given, None)
         adapter = adapter() if inspect.isclass(adapter) else adapter
     except SetupError:
         raise

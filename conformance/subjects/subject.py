@@ -1,6 +1,5 @@
 """The adapter as the worker holds it, and the description of it that the suite gets."""
 
-import gc
 import inspect
 import os
 import sys
@@ -14,6 +13,7 @@ from typing import Any
 from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.subjects.lookalike import Adapted, adapt, find_arrays, is_lookalike
+from tensorproof.conformance.subjects.objects import unpickled
 from tensorproof.conformance.subjects.own_arrays import OwnArrays
 from tensorproof.conformance.subjects.programs.settings import is_program, read_program
 from tensorproof.conformance.subjects.resolve import resolve
@@ -53,10 +53,14 @@ class Request:
     is_first: bool
     # Those of a look-alike module, once they are known.
     arrays: OwnArrays | None = None
+    # An adapter that was given as an object. Then `impl` is only its name.
+    pickled: bytes = b""
 
 
 class Subject:
-    def __init__(self) -> None:
+    def __init__(self, given: object = None) -> None:
+        """`given` is an adapter of this very process, which takes the place of `impl`."""
+        self._given = given
         self.hooks: dict[str, Any] = {}
         # What a task keeps for the tasks after it.
         self.held: Any = None
@@ -65,18 +69,17 @@ class Subject:
 
     def load(self, request: Request) -> Profile | SetupError:
         try:
-            if is_program(request.impl):
+            given = unpickled(request.pickled) if request.pickled else self._given
+            if given is None and is_program(request.impl):
                 return self._load_program(request)
             if request.hooks:
                 raise SetupError("--hook goes with --impl='exec:COMMAND'")
-            self._adapter, self._version = resolve(request.impl)
+            self._adapter, self._version = resolve(request.impl, given)
             profile = self.describe(request.arrays or OwnArrays.imported_by(self._adapter))
             if not profile.hooks:
                 hooks = f"An adapter defines some of: {', '.join(HOOKS)}."
                 hint = "`tensorproof init` writes one to start from."
                 raise SetupError(" ".join([f"{request.impl} has no hooks.", *profile.warnings, hooks, hint]))
-            # Some cases collect garbage, which should not walk all of torch each time.
-            gc.freeze()
             return profile
         except SetupError as error:
             return SetupError(str(error))

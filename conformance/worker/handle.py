@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from tensorproof.conformance.core.replies import Fault, Limits, Refusal, SetupError
+from tensorproof.conformance.core.results import Raised
+from tensorproof.conformance.subjects.objects import pickled
 from tensorproof.conformance.subjects.own_arrays import OwnArrays
+from tensorproof.conformance.subjects.programs.settings import is_program
 from tensorproof.conformance.subjects.subject import Profile, Request, Subject
+from tensorproof.conformance.worker.local import ThisProcess
 from tensorproof.conformance.worker.process import WorkerProcess
 from tensorproof.generators.builders.safetensors import file_of
 
@@ -31,17 +35,27 @@ class Worker:
         seconds: float = 10,
         hooks: Sequence[str] = (),
         temporary_folder: str | None = None,
+        *,
+        adapter: object = None,
+        isolate: bool = True,
     ) -> None:
-        """`seconds` is the time limit for one call. The scratch folder is made in `temporary_folder`."""
+        """`seconds` is the time limit for one call. The scratch folder is made in `temporary_folder`.
+
+        With an `adapter`, `impl` is only its name. Without `isolate`, Python hooks run in this process.
+        """
+        sent = pickled(adapter) if isolate and adapter is not None else b""
         self.impl = impl
         # The hooks that the present process has already run once.
         self.warm: set[str] = set()
         self._search_path = search_path
         self._import_limits = replace(IMPORT_LIMITS, seconds=max(IMPORT_LIMITS.seconds, seconds))
-        self._process: WorkerProcess | None = None
+        self._process: WorkerProcess | ThisProcess | None = None
         self._serial = count()
         self.scratch = Path(tempfile.mkdtemp(prefix="tensorproof-", dir=temporary_folder))
-        self._request = Request(impl, tuple(hooks), self.scratch, is_first=True)
+        self._request = Request(impl, tuple(hooks), self.scratch, is_first=True, pickled=sent)
+        # A program's clean-up ends every child of the process that started it, so it always gets a worker.
+        is_local = not isolate and (adapter is not None or not is_program(impl))
+        self.local = ThisProcess(search_path, adapter) if is_local else None
         try:
             self.require_room(LEAST_ROOM)
             self.profile = self._start()
@@ -66,9 +80,11 @@ class Worker:
         if isinstance(reply, Fault):
             return replace(reply, message=reply.message.replace(str(self.scratch), "."))
         if isinstance(reply, Refusal):
-            message = reply.raised.message.replace(str(self.scratch), ".")
-            return replace(reply, raised=replace(reply.raised, message=message))
+            return replace(reply, raised=self.without_scratch(reply.raised))
         return reply
+
+    def without_scratch(self, raised: Raised) -> Raised:
+        return replace(raised, message=raised.message.replace(str(self.scratch), "."))
 
     @contextmanager
     def file(self, data: bytes, extension: str) -> Iterator[Path]:
@@ -98,14 +114,20 @@ class Worker:
 
     def discard(self) -> None:
         """End the process. The next call starts a fresh one."""
+        if self.local:
+            self.local.forget()
+        else:
+            self._stop()
+
+    def close(self) -> None:
+        self._stop()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def _stop(self) -> None:
         process, self._process = self._process, None
         if process:
             process.stop()
         self.warm.clear()
-
-    def close(self) -> None:
-        self.discard()
-        shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _settle_arrays(self, limits: Limits) -> None:
         """Find out which arrays a look-alike module has. If that fails, the cases will say why."""
@@ -117,12 +139,12 @@ class Worker:
             self.profile = profile if isinstance(profile, Profile) else self.profile
 
     def _start(self) -> Profile:
-        self._process = WorkerProcess(self._search_path)
+        self._process = self.local or WorkerProcess(self._search_path)
         reply = self._process.call(Subject.load, (self._request,), self._import_limits)
         self._request = replace(self._request, is_first=False)
         if isinstance(reply, Profile):
             return reply
-        self.discard()
+        self._stop()
         if isinstance(reply, SetupError):
             raise reply
         output = f"\n{reply.output}" if isinstance(reply, Fault) and reply.output else ""

@@ -1,26 +1,24 @@
 """The worker's main loop."""
 
 import faulthandler
+import gc
 import os
 import signal
 import sys
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
 from tensorproof.conformance.arrays.device import device_fault
 from tensorproof.conformance.core.replies import (
-    ContractError,
     Fault,
-    FaultError,
     Limits,
     Refusal,
 )
 from tensorproof.conformance.core.results import Outcome
-from tensorproof.conformance.core.stacks import raised_by, refusal_of, stack_of
-from tensorproof.conformance.subjects.subject import Subject
+from tensorproof.conformance.subjects.subject import Profile, Subject
 from tensorproof.conformance.subjects.supervisor import die_with_parent
+from tensorproof.conformance.worker.calls import reply_of
 from tensorproof.conformance.worker.memory import cap, forbid_core_dumps, peak_resident
 from tensorproof.conformance.worker.pipes import GREETING, plain_reply, receive
 
@@ -55,24 +53,17 @@ def _claim_streams() -> tuple[IO[bytes], IO[bytes]]:
 
 
 def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...], limits: Limits) -> Any:
-    peak = peak_resident()
-    try:
+    def capped() -> Any:
         with cap(limits.cap):
-            reply = task(subject, *arguments)
-    except ContractError as error:
-        reply = Fault(Outcome.ADAPTER_ERROR, str(error))
-    except FaultError as error:
-        return error.args[0]
-    except MemoryError as error:
-        # The frames may hold all the memory that there is.
-        traceback.clear_frames(error.__traceback__)
-        message = f"an allocation far beyond the input's size failed: {raised_by(error)}"
-        return Fault(Outcome.MEMORY, message, stack=stack_of(error))
-    except Exception as error:
-        reply = refusal_of(error)
-    except BaseException as error:
-        message = f"{raised_by(error)}, which is no ordinary exception"
-        return Fault(Outcome.CRASH, message, stack=stack_of(error))
+            return task(subject, *arguments)
+
+    peak = peak_resident()
+    reply = reply_of(capped)
+    if isinstance(reply, Profile):
+        # Some cases collect garbage, which should not walk all of torch each time.
+        gc.freeze()
+    if isinstance(reply, OSError) or (isinstance(reply, Fault) and reply.outcome.is_loss):
+        return reply
     if (growth := peak_resident() - peak) > limits.memory and not limits.maps_files:
         message = f"used {growth >> 20:,} MiB; the limit was {limits.memory >> 20:,} MiB"
         return Fault(Outcome.MEMORY, message, stack=reply.stack if isinstance(reply, Refusal) else ())

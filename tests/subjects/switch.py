@@ -29,5 +29,5 @@ def become(subject, module, table, name):
     """A worker task: take the hooks of one entry of a table, and describe them."""
     entries = getattr(import_module(module), table)
     entry = getattr(entries, name) if isinstance(entries, SimpleNamespace) else entries[name][0]
-    subjects.resolve = lambda _: (entry() if callable(entry) else entry, None)
+    subjects.resolve = lambda *_: (entry() if callable(entry) else entry, None)
     return subject.load(subjects.Request(name, (), None, is_first=False))

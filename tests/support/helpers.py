@@ -1,12 +1,12 @@
 """Shortcuts that several test modules share."""
 
 import sys
-from contextlib import contextmanager
 
 from support.paths import SUBJECTS
 
 from tensorproof.conformance.session.judge import Judge
-from tensorproof.conformance.session.session import Options, Suite
+from tensorproof.conformance.session.options import Options
+from tensorproof.conformance.session.session import Session
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS
 from tensorproof.generators.cases import FileCase
 from tensorproof.generators.catalogue import CATALOGUE
@@ -18,15 +18,9 @@ def bytes_of(case_id):
     return next(CATALOGUE[case_id].samples()).data
 
 
-@contextmanager
 def suite_for(impl, **options):
     """The suite without pytest around it, which saves a second for each subject."""
-    suite = Suite(Options(impl, "pytest", [str(SUBJECTS), *sys.path], **options))
-    suite.judge._is_news = lambda *_: False
-    try:
-        yield suite
-    finally:
-        suite.worker.close()
+    return Session(Options(impl=impl, search_path=[str(SUBJECTS), *sys.path], confirm=False, **options))
 
 
 def findings(impl, select=lambda case: isinstance(case, FileCase), **options):

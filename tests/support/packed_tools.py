@@ -34,6 +34,8 @@ def fullest(scheme):
 
 
 class InlineWorker:
+    local = None
+
     def __init__(self, hook, declares):
         self.subject = SimpleNamespace(hooks={"dequantize_packed": hook})
         self.profile = SimpleNamespace(hooks={"dequantize_packed": declares}, is_program=False)

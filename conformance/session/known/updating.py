@@ -25,7 +25,7 @@ class Update:
     pedantic: bool
 
     @property
-    def text(self) -> str:
+    def data(self) -> bytes:
         texts = [] if self.known.lines else [_HEADING]
         texts += [text for revised in self._revised.values() for text in revised]
         while texts and not texts[-1].strip():
@@ -34,7 +34,7 @@ class Update:
         texts += [text for case_id in self.findings for text in self._new(case_id) if text not in written]
         texts += ["", _WORKS_HEADING, f"version {VERSION}"]
         texts += [f"works {hook} {word}" for hook in HOOKS for word in compressed(self._works[hook])]
-        return "".join(text + self.known.newline for text in texts)
+        return "".join(text + self.known.newline for text in texts).encode(errors="surrogateescape")
 
     def notes(self) -> Iterator[str]:
         """What the user should know of the changes."""

@@ -18,6 +18,7 @@ from tensorproof.conformance.subjects.subject import Subject
 from tensorproof.conformance.suites.base.presence import Presence, presence
 from tensorproof.conformance.worker.handle import LEAST_ROOM, Worker
 from tensorproof.generators.cases import Case
+from tensorproof.generators.hazards import hazard_of
 from tensorproof.reference.packed.schemes import schemes_named
 
 P = ParamSpec("P")
@@ -89,8 +90,8 @@ class Hook:
         return reply
 
     def attempt(self, case: Case, trial: Callable[[], Finding]) -> Finding:
-        """Judge a case by `trial`, unless the hook has been given up. Every case goes through here."""
-        finding = replace(self._given_up(case) or trial(), hook=self.name)
+        """Judge a case by `trial`, unless it is not to be tried. Every case goes through here."""
+        finding = replace(self._too_dangerous(case) or self._given_up(case) or trial(), hook=self.name)
         self._check_room(finding)
         self._has_answered |= finding.loaded
         if finding.outcome is Outcome.TIMEOUT:
@@ -171,6 +172,11 @@ class Hook:
         elif finding.raised and finding.raised not in self._refusals_with_room:
             self.worker.require_room(LEAST_ROOM)
             self._refusals_with_room.add(finding.raised)
+
+    def _too_dangerous(self, case: Case) -> Finding | None:
+        if self.worker.local and (hazard := hazard_of(case)):
+            return Finding(Outcome.SKIPPED, f"the input {hazard}, so it needs a worker")
+        return None
 
     def _given_up(self, case: Case) -> Finding | None:
         """After a hook has only ever hung, each further case would cost a full timeout."""

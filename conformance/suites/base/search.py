@@ -1,6 +1,7 @@
 """Running a Hypothesis search against a subject, with a budget for shrinking."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,6 +19,8 @@ T = TypeVar("T")
 
 _SHRINK_SECONDS = 15
 _SHRINK_LOSSES = 8
+# Searches in two threads would undo each other's changes to Hypothesis.
+_ONE_SEARCH = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,11 @@ def _by_the_seed_alone() -> Iterator[None]:
     this, so a version without these private names is left as it is.
     """
     providers = sys.modules.get("hypothesis.internal.conjecture.providers")
-    with ExitStack() as stack:
+    with _ONE_SEARCH, ExitStack() as stack:
         if providers and hasattr(providers, "_get_local_constants") and hasattr(providers, "Constants"):
             stack.enter_context(patch.object(providers, "_get_local_constants", providers.Constants))
+            # The host's own searches have left their constants there, and must find them again.
+            stack.enter_context(patch.object(providers, "CONSTANTS_CACHE", {}, create=True))
         yield
 
 
@@ -59,6 +64,7 @@ def search(strategy: SearchStrategy[T], judge: Callable[[T], Finding], depth: De
     @hypothesis.seed(depth.seed)
     @hypothesis.settings(
         max_examples=depth.examples,
+        backend="hypothesis",
         database=None,
         deadline=None,
         derandomize=False,

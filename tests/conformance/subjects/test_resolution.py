@@ -6,7 +6,8 @@ import pytest
 from support.helpers import failures, findings, suite_for
 
 from tensorproof.conformance.core.replies import SetupError
-from tensorproof.conformance.session.session import Options, Suite
+from tensorproof.conformance.session.options import Options
+from tensorproof.conformance.session.session import Session
 
 HOOK = "from tensorproof.reference import load_gguf\n"
 
@@ -36,7 +37,7 @@ def test_an_entry_point_comes_before_a_built_in(project):
     project.write("mine-2.5.dist-info/METADATA", "Name: mine\nVersion: 2.5\n")
     project.write("mine-2.5.dist-info/entry_points.txt", "[tensorproof.impls]\nsafetensors = mine\n")
     project.write("mine.py", HOOK)
-    suite = Suite(Options("safetensors", "pytest", [str(project.path), *sys.path]))
+    suite = Session(Options(impl="safetensors", search_path=[str(project.path), *sys.path]))
     suite.worker.close()
     assert (list(suite.worker.profile.hooks), suite.worker.profile.version) == (["load_gguf"], "2.5")
 

@@ -1,0 +1,68 @@
+"""`--pdb`: running a case that failed once more, to stop inside the hook."""
+
+import pdb
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from importlib import import_module
+from types import FrameType
+from typing import Any
+
+import pytest
+
+from tensorproof.conformance.core.results import Result
+from tensorproof.conformance.core.stacks import is_the_subjects, raised_by, stack_of
+from tensorproof.conformance.session.session import Session
+
+
+def error_behind(session: Session, result: Result) -> BaseException | None:
+    """The subject's exception that made the case fail, with its frames. A run without a worker can tell."""
+    finding, local = result.finding, session.worker.local
+    if not local or not (finding.raised or finding.outcome.is_loss):
+        return None
+    errors: list[BaseException] = []
+
+    def keep(error: BaseException) -> None:
+        if next(iter(stack_of(error)), "") != finding.place:
+            return
+        # Other inputs of the case may end at the same line, and rightly so.
+        is_alike = session.worker.without_scratch(raised_by(error)) == finding.raised
+        if is_alike or not errors:
+            errors[:] = [error]
+
+    with local.debugged(on_error=keep):
+        session.judge.again(result.id)
+    return next(iter(errors), None)
+
+
+def step_through(session: Session, result: Result, config: pytest.Config) -> None:
+    """A wrong result has no line of its own, so stop where each call enters the subject."""
+    if not (local := session.worker.local):
+        return
+    print(f"\n{session.redactor.without_secrets(session.message(result))}\n")
+    print("The case runs again, and stops in each call of the hook. `c` goes to the next, `q` ends it.")
+    debugger_type = _debugger_type(config)
+    with local.debugged(around_task=lambda: _stopping_in_the_subject(debugger_type)):
+        session.judge.again(result.id)
+
+
+@contextmanager
+def _stopping_in_the_subject(debugger_type: Callable[[], pdb.Pdb]) -> Iterator[None]:
+    def look_out(frame: FrameType, _event: str, _argument: object) -> Any:
+        if not is_the_subjects(frame.f_code.co_filename, frame.f_code.co_name):
+            return None
+        debugger_type().set_trace(frame)
+        return frame.f_trace
+
+    earlier = sys.gettrace()
+    sys.settrace(look_out)
+    try:
+        yield
+    finally:
+        sys.settrace(earlier)
+
+
+def _debugger_type(config: pytest.Config) -> Any:
+    module, name = getattr(config.option, "usepdb_cls", None) or ("pdb", "Pdb")
+    return reduce(getattr, name.split("."), import_module(module))

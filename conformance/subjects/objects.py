@@ -1,0 +1,117 @@
+"""Subjects that are given as Python objects, and their way into the worker."""
+
+import inspect
+import io
+import os
+import pickle
+import re
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import cloudpickle
+
+from tensorproof.conformance.core.contract import HOOKS
+from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.core.stacks import raised_by
+
+_MEMBERS = (*HOOKS, "DECLARES")
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
+# cloudpickle keeps one list of the modules that it copies, for the whole process.
+_COPYING = threading.Lock()
+_ADVICE = "Put the hooks in a module and give its name, or pass isolate=False"
+
+
+def as_adapter(subject: object) -> object:
+    """An object whose attributes are the hooks. A lone function must have the name of its hook."""
+    if isinstance(subject, Mapping):
+        return SimpleNamespace(**{str(name): hook for name, hook in subject.items()})
+    if not inspect.isroutine(subject) or any(hasattr(subject, name) for name in HOOKS):
+        return subject
+    if subject.__name__ not in HOOKS:
+        example = '{"dequantize": function}'
+        raise SetupError(f"{subject.__name__} is no hook's name. Say which hook it is, as in {example}")
+    return SimpleNamespace(**{subject.__name__: subject})
+
+
+def name_of(adapter: object) -> str:
+    """What stands for the adapter in messages."""
+    if isinstance(adapter, ModuleType | type):
+        return adapter.__name__
+    if isinstance(adapter, SimpleNamespace):
+        return "+".join(name for name in HOOKS if hasattr(adapter, name)) or "the subject"
+    return type(adapter).__name__
+
+
+def pickled(adapter: object) -> bytes:
+    """The worker imports a module or class anew, so the hooks that it has now go with it."""
+    members = {}
+    if isinstance(adapter, type):
+        members = {name: inspect.getattr_static(adapter, name, None) for name in _MEMBERS}
+    elif isinstance(adapter, ModuleType):
+        members = {name: getattr(adapter, name, None) for name in _MEMBERS}
+    # Of a module that cannot be imported, only the hooks and what they use need to be copied.
+    is_left_behind = isinstance(adapter, ModuleType) and any(members.values()) and _must_be_copied(adapter)
+    try:
+        with _COPYING, ExitStack() as stack:
+            _Pickler(buffer := io.BytesIO(), stack).dump(
+                (SimpleNamespace() if is_left_behind else adapter, members)
+            )
+    except Exception as error:
+        raise SetupError(
+            f"{name_of(adapter)} cannot be sent to the worker: {raised_by(error)}. {_ADVICE}"
+        ) from None
+    return buffer.getvalue()
+
+
+def unpickled(data: bytes) -> object:
+    try:
+        adapter, members = pickle.loads(data)
+        for name, member in members.items():
+            if member is not None or hasattr(adapter, name):
+                setattr(adapter, name, member)
+    except Exception as error:
+        raise SetupError(f"the worker cannot rebuild the subject: {raised_by(error)}. {_ADVICE}") from None
+    return adapter
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Copies what a test module defines, as cloudpickle does with closures. Libraries go by name."""
+
+    def __init__(self, file: io.BytesIO, stack: ExitStack) -> None:
+        super().__init__(file)
+        self._stack = stack
+        self._seen: set[str] = set(cloudpickle.list_registry_pickle_by_value())
+
+    def reducer_override(self, value: Any) -> Any:
+        if inspect.ismodule(value):
+            self._consider(value.__name__)
+        elif inspect.isfunction(value) or inspect.isclass(value):
+            self._consider(value.__module__)
+        return super().reducer_override(value)
+
+    def _consider(self, name: str) -> None:
+        if name in self._seen or name not in sys.modules:
+            return
+        self._seen.add(name)
+        if _must_be_copied(module := sys.modules[name]):
+            cloudpickle.register_pickle_by_value(module)
+            self._stack.callback(cloudpickle.unregister_pickle_by_value, module)
+
+
+def _must_be_copied(module: ModuleType) -> bool:
+    """Imported anew, a test module would lack what its fixtures did to it, if it could be found at all."""
+    file = vars(module).get("__file__")
+    if isinstance(file, str) and _TEST_FILE.fullmatch(os.path.basename(file)):
+        return True
+    return not _can_be_imported(module.__name__.partition(".")[0])
+
+
+def _can_be_imported(package: str) -> bool:
+    """Not if it was loaded from a path, or made up."""
+    spec = next(filter(None, (finder.find_spec(package, None) for finder in sys.meta_path)), None)
+    loaded = getattr(sys.modules.get(package), "__spec__", None)
+    return spec is not None and (loaded is None or loaded.origin == spec.origin)
