@@ -58,6 +58,9 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
         return None
     from tensorproof.conformance.runner.launch import own_options, run_suite, values_of
 
+    # The outer run still holds standard input, which a debugger needs.
+    if capturing := config.pluginmanager.getplugin("capturemanager"):
+        capturing.stop_global_capturing()
     typed = list(config.invocation_params.args)
     # A project that configures --impl means the suite's other options there too.
     configured = config.stash[_CLAIMED][: -len(typed) or None]

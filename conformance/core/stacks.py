@@ -62,12 +62,12 @@ def _places(frames: Iterable[tuple[str, object, str]]) -> tuple[str, ...]:
     places = [
         f"in {function}, {os.path.basename(file)}, line {line}"
         for file, line, function in frames
-        if is_the_subjects(file, function)
+        if _is_the_subjects(file, function)
     ]
     return tuple(places[:_FRAMES])
 
 
-def is_the_subjects(file: str, function: str) -> bool:
+def _is_the_subjects(file: str, function: str) -> bool:
     """A line of Python or NumPy says less than the one that called it, and the suite's own say nothing."""
     if file.startswith(_SUITE_FOLDER):
         return file.startswith(_ADAPTERS_FOLDER)

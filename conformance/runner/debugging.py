@@ -1,18 +1,19 @@
 """`--pdb`: running a case that failed once more, to stop inside the hook."""
 
+import inspect
 import pdb
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import reduce
+from functools import partial, reduce
 from importlib import import_module
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import pytest
 
 from tensorproof.conformance.core.results import Result
-from tensorproof.conformance.core.stacks import is_the_subjects, raised_by, stack_of
+from tensorproof.conformance.core.stacks import raised_by, stack_of
 from tensorproof.conformance.session.session import Session
 
 
@@ -42,17 +43,30 @@ def step_through(session: Session, result: Result, config: pytest.Config) -> Non
         return
     print(f"\n{session.redactor.without_secrets(session.message(result))}\n")
     print("The case runs again, and stops in each call of the hook. `c` goes to the next, `q` ends it.")
-    debugger_type = _debugger_type(config)
-    with local.debugged(around_task=lambda: _stopping_in_the_subject(debugger_type)):
+    entries = {code for hook in local.subject.hooks.values() for code in _code_of(hook)}
+    with local.debugged(around_task=lambda: _stopping_in(entries, _debugger_type(config)())):
         session.judge.again(result.id)
 
 
+def _code_of(hook: Any) -> Iterator[CodeType]:
+    """Where a call of the hook begins. A native function has no such place."""
+    if isinstance(hook, Mapping):
+        for codec in hook.values():
+            yield from (*_code_of(codec.encode), *_code_of(codec.decode))
+    elif isinstance(hook, partial):
+        yield from _code_of(hook.func)
+    elif code := getattr(inspect.unwrap(hook), "__code__", None) or getattr(
+        type(hook).__call__, "__code__", None
+    ):
+        yield code
+
+
 @contextmanager
-def _stopping_in_the_subject(debugger_type: Callable[[], pdb.Pdb]) -> Iterator[None]:
+def _stopping_in(entries: set[CodeType], debugger: pdb.Pdb) -> Iterator[None]:
     def look_out(frame: FrameType, _event: str, _argument: object) -> Any:
-        if not is_the_subjects(frame.f_code.co_filename, frame.f_code.co_name):
+        if frame.f_code not in entries:
             return None
-        debugger_type().set_trace(frame)
+        debugger.set_trace(frame)
         return frame.f_trace
 
     earlier = sys.gettrace()
@@ -61,6 +75,8 @@ def _stopping_in_the_subject(debugger_type: Callable[[], pdb.Pdb]) -> Iterator[N
         yield
     finally:
         sys.settrace(earlier)
+        if getattr(debugger, "quitting", False):
+            pytest.exit("Quitting debugger")
 
 
 def _debugger_type(config: pytest.Config) -> Any:

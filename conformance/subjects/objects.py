@@ -1,5 +1,6 @@
 """Subjects that are given as Python objects, and their way into the worker."""
 
+import functools
 import inspect
 import io
 import os
@@ -9,7 +10,8 @@ import sys
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack
-from types import ModuleType, SimpleNamespace
+from importlib import import_module
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -22,6 +24,7 @@ _MEMBERS = (*HOOKS, "DECLARES")
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
 # cloudpickle keeps one list of the modules that it copies, for the whole process.
 _COPYING = threading.Lock()
+_CACHED: Any = type(functools.cache(print))
 _ADVICE = "Put the hooks in a module and give its name, or pass isolate=False"
 
 
@@ -85,13 +88,32 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(file)
         self._stack = stack
         self._seen: set[str] = set(cloudpickle.list_registry_pickle_by_value())
+        self._noted: set[str] = set()
+        # By id, the globals of the libraries in `_noted`, each with its module and name.
+        self._homes: dict[int, tuple[str, str]] = {}
 
     def reducer_override(self, value: Any) -> Any:
         if inspect.ismodule(value):
             self._consider(value.__name__)
         elif inspect.isfunction(value) or inspect.isclass(value):
             self._consider(value.__module__)
+        elif isinstance(value, _CACHED) and "<" in value.__qualname__:
+            # cloudpickle would look for a cached closure by its name.
+            return _cached, (value.__wrapped__, value.cache_parameters())
+        elif id(value) in self._homes and not _can_be_pickled(value):
+            return _imported, self._homes[id(value)]
+        if inspect.isfunction(value):
+            self._note_globals(value)
         return super().reducer_override(value)
+
+    def _note_globals(self, function: FunctionType) -> None:
+        """A library's closure or decorator is copied, but its locks and handles must be the worker's own."""
+        name = function.__globals__.get("__name__", "")
+        if name in self._noted or name not in sys.modules:
+            return
+        self._noted.add(name)
+        if not _must_be_copied(sys.modules[name]):
+            self._homes |= {id(value): (name, key) for key, value in function.__globals__.items()}
 
     def _consider(self, name: str) -> None:
         if name in self._seen or name not in sys.modules:
@@ -100,6 +122,22 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if _must_be_copied(module := sys.modules[name]):
             cloudpickle.register_pickle_by_value(module)
             self._stack.callback(cloudpickle.unregister_pickle_by_value, module)
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> object:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _imported(module: str, name: str) -> object:
+    return getattr(import_module(module), name)
+
+
+def _can_be_pickled(value: object) -> bool:
+    try:
+        cloudpickle.dumps(value)
+    except Exception:
+        return False
+    return True
 
 
 def _must_be_copied(module: ModuleType) -> bool:

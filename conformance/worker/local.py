@@ -28,7 +28,7 @@ class ThisProcess:
     def __init__(self, search_path: Sequence[str], adapter: object) -> None:
         self._on_error: OnError | None = None
         self._around_task: AroundTask = nullcontext
-        self._subject = Subject(adapter)
+        self.subject = Subject(adapter)
         self._added_paths = [folder for folder in search_path if folder not in sys.path]
         sys.path.extend(self._added_paths)
 
@@ -58,7 +58,7 @@ class ThisProcess:
 
     def forget(self) -> None:
         """As much of a fresh start as there can be here."""
-        self._subject.held = None
+        self.subject.held = None
 
     def stop(self) -> None:
         while self._added_paths:
@@ -69,7 +69,7 @@ class ThisProcess:
         before = list(sys.path)
         try:
             with self._around_task():
-                return task(self._subject, *arguments)
+                return task(self.subject, *arguments)
         finally:
             if task is Subject.load:
                 self._added_paths += (Counter(sys.path) - Counter(before)).elements()

@@ -50,12 +50,12 @@ class Project:
         path.write_text(textwrap.dedent(text))
         return path
 
-    def run(self, program, *arguments):
+    def run(self, program, *arguments, typed=""):
         report = self.path / "report.json"
         report.unlink(missing_ok=True)
         command = [sys.executable, "-P", "-m", program, *map(str, arguments)]
         done = subprocess.run(
-            command, cwd=self.path, env=self.env, capture_output=True, text=True, timeout=500
+            command, cwd=self.path, env=self.env, input=typed, capture_output=True, text=True, timeout=500
         )
         written = json.loads(report.read_text()) if report.exists() else None
         if written:

@@ -176,3 +176,14 @@ def test_a_search_does_not_depend_on_what_else_is_imported(project):
 def test_the_package_imports_nothing_heavy():
     code = "import sys, tensorproof; from tensorproof import Tensor; sys.exit('pytest' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("more", [(), ("-q",), ("--collect-only",), ("-n2",)])
+def test_the_run_says_that_it_left_out_the_paths_that_were_named(project, more):
+    project.write("tests/test_own.py", "def test_own(): assert False")
+    run = project.judge("reference", "tests/test_own.py", "-k", "st.basic", *more)
+    assert (run.code, run.out.count("not run: tests/test_own.py. With --impl")) == (0, 1)
+
+
+def test_the_run_says_nothing_of_paths_if_none_is_named(project):
+    assert "not run" not in project.judge("reference", "-k", "st.basic").out
