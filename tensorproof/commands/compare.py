@@ -21,8 +21,7 @@ def compare(
     """Exit 1 if NEW has a new failure, has lost what worked, or is slower beyond threshold and noise."""
     from tensorproof.reference.text import printable
     from tensorproof.scoreboard.changes import compare_reports, warnings_about
-    from tensorproof.scoreboard.members import ReportError
-    from tensorproof.scoreboard.reader import read_report
+    from tensorproof.scoreboard.reader import ReportError, read_report
 
     share = _share(threshold)
     try:
@@ -37,8 +36,6 @@ def compare(
         raise typer.Exit(1)
     if not changes.cases:
         fail("no case was checked in both runs, so nothing was compared")
-    if after.damage:
-        fail(f"{new} is damaged, and what could not be read may hide a regression")
 
 
 def _share(percent: str) -> float:

@@ -27,19 +27,23 @@ def report(
     from tensorproof.scoreboard.board import Board
     from tensorproof.scoreboard.compact import compact_report
     from tensorproof.scoreboard.markdown import render_markdown
-    from tensorproof.scoreboard.members import ReportError
     from tensorproof.scoreboard.page import render_page
-    from tensorproof.scoreboard.reader import read_report
+    from tensorproof.scoreboard.reader import ReportError, load_report, parse_report
 
     unwind_on_signals()
     copies = {path: compact / path.name for path in reports} if compact else {}
     wanted = [Output("--compact", copy, is_compact_report) for copy in copies.values()]
     check_paths([*wanted, *([Output("--html", html, is_page)] if html else [])], reports, force)
+    parsed, outputs = [], []
     try:
-        board = Board([read_report(path) for path in dict.fromkeys(reports)])
-        outputs = [(copy, compact_report(path)) for path, copy in copies.items()]
+        for path in dict.fromkeys(reports):
+            document = load_report(path)
+            parsed.append(parse_report(path, document))
+            if path in copies:
+                outputs.append((copies[path], compact_report(parsed[-1], document)))
     except ReportError as error:
         fail(str(error))
+    board = Board(parsed)
     outputs += [(html, render_page(board))] if html else []
     _write(outputs)
     for warning in board.warnings:

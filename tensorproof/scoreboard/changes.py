@@ -139,6 +139,5 @@ def warnings_about(old: Report, new: Report) -> Iterator[str]:
     for report in (old, new):
         if not report.complete:
             yield f"{report.path} is of a run that did not finish"
-        yield from (f"{report.path} is damaged: {it}" for it in abridged(report.damage))
     if absent := [case_id for case_id in old.entries if case_id not in new.entries]:
         yield f"{new.path} lacks {counted(len(absent), 'case')} of {old.path}: {', '.join(abridged(absent))}"

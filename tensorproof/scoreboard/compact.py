@@ -5,13 +5,11 @@ Every id and outcome stays. Plain passes and unchecked cases become lists of ids
 
 import json
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 from tensorproof.conformance.core.results import Outcome
-from tensorproof.scoreboard.members import ReportError, load_json
-from tensorproof.scoreboard.reader import parse_report
-from tensorproof.scoreboard.records import Entry
+from tensorproof.scoreboard.reader import Members, ReportError, is_pytest_benchmarks, refusing_deep_nesting
+from tensorproof.scoreboard.records import Entry, Report
 
 _DIGITS = 5
 _REQUIRED = ("id", "rule", "outcome", "detail")
@@ -19,15 +17,13 @@ _REQUIRED = ("id", "rule", "outcome", "detail")
 _LOCAL = "input"
 
 
-def compact_report(path: Path) -> bytes:
-    """Raises `ReportError` for a damaged report, of which a compact copy would lose something."""
-    raw = load_json(path)
-    report = parse_report(path, raw)
-    if report.damage or "cases" not in raw:
-        problem = report.damage[0] if report.damage else "it is pytest-benchmark's, not that of --report"
-        raise ReportError(f"{path} cannot be made compact: {problem}")
+def compact_report(report: Report, document: Members) -> bytes:
+    """`document` is what the report was parsed from. Raises `ReportError` if that is pytest-benchmark's."""
+    if is_pytest_benchmarks(document):
+        problem = "it is pytest-benchmark's, not that of --report"
+        raise ReportError(f"{report.path} cannot be made compact: {problem}")
     kept, groups = [], defaultdict(list)
-    for case, entry in zip(raw["cases"], report.entries.values(), strict=False):
+    for case, entry in zip(document["cases"], report.entries.values(), strict=False):
         if _is_plain(entry) and not case.get("fails"):
             groups[entry.area, entry.outcome, entry.execution, tuple(entry.by_hook.items())].append(
                 case["id"]
@@ -40,8 +36,9 @@ def compact_report(path: Path) -> bytes:
         )
         for (area, outcome, execution, by_hook), ids in groups.items()
     ]
-    members = raw | {"cases": kept, "folded": [*(raw.get("folded") or ()), *folded]}
-    return ("{\n" + ",\n".join(_member(*item) for item in members.items()) + "\n}\n").encode()
+    members = document | {"cases": kept, "folded": [*document.get("folded", ()), *folded]}
+    with refusing_deep_nesting(report.path):
+        return ("{\n" + ",\n".join(_member(*item) for item in members.items()) + "\n}\n").encode()
 
 
 def _is_plain(entry: Entry) -> bool:

@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tensorproof.reference.text import abridged
-from tensorproof.scoreboard.members import as_line
-from tensorproof.scoreboard.records import Entry, Report
+from tensorproof.scoreboard.records import Entry, Report, as_line
 
 
 @dataclass(eq=False)
@@ -38,7 +36,6 @@ class Contender:
                 yield f"{file} is incomplete: not every selected case ran"
             if all(entry.outcome.is_unchecked for entry in report.entries.values()):
                 yield f"{file} checked nothing"
-            yield from (f"{file} is damaged: {it}" for it in abridged(report.damage))
 
     @property
     def remarks(self) -> list[str]:

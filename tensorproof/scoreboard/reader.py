@@ -1,17 +1,25 @@
-"""The one reader of reports: full, compact, or in pytest-benchmark's form."""
+"""The one reader of reports: full, compact, or in pytest-benchmark's form. Each is read whole, or refused."""
 
 import json
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from tensorproof.conformance.core.bounded import read_at_most
 from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.results import ASPECTS, Outcome
+from tensorproof.conformance.session.outputs import MAX_REPORT_BYTES
+from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.session.report import SCHEMA_VERSION
 from tensorproof.generators.catalogue import AREAS, CATALOGUE, area_of
 from tensorproof.reference.text import brief
-from tensorproof.scoreboard.members import Members, ReportError, as_line, load_json
-from tensorproof.scoreboard.records import Entry, Report
+from tensorproof.scoreboard.records import MAX_LINE, Entry, Report, as_line, as_text
+from tensorproof.scoreboard.validation import benchmarks_problem, is_finite_number, report_problem
+
+Members = dict[str, Any]
 
 # Our member of pytest-benchmark's JSON: a report without the cases that were timed.
 EMBEDDED = "tensorproof"
@@ -23,103 +31,166 @@ _STATISTICS = {
     "rounds": "rounds",
 }
 _PREFIXES = tuple(prefix for prefixes in AREAS.values() for prefix in prefixes)
-_OUTCOMES = frozenset(Outcome)
+
+
+class ReportError(Exception):
+    """A file is no valid report. The message is for the user."""
 
 
 def read_report(path: Path) -> Report:
-    """Raises `ReportError` for a file that is no report. Lesser damage is listed in the result."""
-    return parse_report(path, load_json(path))
+    """Raises `ReportError`."""
+    return parse_report(path, load_report(path))
 
 
-def parse_report(path: Path, raw: object) -> Report:
-    top = Members(raw if isinstance(raw, dict) else {}, "", [])
-    if isinstance(top.raw.get("benchmarks"), list) and "schema" not in top.raw:
-        return _from_pytest_benchmark(path, top)
-    if "schema" not in top.raw and "cases" not in top.raw:
+def load_report(path: Path) -> Members:
+    """Return a file's JSON, redacted and valid. Raises `ReportError`."""
+    with refusing_deep_nesting(path):
+        document: Members = _redacted(_load_json(path))
+        _validate(path, document)
+    return document
+
+
+def parse_report(path: Path, document: Members) -> Report:
+    """Take what `load_report` gave. Raises `ReportError` if a case is listed twice."""
+    with refusing_deep_nesting(path):
+        if is_pytest_benchmarks(document):
+            return _from_pytest_benchmark(path, document)
+        return _report(path, document, timed=())
+
+
+@contextmanager
+def refusing_deep_nesting(path: Path) -> Iterator[None]:
+    """JSON that could just be read may still be too deep to write, from further down the stack."""
+    try:
+        yield
+    except RecursionError:
+        raise ReportError(f"{path} nests too deeply to be a report") from None
+
+
+def is_pytest_benchmarks(document: Members) -> bool:
+    return "benchmarks" in document and "schema" not in document
+
+
+def _load_json(path: Path) -> Any:
+    try:
+        data = read_at_most(path, MAX_REPORT_BYTES)
+    except OSError as error:
+        raise ReportError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        return json.loads(data)
+    except ValueError as error:
+        raise ReportError(f"{path} is not JSON: {error if data.strip() else 'it is empty'}") from None
+
+
+def _redacted(document: Any) -> Any:
+    """A report of release 0.1.0 may hold secrets and paths, which no page, copy or refusal should."""
+    match document:
+        case {"implementation": {"name": str(name)}} | {
+            "tensorproof": {"implementation": {"name": str(name)}}
+        }:
+            return Redactor(name).public_report(document)
+    return document
+
+
+def _validate(path: Path, document: Any) -> None:
+    if not isinstance(document, dict) or document.keys().isdisjoint({"schema", "cases", "benchmarks"}):
         raise ReportError(f"{path} is no report; --report FILE and --benchmark-json FILE write one")
-    if (schema := top.raw.get("schema", SCHEMA_VERSION)) != SCHEMA_VERSION:
+    if is_pytest_benchmarks(document):
+        report, problem = document.get(EMBEDDED), benchmarks_problem(document, EMBEDDED)
+    else:
+        report, problem = document, report_problem(document)
+    # This comes first, since it explains whatever else is wrong.
+    if isinstance(report, dict) and (schema := report.get("schema", SCHEMA_VERSION)) != SCHEMA_VERSION:
         raise ReportError(f"{path} has schema {brief(schema)}; this release reads schema {SCHEMA_VERSION}")
-    if not isinstance(top.raw.get("cases"), list):
-        raise ReportError(f"{path} has no list of cases")
-    return _report(path, top, ())
+    if problem:
+        raise ReportError(f"{path} is no valid report: {problem}")
 
 
-def _report(path: Path, top: Members, more: Iterable[Entry]) -> Report:
-    implementation = top.object("implementation")
-    gave = implementation.object("gave")
+def _report(path: Path, top: Members, timed: Iterable[Entry]) -> Report:
+    """`top` is empty for the benchmarks of another project."""
     entries: dict[str, Entry] = {}
-    for entry in (*_entries(top), *more):
+    for entry in (*_entries(top), *timed):
         if entry.id in entries:
-            top.damage.append(f"{entry.id} is listed more than once")
-        if entry.id not in entries or entry.failed:
-            entries[entry.id] = entry
+            raise ReportError(f"{path} is no valid report: the case {brief(entry.id)} is listed twice")
+        entries[entry.id] = entry
+    implementation = top.get("implementation", {})
+    gave = implementation.get("gave", {})
     return Report(
         path=path,
-        name=implementation.line("name") or as_line(path.stem),
-        version=implementation.line("version"),
-        hooks=implementation.lines("hooks"),
+        name=as_line(implementation.get("name") or path.stem),
+        version=as_line(implementation.get("version") or ""),
+        hooks=[as_line(hook) for hook in implementation.get("hooks", ())],
         gave={
-            (hook, name): gave.object(hook).flag(name)
+            (hook, aspect): gave[hook][aspect]
             for hook in HOOKS
-            for name in ASPECTS
-            if name in gave.object(hook).raw
+            for aspect in ASPECTS
+            if aspect in gave.get(hook, ())
         },
-        environment=top.object("environment").scalars(),
-        finished=top.line("finished"),
-        complete=top.flag("complete", True) and len(entries) >= top.numbers().get("selected", 0),
-        selection=top.lines("selection") if "selection" in top.raw else None,
+        environment=_facts(top.get("environment", {})),
+        finished=as_line(top.get("finished", "")),
+        complete=top.get("complete", True) and len(entries) >= top.get("selected", 0),
+        selection=[as_line(option) for option in top["selection"]] if "selection" in top else None,
         entries=entries,
-        remarks=list(_remarks(top, implementation.object("declarations"))),
-        damage=top.damage,
+        remarks=list(_remarks(top, implementation.get("declarations", {}))),
     )
 
 
-def _remarks(top: Members, declarations: Members) -> Iterator[str]:
-    yield from (f"error: {it}" for it in top.lines("problems"))
-    yield from (f"not checked: {it}" for it in top.lines("not_checked"))
-    for hook in declarations.raw:
-        if fields := declarations.object(hook).raw:
+def _facts(members: Members) -> dict[str, str]:
+    """The members that are text or numbers, as text. Any other may be there, and is not shown."""
+    return {
+        as_line(name): as_line(str(value))
+        for name, value in members.items()
+        if type(value) in (str, int, float) and value != ""
+    }
+
+
+def _figures(members: Members) -> dict[str, float]:
+    return {as_line(name): float(value) for name, value in members.items() if is_finite_number(value)}
+
+
+def _remarks(top: Members, declarations: dict[str, Members]) -> Iterator[str]:
+    yield from (f"error: {as_line(problem)}" for problem in top.get("problems", ()))
+    yield from (f"not checked: {as_line(omission)}" for omission in top.get("not_checked", ()))
+    for hook, fields in declarations.items():
+        if fields:
             words = ", ".join(f"{name}={json.dumps(value)}" for name, value in fields.items())
             yield as_line(f"declared for {hook}: {words}")
 
 
 def _entries(top: Members) -> Iterator[Entry]:
-    pedantic = top.flag("pedantic")
-    for case in top.objects("cases"):
-        yield from _cases_of(case, list(filter(None, [case.line("id")])), pedantic)
-    for group in top.objects("folded"):
-        yield from _cases_of(group, group.lines("ids"), pedantic)
+    pedantic = top.get("pedantic", False)
+    for case in top.get("cases", ()):
+        yield replace(
+            _entry(case["id"], case, pedantic),
+            detail=as_text(case["detail"]),
+            known=case.get("known", False),
+            again=as_line(case.get("again", "")),
+            measurements=_figures(case.get("measurements", {})),
+            signature=as_line(case.get("signature", "")),
+        )
+    for group in top.get("folded", ()):
+        yield from (_entry(case_id, group, pedantic) for case_id in group["ids"])
 
 
-def _cases_of(case: Members, ids: list[str], pedantic: bool) -> list[Entry]:
-    name = case.line("outcome")
-    if not ids or name not in _OUTCOMES:
-        case.complain(f"({ids[0]}) has the unknown outcome {brief(name)}" if ids else "has no id")
-        return []
-    outcome, area = Outcome(name), case.line("area")
-    shared = Entry(
-        id="",
-        area="",
+def _entry(case_id: str, members: Members, pedantic: bool) -> Entry:
+    """Read the members that a case and a group of folded cases both have."""
+    outcome = Outcome(members["outcome"])
+    return Entry(
+        id=_shown_id(case_id),
+        area=_area(case_id, as_line(members.get("area", ""))),
         outcome=outcome,
         failed=outcome.fails(pedantic),
-        detail=case.text("detail"),
-        known=case.flag("known"),
-        again=case.line("again"),
-        execution=case.line("execution"),
-        measurements=_measurements(case.object("measurements")),
-        signature=case.line("signature"),
-        by_hook={
-            hook: Outcome(it) for hook, it in case.object("by_hook").scalars().items() if it in _OUTCOMES
-        },
+        execution=members.get("execution") or "",
+        by_hook={as_line(hook): Outcome(name) for hook, name in members.get("by_hook", {}).items()},
     )
-    return [replace(shared, id=it, area=_area(it, area)) for it in ids]
 
 
-def _measurements(members: Members) -> dict[str, float]:
-    numbers = members.numbers()
-    if len(numbers) < len(members.raw) or numbers.get("seconds", 1) <= 0:
-        members.complain("has a figure that is no number, or is out of range")
-    return numbers
+def _shown_id(case_id: str) -> str:
+    """An id that is cut gains a checksum, since a test's parameters may differ only near their end."""
+    line = as_line(case_id)
+    if len(line) <= MAX_LINE:
+        return line
+    return f"{line}{zlib.crc32(ascii(case_id).encode()):08x}"
 
 
 def _area(case_id: str, stated: str) -> str:
@@ -131,33 +202,36 @@ def _area(case_id: str, stated: str) -> str:
 
 def _from_pytest_benchmark(path: Path, top: Members) -> Report:
     """That of any project will do. Ours also says what was not timed."""
-    report = _report(path, top.object(EMBEDDED), _timed(top))
-    machine = top.object("machine_info")
-    facts, cpu = machine.scalars(), machine.object("cpu").scalars()
-    found = {
-        "python": facts.get("python_version"),
-        "system": facts.get("system"),
-        "machine": facts.get("machine"),
-        "cpu": cpu.get("brand_raw"),
-        "cores": cpu.get("count"),
-    }
-    environment = {name: it for name, it in found.items() if it} | report.environment
-    return replace(report, environment=environment, finished=top.line("datetime"))
+    report = _report(path, top.get(EMBEDDED, {}), map(_timed, top["benchmarks"]))
+    environment = _machine(top.get("machine_info", {})) | report.environment
+    return replace(report, environment=environment, finished=as_line(top.get("datetime", "")))
 
 
-def _timed(top: Members) -> Iterator[Entry]:
-    for benchmark in top.objects("benchmarks"):
-        name, stats = benchmark.line("name"), benchmark.object("stats").numbers()
-        case_id = name if name.startswith("bench.") else benchmark.line("fullname") or name
-        if not case_id or stats.get("median", 0) <= 0:
-            benchmark.complain(f"({case_id}) has no median time" if case_id else "has no name")
-            continue
-        extra = benchmark.object("extra_info")
-        timing = {ours: stats[theirs] for theirs, ours in _STATISTICS.items() if theirs in stats}
-        yield Entry(
-            id=case_id,
-            area=area_of("bench."),
-            outcome=Outcome.PASS,
-            execution=extra.scalars().get("execution", ""),
-            measurements=extra.numbers() | timing,
-        )
+def _machine(machine: Members) -> dict[str, str]:
+    cpu = machine.get("cpu")
+    if not isinstance(cpu, dict):
+        # A project's hook may have put a name in its place.
+        cpu = {"brand_raw": cpu}
+    return _facts(
+        {
+            "python": machine.get("python_version"),
+            "system": machine.get("system"),
+            "machine": machine.get("machine"),
+            "cpu": cpu.get("brand_raw"),
+            "cores": cpu.get("count"),
+        }
+    )
+
+
+def _timed(benchmark: Members) -> Entry:
+    name, stats, extra = benchmark["name"], benchmark["stats"], benchmark.get("extra_info", {})
+    if not name.startswith("bench."):
+        name = benchmark.get("fullname") or name
+    timing = {ours: stats[theirs] for theirs, ours in _STATISTICS.items() if theirs in stats}
+    return Entry(
+        id=_shown_id(name),
+        area=area_of("bench."),
+        outcome=Outcome.PASS,
+        execution=_facts(extra).get("execution", ""),
+        measurements=_figures(extra | timing),
+    )

@@ -4,9 +4,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tensorproof.conformance.core.results import Outcome
+from tensorproof.reference.text import printable
 
-# Outside these bounds a figure is damage, and arithmetic on it could overflow.
+MAX_LINE = 1000
+MAX_TEXT = 20_000
+# Arithmetic on a figure outside these bounds could overflow. The schema holds a case's time within them,
+# but not a codec's error, nor what another project's benchmark calls its bytes.
 _LEAST, _MOST = 1e-15, 1e18
+
+
+def as_text(text: str, limit: int = MAX_TEXT) -> str:
+    return printable(text[:limit]) + "..." * (len(text) > limit)
+
+
+def as_line(text: str) -> str:
+    return as_text(text.replace("\n", "\\n"), MAX_LINE)
 
 
 def plausible(number: float | None) -> float | None:
@@ -96,7 +108,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Report:
-    """`remarks` is what the run said of itself, and `damage` what could not be read."""
+    """`remarks` is what the run said of itself."""
 
     path: Path
     name: str
@@ -111,7 +123,6 @@ class Report:
     selection: list[str] | None
     entries: dict[str, Entry]
     remarks: list[str]
-    damage: list[str]
 
     @property
     def title(self) -> str:

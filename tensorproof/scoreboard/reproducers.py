@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from tensorproof.scoreboard.members import as_line, as_text
-from tensorproof.scoreboard.records import Report
+from tensorproof.scoreboard.records import Report, as_line, as_text
 
 MAX_BYTES = 2**16
 _CASES = re.compile(r"^\s*Cases:(.*)$", re.MULTILINE)

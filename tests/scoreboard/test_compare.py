@@ -106,10 +106,13 @@ def test_warnings_leave_the_exit_code_alone(compare):
     [
         (report(case("other.case")), "nothing was compared"),
         (report(case("gguf.basic", "skipped")), "nothing was compared"),
-        (report(BASIC, case("x.y", "wrnog-value")), "may hide a regression"),
-        (report(BASIC, timed(float("nan"))), "may hide a regression"),
+        (
+            report(BASIC, case("x.y", "wrnog-value")),
+            "cases[1].outcome has 'wrnog-value', which is none of pass",
+        ),
+        (report(BASIC, timed(float("nan"))), "cases[1].measurements.seconds is NaN"),
         (report(BASIC, schema=2), "has schema 2"),
-        (report(cases={}), "no list of cases"),
+        (report(cases={}), "cases is an object, not a list"),
         (json.dumps(report(BASIC)).encode()[:-9], "is not JSON"),
         (b"", "it is empty"),
         (b"\xff\x00\xfe", "is not JSON"),

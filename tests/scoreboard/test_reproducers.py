@@ -65,7 +65,7 @@ def test_a_report_is_whole_and_each_failure_has_a_reproducer(name):
     assert not re.search(r"(?<![\w.])/(tmp|home|root|Users|usr|var|opt|work)/", path.read_text())
     report = read_report(path)
     reproducers, problems = reproducers_beside(report)
-    assert (report.complete, bool(report.version), report.damage, problems) == (True, True, [], [])
+    assert (report.complete, bool(report.version), problems) == (True, True, [])
     failing = [it.id for it in report.entries.values() if it.outcome.fails(pedantic=True)]
     assert [it for it in failing if not any(script.covers(it) for script in reproducers)] == []
     remarked = failing + [it.id for it in report.entries.values() if it.outcome == "advisory"]

@@ -1,4 +1,3 @@
-import copy
 import json
 import shlex
 from html.parser import HTMLParser
@@ -137,7 +136,7 @@ def test_hostile_text_stays_text(render):
     def with_text(text):
         figures = {"bits_per_element": 4, "relative_rms_error": 0.1, text: 1}
         cases = [
-            case(f"a{text}", "crash", text, area=text, execution=text, again=f"--hook={shlex.quote(text)}"),
+            case(f"a{text}", "crash", text, area=text, again=f"--hook={shlex.quote(text)}"),
             case(f"codec.quality.error/{text}", measurements=figures),
             timed(1, case_id=f"bench.{text}"),
         ]
@@ -145,7 +144,9 @@ def test_hostile_text_stays_text(render):
             *cases, name=text, environment={text: text, "cpu": text}, problems=[text], finished=text
         )
         made["implementation"] |= {"version": text, "declarations": {text: {text: text}}}
-        return render(made)
+        # The schema allows only our own words for `execution`, but another project's may be any text.
+        benchmark = {"name": text, "stats": {"median": 1}, "extra_info": {"execution": text}}
+        return render(made, {"benchmarks": [benchmark], "machine_info": {"system": text}, "datetime": text})
 
     (markdown, page), (tame_markdown, tame_page) = with_text(HOSTILE), with_text("<tame text>")
     assert page.skeleton == tame_page.skeleton
@@ -156,32 +157,8 @@ def test_hostile_text_stays_text(render):
     assert not any({"src", "action"} & it.keys() or it.get("href", "#")[0] != "#" for _, it in page.elements)
 
 
-def places(value, path=()):
-    members = (
-        value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    )
-    for name, member in members:
-        yield (*path, name)
-        yield from places(member, (*path, name))
-
-
-@pytest.mark.parametrize("damage", [None, "x", -1, 10**400, 5e-324, float("inf"), [[]], {"a": {}}], ids=repr)
-def test_any_member_may_be_damaged(tmp_path, damage):
-    whole = report(*MIXED["cases"][3:4], *MIXED["cases"][-2:], selected=3, not_checked=["a"])
-    whole["folded"] = [{"outcome": "pass", "ids": ["st.basic"]}]
-    variants = []
-    for *path, last in places(whole):
-        variants.append(member := copy.deepcopy(whole))
-        for name in path:
-            member = member[name]
-        member[last] = damage
-    readable = [it for it in variants if it["schema"] == 1 and isinstance(it["cases"], list)]
-    done = invoke("report", tmp_path, *readable, options=["--html", tmp_path / "page.html"])
-    assert (done.exit_code, "is damaged" in done.stderr, "is damaged" in done.stdout) == (0, True, True)
-
-
 def test_a_partial_report_says_so(render):
-    markdown, page = render({"cases": [{"id": "gguf.basic", "outcome": "pass"}], "selected": 9}, report())
+    markdown, page = render(report(case("gguf.basic"), selected=9), report())
     for text in (markdown, page.text):
         assert "0.json is incomplete" in text
         assert "1.json checked nothing" in text

@@ -26,11 +26,12 @@ def timed(seconds, spread=0.02, case_id="bench.decode.q4-k", **more):
     return case(case_id, measurements=figures | more)
 
 
-def report(*cases, name="mylib", hooks=("load_gguf",), **more):
+def report(*cases, name="mylib", hooks=("load_gguf",), environment=(), **more):
+    machine = {"tensorproof": "0.1.0", "python": "3.11", "system": "Linux", "machine": "x86_64"}
     return {
         "schema": 1,
         "implementation": {"name": name, "version": "1.0", "hooks": list(hooks), "declarations": {}},
-        "environment": {"tensorproof": "0.1.0", "python": "3.11", "system": "Linux", "machine": "x86_64"},
+        "environment": machine | dict(environment),
         "corpus": {"version": 1, "cases": 1000},
         "complete": True,
         "cases": list(cases),
