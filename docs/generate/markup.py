@@ -1,16 +1,13 @@
 """Markdown tables, and boxes drawn in text."""
 
-import re
 from collections.abc import Iterable, Sequence
 
-
-def plain(text: str) -> str:
-    return re.sub(r"([\\|<*_`\[])", r"\\\1", text)
+from tensorproof.conformance.core.markdown import table_lines
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
-    lines = [header, ["---"] * len(header), *rows]
-    return [*(f"| {' | '.join(map(str, cells))} |" for cells in lines), ""]
+    """A table of any values, and the blank line that ends it."""
+    return [*table_lines(header, ([str(cell) for cell in row] for row in rows)), ""]
 
 
 def boxes(cells: Sequence[tuple[str, str, str]]) -> list[str]:

@@ -3,8 +3,9 @@
 import re
 from itertools import groupby
 
-from markup import plain, table
+from markup import table
 
+from tensorproof.conformance.core.markdown import escaped as plain
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
 from tensorproof.generators.suites import SUITES

@@ -1,11 +1,11 @@
 """A model's contents as a Markdown page."""
 
-import html
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePath
 
+from tensorproof.conformance.core.markdown import escaped, table_lines
 from tensorproof.inspection.contents import Record, totals_of
 from tensorproof.inspection.layers import by_layer, meaning_of
 from tensorproof.inspection.tables import (
@@ -21,14 +21,6 @@ from tensorproof.inspection.tables import (
 )
 from tensorproof.inspection.wording import one_line, rounded_count, rounded_size
 from tensorproof.reference.text import counted
-
-# An underscore inside a word means nothing, and the last three start links on GitHub.
-_MARKUP = re.compile(r"[\\`*\[\]|~#$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|@")
-
-
-def escaped(text: str) -> str:
-    """`text` is one line."""
-    return html.escape(_MARKUP.sub(r"\\\g<0>", text), quote=False)
 
 
 def markdown_lines(path: Path, models: Sequence[Record], skipped: Mapping[Path, str]) -> Iterator[str]:
@@ -94,14 +86,9 @@ def _with_meanings(table: Table, contents: Record) -> Table:
     return Table([table.headings[0], "Meaning", *table.headings[1:]], rows)
 
 
-def _table(table: Table) -> Iterator[str]:
-    yield _row(table.headings)
-    yield f"|{'|'.join('--:' if to_right else '---' for to_right in table.right_aligned)}|"
-    yield from map(_row, table.rows)
-
-
-def _row(cells: Sequence[str]) -> str:
-    return f"| {' | '.join(map(_cell, cells))} |"
+def _table(table: Table) -> list[str]:
+    headings, *rows = ([_cell(text) for text in row] for row in (table.headings, *table.rows))
+    return table_lines(headings, rows, table.right_aligned)
 
 
 def _cell(text: str) -> str:

@@ -1,20 +1,14 @@
 """The scoreboard as GitHub-flavoured Markdown."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from tensorproof.conformance.core.figures import duration, percent, three_digits
-from tensorproof.inspection.markdown import escaped
+from tensorproof.conformance.core.markdown import code_block, code_span, escaped, table_lines
 from tensorproof.scoreboard.board import MEANINGS, Board
 from tensorproof.scoreboard.findings import SHOWN_STATES, Findings, Shown
 from tensorproof.scoreboard.grids import STATES, DTypeGrid, Tally, total
 from tensorproof.scoreboard.plots import SpeedPlot
 from tensorproof.scoreboard.records import Timing
-
-# Words that no Markdown renderer turns into anything else. A dot only between digits: www.a.b is a link.
-_PLAIN = re.compile(
-    r"(?!\d+[.)](?: |$))[A-Za-z0-9](?:[A-Za-z0-9 ,;()/+%=-]|(?<=\d)\.(?=\d)|: |(?<=\w)_(?=[^\W_]))*"
-)
 
 
 def render_markdown(board: Board) -> str:
@@ -74,7 +68,7 @@ def _speeds(plot: SpeedPlot) -> Iterator[str]:
     for row in plot.rows:
         cells = {it.contender: _speed(it.timing) for it in row.speeds}
         copy = three_digits(row.copy_rate) if row.copy_rate else ""
-        rows.append([_code(row.id), *(cells.get(it, "not timed") for it in contenders), copy])
+        rows.append([code_span(row.id), *(cells.get(it, "not timed") for it in contenders), copy])
     yield f"### {_text(plot.title)}"
     yield _table(["Benchmark", *(_text(it.label) for it in contenders), "Copy"], rows)
 
@@ -90,32 +84,31 @@ def _findings(findings: Findings) -> Iterator[str]:
     yield f"## {_text(contender.label)} {_text(contender.version)}".rstrip()
     notes = [f"Run: {_text(it)}" for it in contender.environments] + [_text(it) for it in contender.remarks]
     for state in SHOWN_STATES[1:]:
-        if ids := [_code(it.entry.id) for it in findings.having(state)]:
+        if ids := [code_span(it.entry.id) for it in findings.having(state)]:
             notes.append(f"{state} ({len(ids):,}): {', '.join(ids)}")
     yield _list(notes)
     yield "" if failures else "No case failed."
     for shown in failures:
         yield from _failure(shown)
     for reproducer in dict.fromkeys(it for shown in failures for it in shown.reproducers):
-        yield f"### Reproducer {_code(reproducer.name)}"
-        yield _fenced(reproducer.source, "python")
+        yield f"### Reproducer {code_span(reproducer.name)}"
+        yield code_block(reproducer.source, "python")
 
 
 def _failure(shown: Shown) -> Iterator[str]:
     entry = shown.entry
-    yield f"### {_code(entry.id)}: {entry.outcome}{' (known)' * entry.known}"
-    facts = [f"Rule {_code(entry.rule)}{': ' * bool(shown.demand)}{escaped(shown.demand)}"]
+    yield f"### {code_span(entry.id)}: {entry.outcome}{' (known)' * entry.known}"
+    facts = [f"Rule {code_span(entry.rule)}{': ' * bool(shown.demand)}{escaped(shown.demand)}"]
     facts += [f"Source: {escaped(shown.authority)}"] * bool(shown.authority)
     facts += [f"Execution: {_text(entry.execution)}"] * bool(entry.execution)
-    facts += [f"With the library alone: {_code(it.name)}, below" for it in shown.reproducers]
+    facts += [f"With the library alone: {code_span(it.name)}, below" for it in shown.reproducers]
     yield _list(facts)
-    yield _fenced(entry.detail, "text") if entry.detail else ""
-    yield _fenced(shown.again, "sh")
+    yield code_block(entry.detail, "text") if entry.detail else ""
+    yield code_block(shown.again, "sh")
 
 
-def _table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [heading, ["---"] * len(heading), *rows]
-    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(table_lines(headings, rows))
 
 
 def _list(items: Iterable[str]) -> str:
@@ -123,19 +116,5 @@ def _list(items: Iterable[str]) -> str:
 
 
 def _text(line: str) -> str:
-    """Text from a report. Only a code span also keeps it from becoming a link or a mention."""
-    return line if not line or _PLAIN.fullmatch(line) else _code(line)
-
-
-def _code(line: str) -> str:
-    ticks, gap = _ticks(line, 1), " " * ("`" in line)
-    return f"{ticks}{gap}{line}{gap}{ticks}"
-
-
-def _fenced(text: str, language: str) -> str:
-    ticks = _ticks(text, 3)
-    return f"{ticks}{language}\n{text}\n{ticks}"
-
-
-def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+    """Quote a report's text if it holds markup. In a comment on GitHub, an escaped @name still notifies."""
+    return line if escaped(line) == line else code_span(line)

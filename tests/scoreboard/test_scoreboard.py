@@ -129,7 +129,7 @@ def test_plots_put_each_figure_on_a_logarithmic_axis(render):
 
 def test_runs_of_one_implementation_share_a_column_unless_they_overlap(render):
     markdown, _ = render(report(case("gguf.basic")), report(timed(1)), report(case("gguf.basic", "crash")))
-    assert row(markdown, "Area")[1:] == ["mylib", "`mylib (2: 2.json)` |"]
+    assert row(markdown, "Area")[1:] == ["mylib", "mylib (2: 2.json) |"]
 
 
 def test_hostile_text_stays_text(render):
@@ -190,3 +190,9 @@ def test_nothing_is_written_over_a_report_or_from_a_broken_one(tmp_path):
         assert (done.exit_code, done.stdout) == (2, "")
         assert json.loads((tmp_path / "0.json").read_text()) == contents[0]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["0.json", "1.json"]
+
+
+@pytest.mark.parametrize("text", ["@someone", "#12", "http://a.test", "www.a.test", "a@b.test", ":tada:"])
+def test_what_github_would_link_is_quoted(render, text):
+    markdown, _ = render(report(case("gguf.basic"), problems=[text]))
+    assert f"- `error: {text}`\n" in markdown
