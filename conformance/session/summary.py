@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tensorproof.conformance.core.columns import aligned
 from tensorproof.conformance.core.results import Finding, Result
 from tensorproof.conformance.session.groups import Group, distinct_refusals, failure_groups
 from tensorproof.conformance.session.message import headline_with_place
@@ -87,12 +88,8 @@ def _table(results: Sequence[Result]) -> Iterator[str]:
     if len(rows) > 1:
         rows["total"] = Counter(map(_column, results))
     columns = [name for name in _COLUMNS if name in _COLUMNS[:2] or any(name in row for row in rows.values())]
-    margin = max(map(len, rows))
-    yield "  ".join([" " * margin, *columns])
-    for area, counts in rows.items():
-        yield "  ".join(
-            [area.ljust(margin), *(str(counts[name] or "-").rjust(len(name)) for name in columns)]
-        )
+    cells = [[area, *(str(counts[name] or "-") for name in columns)] for area, counts in rows.items()]
+    yield from aligned([["", *columns], *cells], right_aligned=[False] + [True] * len(columns))
     yield ""
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from unicodedata import combining, east_asian_width
 
+from tensorproof.conformance.core.columns import aligned
 from tensorproof.inspection.contents import Record
 from tensorproof.inspection.tables import (
     Table,
@@ -14,9 +14,6 @@ from tensorproof.inspection.tables import (
     tensor_table,
 )
 from tensorproof.inspection.wording import one_line
-
-# A longer cell pushes only its own row out of line.
-_WIDEST_COLUMN = 80
 
 
 def terminal_lines(path: Path, models: Sequence[Record], skipped: Mapping[Path, str]) -> Iterator[str]:
@@ -42,21 +39,4 @@ def _model_lines(contents: Record, title: str) -> Iterator[str]:
 
 
 def _aligned(table: Table) -> Iterator[str]:
-    rows, sides = [table.headings, *table.rows], table.right_aligned
-    widths = [
-        max(it for it in map(_width, column) if it <= _WIDEST_COLUMN) for column in zip(*rows, strict=True)
-    ]
-    for row in rows:
-        cells = [_padded(*cell) for cell in zip(row, widths, sides, strict=True)]
-        yield "  ".join(cells).rstrip()
-
-
-def _padded(cell: str, width: int, to_right: bool) -> str:
-    gap = " " * (width - _width(cell))
-    return gap + cell if to_right else cell + gap
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(0 if combining(char) else 2 if east_asian_width(char) in "WF" else 1 for char in text)
+    return aligned([table.headings, *table.rows], table.right_aligned)

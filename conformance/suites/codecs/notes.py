@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tensorproof.conformance.core.columns import aligned
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.generators.codecs.cases import QUALITY, CodecCase
 
@@ -40,16 +41,10 @@ def summary_notes(judged: Sequence[tuple[CodecCase, Finding]]) -> Iterator[str]:
 
     rows = [[codec, *(figure(codec, *column) for column in _COLUMNS.values())] for codec in codecs]
     if rows := [row for row in rows if set(row[1:]) != {"-"}]:
-        yield from _aligned([["codec", *_COLUMNS], *rows])
+        yield from aligned([["codec", *_COLUMNS], *rows], right_aligned=[False] + [True] * len(_COLUMNS))
     for label, (rule, key, form) in _LINES.items():
         poor = [it for it in codecs if (rule, it) in found and found[rule, it].outcome is Outcome.ADVISORY]
         if poor:
             yield f"{label}: " + " ".join(
                 f"{it}={figure(it, rule, key, form)}" if form else it for it in poor
             )
-
-
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        yield "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
