@@ -1,6 +1,5 @@
 """Checking what was asked of a generated model, and filling in the rest."""
 
-import re
 from dataclasses import dataclass
 from math import fsum
 from pathlib import Path
@@ -11,10 +10,10 @@ from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.reference.dtypes.records import DType
 from tensorproof.reference.dtypes.table import DTYPES, SAFETENSORS_DTYPES, canonical_name
 from tensorproof.reference.packed.schemes import schemes_named
+from tensorproof.reference.sizes import BYTE_UNITS, COUNT_UNITS, parse_size
 from tensorproof.reference.text import brief, suggestion
 
 FORMATS = ("safetensors", "packed", "gguf")
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]+)?) *(?:([KMGT])(I?)B|([KMBT]))?")
 
 
 @dataclass(frozen=True)
@@ -129,9 +128,7 @@ def shape_for(storage: Storage, size: int | str | None, **chosen: int | None) ->
     if size is not None and given:
         raise ValueError(f"give either the size or {', '.join(given)}, not both")
     if size is not None:
-        target, is_bytes = _parse_size(str(size))
-        cost = storage.total_bytes if is_bytes else lambda model: model.parameters
-        return fitted(target, cost, storage.fitting_step)
+        return _fitted_to(str(size), storage)
     for field, value in given.items():
         least, most = LIMITS[field]
         if not isinstance(value, int) or not least <= value <= most:
@@ -144,13 +141,9 @@ def shape_for(storage: Storage, size: int | str | None, **chosen: int | None) ->
     return model
 
 
-def _parse_size(text: str) -> tuple[float, bool]:
-    """The number, and whether it counts bytes."""
-    match = _SIZE.fullmatch(text.strip().upper())
-    if not match:
-        raise ValueError(
-            f"{brief(text)} is no size; give parameters, as 10M or 7B, or bytes, as 50MB or 2GiB"
-        )
-    number, byte_unit, binary, count_unit = match.groups()
-    power = "KMGT".index(byte_unit) + 1 if byte_unit else "KMBT".index(count_unit) + 1 if count_unit else 0
-    return float(number) * (1024 if binary else 1000) ** power, bool(byte_unit)
+def _fitted_to(size: str, storage: Storage) -> Llama:
+    if (stored_bytes := parse_size(size, BYTE_UNITS)) is not None:
+        return fitted(stored_bytes, storage.total_bytes, storage.fitting_step)
+    if (parameters := parse_size(size, COUNT_UNITS)) is not None:
+        return fitted(parameters, lambda model: model.parameters, storage.fitting_step)
+    raise ValueError(f"{brief(size)} is no size; give parameters, as 10M or 7B, or bytes, as 50MB or 2GiB")

@@ -1,7 +1,6 @@
 """`tensorproof dequantize`."""
 
 import os
-import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -18,7 +17,6 @@ _DTYPES = {
     **dict.fromkeys(("bf16", "bfloat16"), "BF16"),
 }
 _MOST_NAMED = 20
-_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) ?(?:([KMGT])(I?)(B?)|B?)")
 
 
 def dequantize(
@@ -80,8 +78,8 @@ def _dtype(text: str) -> str:
 
 
 def _size(text: str) -> int:
-    """MB is a million bytes; M and MiB are 2**20."""
-    if not (match := _SIZE.fullmatch(text.strip().upper())):
+    from tensorproof.reference.sizes import MEMORY_UNITS, parse_size
+
+    if (size := parse_size(text, MEMORY_UNITS)) is None:
         fail(f"--max-memory is a size such as 64M, 500MB or 2GiB, not {text!r}")
-    number, prefix, binary, suffix = match.groups()
-    return int(float(number) * (1000 if suffix and not binary else 1024) ** " KMGT".index(prefix or " "))
+    return int(size)
