@@ -1,10 +1,9 @@
 """Each failure or remark as the scoreboard shows it: its rule, its detail and how to see it again."""
 
 import shlex
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tensorproof.conformance.core.results import Outcome
+from tensorproof.conformance.session.rerun import rerun_command
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.scoreboard.contenders import Contender
 from tensorproof.scoreboard.grids import state_of
@@ -12,8 +11,6 @@ from tensorproof.scoreboard.records import Entry
 from tensorproof.scoreboard.reproducers import Reproducer, reproducers_beside
 
 SHOWN_STATES = ("fail", "lenient", "advisory", "blocked")
-# What a report's own command may add to ours. Nothing else in it reaches a user's shell.
-_OPTIONS = ("--file=", "--hook=", "--case-timeout=", "--hypothesis-profile=", "--hypothesis-seed=")
 
 
 @dataclass(frozen=True)
@@ -62,18 +59,32 @@ def _show(impl: str, entry: Entry, reproducers: list[Reproducer]) -> Shown:
         state_of(entry),
         f"{case.verdict}: {case.summary}" if case else "",
         case.authority if case else "",
-        shlex.join(_command(impl, entry)),
+        _command(impl, entry),
         [it for it in reproducers if it.covers(entry.id)],
     )
 
 
-def _command(impl: str, entry: Entry) -> Iterator[str]:
+def _command(impl: str, entry: Entry) -> str:
+    """Of the report's own command, only the values of these options reach a user's shell."""
     try:
-        options = [word for word in shlex.split(entry.again) if word.startswith(_OPTIONS)]
+        options = [word.partition("=")[::2] for word in shlex.split(entry.again)]
     except ValueError:
         options = []
-    yield from ("pytest", f"--impl={impl}")
-    if not any(word.startswith("--file=") for word in options):
-        yield from ("--case", entry.id) if entry.id[0].isalnum() else [f"--case={entry.id}"]
-    yield from ["--pedantic"] * (entry.outcome is Outcome.LENIENT)
-    yield from options
+    values = dict(options)
+    return rerun_command(
+        impl=impl,
+        case_id=entry.id,
+        outcome=entry.outcome,
+        hooks=[value for name, value in options if name == "--hook" and value],
+        file=values.get("--file"),
+        seconds=_seconds(values.get("--case-timeout", "")),
+        profile=values.get("--hypothesis-profile"),
+        seed=values.get("--hypothesis-seed"),
+    )
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None

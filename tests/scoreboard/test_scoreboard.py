@@ -93,8 +93,15 @@ def test_a_failure_has_its_rule_its_detail_and_its_command(render):
         (case("file/m", "crash", again="pytest --impl=x '--file=a b.gguf'"), ["--file=a b.gguf"]),
         (
             case("a.b", "crash", again="rm -r x; pytest -p evil --hook=load_gguf"),
-            ["--case", "a.b", "--hook=load_gguf"],
+            ["--hook=load_gguf", "--case", "a.b"],
         ),
+        (
+            case(
+                "a.b", "crash", again="pytest --case-timeout=0.5 --hypothesis-profile=ci --hypothesis-seed=7"
+            ),
+            ["--case", "a.b", "--case-timeout=0.5", "--hypothesis-profile=ci", "--hypothesis-seed=7"],
+        ),
+        (case("a.b", "crash", again="pytest '--case-timeout=$(x)'"), ["--case", "a.b"]),
         (case("-p$(x) y", "crash", again="'"), ["--case=-p$(x) y"]),
     ],
 )

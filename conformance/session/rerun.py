@@ -1,0 +1,44 @@
+"""The command that runs one case again."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from tensorproof.conformance.core.results import Outcome
+
+
+def rerun_command(
+    *,
+    impl: str,
+    case_id: str,
+    outcome: Outcome,
+    command: str = "pytest",
+    hooks: Sequence[str] = (),
+    file: Path | str | None = None,
+    seconds: float | None = None,
+    profile: str | None = None,
+    seed: str | None = None,
+) -> str:
+    """Return a line for a shell, in which everything but `command` is quoted.
+
+    `file` is the user's model from which the case was made, and is named in its place. `seconds` is the
+    case's timeout, if that is not the default. `profile` and `seed` are those of Hypothesis, for a search.
+    """
+    words = [f"--impl={impl}", *(f"--hook={hook}" for hook in hooks)]
+    words += [f"--file={file}"] if file else _naming(case_id)
+    if outcome is Outcome.LENIENT:
+        words.append("--pedantic")
+    if seconds is not None:
+        words.append(f"--case-timeout={seconds:g}")
+    if profile:
+        words.append(f"--hypothesis-profile={profile}")
+    if seed:
+        words.append(f"--hypothesis-seed={seed}")
+    return f"{command} {shlex.join(words)}"
+
+
+def _naming(case_id: str) -> list[str]:
+    if case_id[:1].isalnum():
+        return ["--case", case_id]
+    # As a word of its own, an id from a report could pass for an option.
+    return [f"--case={case_id}"]
