@@ -26,9 +26,11 @@ def read_known_failures(path: Path, may_be_absent: bool) -> KnownFailures:
             return KnownFailures()
         hint = f" {UPDATE} creates it." if isinstance(error, FileNotFoundError) else ""
         raise SetupError(f"--known-failures {path}: {error.strerror}.{hint}") from None
-    # PowerShell redirects to UTF-16, and Notepad may add a byte order mark.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    text = data.decode(encoding, errors="surrogateescape" if encoding == "utf-8-sig" else "replace")
+    # PowerShell redirects to UTF-16, in which an empty file has only the byte order mark.
+    if b"\0" in data or data == codecs.BOM_UTF16_LE:
+        raise SetupError(f"--known-failures {path}: the file is UTF-16, or has NUL bytes. Save it as UTF-8.")
+    # Bytes that are not UTF-8, as in a comment or a file's name, come through an update unchanged.
+    text = data.decode("utf-8-sig", errors="surrogateescape")
     rows = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n") if text else []
     parser, lines = _Parser(), []
     for number, row in enumerate(rows, 1):

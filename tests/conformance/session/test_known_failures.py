@@ -61,7 +61,7 @@ def test_only_updating_creates_the_file(project):
     ]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_files_as_editors_save_them(tmp_path, encoding, newline):
     lines = [
@@ -73,6 +73,27 @@ def test_files_as_editors_save_them(tmp_path, encoding, newline):
     known = read_known_failures(path, may_be_absent=False)
     listed = [line.outcome for case_id in ("st.basic", "st.json.bom") for line in known.listing(case_id)]
     assert listed == [Outcome.CRASH, Outcome.LENIENT]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *(("utf-16", f"Crash\tst.basic  # caf\u00e9{newline}") for newline in ("\n", "\r\n", "\r")),
+        ("utf-16", ""),
+        ("utf-16-le", "# only a comment"),
+        ("utf-16-be", "crash st.basic"),
+    ],
+)
+def test_utf_16_is_refused_by_name(tmp_path, encoding, text):
+    (path := tmp_path / "known.txt").write_bytes(text.encode(encoding))
+    with pytest.raises(SetupError, match=r"known\.txt: .*UTF-16.* Save it as UTF-8"):
+        read_known_failures(path, may_be_absent=True)
+
+
+def test_an_update_leaves_a_utf_16_file_alone(project):
+    (path := project.path / "known.txt").write_bytes(saved := RIGHT.encode("utf-16"))
+    run = project.judge_source(FAULTY, *SOME, "--update-known-failures")
+    assert (run.code, "Save it as UTF-8" in run.err, path.read_bytes()) == (4, True, saved)
 
 
 @pytest.mark.parametrize(
