@@ -37,6 +37,12 @@ def rerun_command(
     return f"{command} {shlex.join(words)}"
 
 
+def rerun_call(*, case_id: str, outcome: Outcome) -> str:
+    """Return the same for a run that `tensorproof.check` made."""
+    pedantic = ", pedantic=True" if outcome is Outcome.LENIENT else ""
+    return f"tensorproof.check(subject, cases=[{case_id!r}]{pedantic})"
+
+
 def _naming(case_id: str) -> list[str]:
     if case_id[:1].isalnum():
         return ["--case", case_id]

@@ -1,6 +1,5 @@
 """One run of the suite: which cases it has, what each of them means, and its verdict. No pytest is needed."""
 
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -21,6 +20,7 @@ from tensorproof.conformance.session.message import failure_message
 from tensorproof.conformance.session.options import DEFAULT_SECONDS, Options
 from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.session.report import Run
+from tensorproof.conformance.session.rerun import rerun_call, rerun_command
 from tensorproof.conformance.session.selection import is_glob, matching, no_such_case, unnamed_markers
 from tensorproof.conformance.session.state import save_input, state_folder
 from tensorproof.conformance.session.verdict import NOTHING_CHECKED, checked_nothing, problems_of
@@ -201,17 +201,20 @@ class Session:
     def _again(self, result: Result) -> str:
         """What runs this case alone."""
         options, case = self.options, self.judge.cases[result.id]
-        if options.is_guest:
-            pedantic = ", pedantic=True" if result.outcome is Outcome.LENIENT else ""
-            return f"tensorproof.check(subject, cases=[{case.id!r}]{pedantic})"
-        words = [f"--impl={self.redactor.impl}", *(f"--hook={hook}" for hook in options.hooks)]
-        words += [f"--file={case.path}"] if isinstance(case, UserCase) else ["--case", case.id]
-        words += ["--pedantic"] if result.outcome is Outcome.LENIENT else []
-        words += [f"--case-timeout={options.seconds:g}"] if options.seconds != DEFAULT_SECONDS else []
-        if "property" in case.markers:
-            chosen = {"profile": options.profile, "seed": options.seed}
-            words += [f"--hypothesis-{name}={value}" for name, value in chosen.items() if value]
-        return f"{options.command} {shlex.join(words)}"
+        if options.command is None:
+            return rerun_call(case_id=case.id, outcome=result.outcome)
+        is_search = "property" in case.markers
+        return rerun_command(
+            command=options.command,
+            impl=self.redactor.impl,
+            hooks=options.hooks,
+            case_id=case.id,
+            file=case.path if isinstance(case, UserCase) else None,
+            outcome=result.outcome,
+            seconds=None if options.seconds == DEFAULT_SECONDS else options.seconds,
+            profile=options.profile if is_search else None,
+            seed=options.seed if is_search else None,
+        )
 
     def _missing_hooks(self) -> Iterator[str]:
         if absent := [hook for hook in HOOKS if hook not in self.worker.profile.hooks]:

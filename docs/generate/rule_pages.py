@@ -5,7 +5,7 @@ from itertools import groupby
 
 from markup import table
 
-from tensorproof.conformance.core.markdown import escaped as plain
+from tensorproof.conformance.core.markdown import escaped
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
 from tensorproof.generators.suites import SUITES
@@ -40,4 +40,4 @@ def _row(case: Case) -> tuple[str, ...]:
         case_id, summary = case_id.replace(scheme, "SCHEME"), summary.replace(scheme, "SCHEME")
         authority = "the scheme's own library, which tensorproof explain names"
     marker = " (`-m large`)" * (case.marker == "large")
-    return f"`{case_id}`{marker}", case.verdict, plain(summary), plain(authority)
+    return f"`{case_id}`{marker}", case.verdict, escaped(summary), escaped(authority)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from markup import plain, table
+from markup import table
 
 from tensorproof.conformance.core.contract import HOOKS, signature_of
+from tensorproof.conformance.core.markdown import escaped
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.suites import MARKERS
 
@@ -26,12 +27,12 @@ def _hook_rows() -> Iterator[tuple[str, ...]]:
     for name, hook in HOOKS.items():
         marker = next(case.marker for case in CATALOGUE.values() if name in case.hooks)
         basic = ", ".join(f"`{case_id}`" for case_id in hook.basic)
-        yield f"[`{signature_of(name)}`]({hook.page})", f"`{marker}`", basic, plain(hook.duty)
+        yield f"[`{signature_of(name)}`]({hook.page})", f"`{marker}`", basic, escaped(hook.duty)
 
 
 def _markers() -> list[str]:
     rows = [
-        (f"`{name}`", plain(marker.meaning) + "; only when named" * marker.is_on_request)
+        (f"`{name}`", escaped(marker.meaning) + "; only when named" * marker.is_on_request)
         for name, marker in MARKERS.items()
     ]
     return table(("Marker", "Selects"), rows)

@@ -13,7 +13,7 @@ from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.results import ASPECTS, Outcome
 from tensorproof.conformance.session.outputs import MAX_REPORT_BYTES
 from tensorproof.conformance.session.redaction import Redactor
-from tensorproof.conformance.session.report import SCHEMA_VERSION
+from tensorproof.conformance.session.report import EMBEDDED, SCHEMA_VERSION
 from tensorproof.generators.catalogue import AREAS, CATALOGUE, area_of
 from tensorproof.reference.text import brief
 from tensorproof.scoreboard.records import MAX_LINE, Entry, Report, as_line, as_text
@@ -21,8 +21,6 @@ from tensorproof.scoreboard.validation import benchmarks_problem, is_finite_numb
 
 Members = dict[str, Any]
 
-# Our member of pytest-benchmark's JSON: a report without the cases that were timed.
-EMBEDDED = "tensorproof"
 _STATISTICS = {
     "median": "seconds",
     "min": "seconds_min",

@@ -91,7 +91,7 @@ def _report_schema() -> dict[str, Any]:
 @cache
 def _validator_class() -> Any:
     # Imported late, so that a run of the suite does not pay for it.
-    from jsonschema import Draft202012Validator, validators  # type: ignore[import-untyped, unused-ignore]
+    from jsonschema import Draft202012Validator, validators
 
     types = Draft202012Validator.TYPE_CHECKER.redefine_many(
         {
