@@ -11,6 +11,7 @@ from tensorproof.generators import contents
 from tensorproof.generators.builders.gguf import GgufFile, Typed
 from tensorproof.generators.builders.image import Image
 from tensorproof.generators.builders.safetensors import SafetensorsFile
+from tensorproof.generators.export.case_file import CaseFile
 from tensorproof.generators.export.corpus import write_corpus
 from tensorproof.generators.export.factory import Files
 from tensorproof.generators.export.model import write_model
@@ -22,6 +23,7 @@ from tensorproof.reference.storage.streams import as_streamed
 from tensorproof.reference.tensors import Streamed, Tensor
 
 __all__ = [
+    "CaseFile",
     "Damaged",
     "Files",
     "GgufFile",
