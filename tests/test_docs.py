@@ -1,31 +1,54 @@
-"""The docs' examples run, their links lead somewhere, and the generated pages are fresh."""
+"""The docs' Python examples are right, their links lead somewhere, and the generated pages are fresh.
 
+An example with tests is run by pytest, and an adapter is judged by the suite. Any other needs a check here.
+"""
+
+import ast
+import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from types import SimpleNamespace
 
+import gguf
+import ml_dtypes
+import numpy as np
 import pytest
+import safetensors
+from emulation.fixtures import emulation  # noqa: F401
+from numpy.testing import assert_array_equal
+from support.commands import run
+from support.docs import PAGES, blocks, pinned
 from support.helpers import failures, findings
-from support.paths import ROOT, SURFACE
+from support.paths import ROOT
 
 from tensorproof import fixtures
+from tensorproof.generators import cases
+from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.loaders.safetensors import lengths
 from tensorproof.generators.packed import random_layer
+from tensorproof.reference.codecs import StateStore
+from tensorproof.reference.dtypes.blocks import define
+from tensorproof.reference.dtypes.table import DTYPES
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These need a GPU, or are excerpts of the source.
-ONLY_COMPILED = ("import cupy", "my_kernel", "@rejects", "@block_format")
+# The rules on which an adapter with this hook is judged. It must pass the basic case of the first.
+RULES_OF_HOOK = {
+    "load_gguf": ("gguf.basic", "gguf.type.q4-k"),
+    "slice_safetensors": ("slice.basic",),
+    "dequantize": ("decode.q8-0",),
+    "dequantize_packed": ("packed.fp8-channel-ct",),
+    "CODECS": ("codec.basic", "codec.bound"),
+}
+# By page, and by a phrase that only this example has there.
+CHECKS = {}
 
 
-def blocks(language):
-    return [
-        pytest.param(text, id=f"{page.stem}-{number}")
-        for page in PAGES
-        for number, text in enumerate(
-            re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
-        )
-    ]
+def checks(page, phrase):
+    return lambda check: CHECKS.setdefault((page, phrase), check)
 
 
 def anchors(page):
@@ -51,41 +74,228 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), anchor
 
 
-@pytest.mark.parametrize("source", blocks("python"))
-def test_a_python_example_runs(project, monkeypatch, source):
-    code = compile(source, "example", "exec")
-    if "def test_" in source:
-        assert project.run("pytest", project.write("test_example.py", source)).code == 0
-    elif source.startswith("# adapter.py") or "CODECS = " in source:
-        basics = ("gguf.basic", "gguf.type.q4-k", "decode.q8-0", "slice.basic", "codec.basic", "codec.bound")
-        found = findings(str(project.write("adapter.py", source)), lambda case: case.rule in basics)
-        assert not failures(found)
-        assert any(it.outcome == "pass" for it in found.values())
-    elif not any(mark in source for mark in ONLY_COMPILED):
-        monkeypatch.chdir(project.path)
-        if "model.gguf" in source:
-            fixtures.write_model(project.path / "model.gguf", dtype="Q4_K")
-        layer = random_layer("fp8-block", (192, 256))
-        exec(code, {"tensors": layer.tensors, "config": layer.config})
+def test_no_example_hides_behind_another_fence():
+    fences = {fence for page in PAGES for fence in re.findall(r"^ *(?:```|~~~).*", page.read_text(), re.M)}
+    assert fences <= {"```", "```python", "```sh", "```json", "```text", "```toml"}
 
 
-@pytest.mark.parametrize("script", blocks("sh"))
-def test_commands_use_real_options(script):
-    known = {line.split()[-1] for line in SURFACE.read_text().splitlines() if line.startswith("$ ")}
-    for line in re.findall(r"^(?:tensorproof|pytest) .*", script, re.M):
-        assert {
-            word.partition("=")[0] for word in shlex.split(line, comments=True) if word.startswith("--")
-        } <= known
+@pytest.mark.parametrize("block", blocks("python"), ids=str)
+def test_a_python_example_is_right(block, project, monkeypatch, request):
+    monkeypatch.chdir(project.path)
+    own = [check for (page, phrase), check in CHECKS.items() if page == block.page and phrase in block.text]
+    if "def test_" in block.text:
+        check_tests(block.text, project)
+    elif own:
+        own[0](block.text, request.getfixturevalue)
+    elif names_in(block.text, ast.Store) & pinned("hook"):
+        check_adapter(block.text)
+    else:
+        pytest.fail(f"nothing checks {block}: give it a test function, or add a check with @checks")
 
 
-def test_the_commands_of_the_readme_run(project):
-    lines = re.findall(r"^tensorproof .*", (ROOT / "README.md").read_text(), re.M)
-    assert [project.run(*shlex.split(line, comments=True)).code for line in lines] == [0] * 5
+@pytest.mark.parametrize(("page", "phrase"), CHECKS)
+def test_each_check_has_one_example(page, phrase):
+    assert sum(block.page == page and phrase in block.text for block in blocks("python")) == 1
+
+
+def check_tests(source, project):
+    del project.env["PYTHONPATH"]
+    done = project.run("pytest", project.write("test_example.py", source))
+    assert done.code == 0, done.out
+    assert re.search(r"\b\d+ passed", done.out.splitlines()[-1]), done.out
+
+
+def check_adapter(source):
+    hooks = names_in(source, ast.Store) & pinned("hook")
+    functions = {node.name for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)}
+    assert functions - hooks - names_in(source, ast.Load) == set(), "neither a hook nor called by one"
+    assert hooks <= RULES_OF_HOOK.keys()
+    found = judged(source, [rule for hook in hooks for rule in RULES_OF_HOOK[hook]])
+    assert not failures(found)
+    for hook in hooks:
+        rule = RULES_OF_HOOK[hook][0]
+        assert any(case_id.partition("/")[0] == rule for case_id in passed(found)), hook
+
+
+def names_in(source, context):
+    """The names that the source reads, or those that it defines."""
+    nodes = list(ast.walk(ast.parse(source)))
+    names = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, context)}
+    functions = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    return names | functions if context is ast.Store else names
+
+
+def judged(source, rules_or_ids):
+    Path("adapter.py").write_text(source)
+    return findings(str(Path("adapter.py").absolute()), lambda case: {case.id, case.rule} & {*rules_or_ids})
+
+
+def passed(found):
+    return {case_id for case_id, finding in found.items() if finding.outcome == "pass"}
+
+
+def executed(source, **given):
+    """The example's names, and in `shown` the result of each bare call, as a prompt would show it."""
+    tree, names = ast.parse(source), {"shown": [], **given}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            node.value = ast.Call(ast.Name("_show", ast.Load()), [node.value], [])
+    names["_show"] = names["shown"].append
+    exec(compile(ast.fix_missing_locations(tree), "example", "exec"), names)
+    return SimpleNamespace(**names)
+
+
+@checks("adapters", "DECLARES = ")
+def declarations(source, _):
+    imports, for_all, by_hook = map(ast.unparse, ast.parse(source).body)
+    subject = f"""{imports}
+from tensorproof import Tensor, reference
+from tensorproof.reference import dequantize
+
+def load_gguf(path):
+    tensors = reference.load_gguf(path).tensors.items()
+    return {{name: Tensor(tensor.dtype, (1, *tensor.shape), tensor.data) for name, tensor in tensors}}
+"""
+    tried = ("gguf.basic", "decode.f16", "decode.bf16", "decode.i8")
+    # Only the first narrows the decoder, and only the second excuses the loader's leading 1.
+    assert passed(judged(subject + for_all, tried)) & {*tried} == {"decode.f16", "decode.bf16"}
+    assert passed(judged(subject + by_hook, tried)) >= {*tried}
+
+
+@checks("architecture", "@block_format")
+def block_formula(source, fixture):
+    fixture("monkeypatch").setattr(define, "BLOCK_DTYPES", defined := [])
+    formula = executed(source).q4_x
+    terms = formula(SimpleNamespace(scale=np.float32([[2]]), nibbles=np.uint8([[0xF0, 0x78] * 8])))
+    assert (terms.scale.tolist(), terms.codes.tolist()) == ([[2]], [[-7, 8, 1, 0] * 8])
+    assert [(dtype.bits, dtype.elements, dtype.zero_point) for dtype in defined] == [(18 * 8, 32, 7)]
+
+
+@checks("architecture", "@rejects")
+def rule_of_the_catalogue(source, fixture):
+    fixture("monkeypatch").setattr(cases, "REGISTERED", registered := {})
+    executed(source, **vars(lengths))
+    (case,) = registered.values()
+    real = CATALOGUE[case.id]
+    assert (replace(case, make=real.make), case.make()) == (real, real.make())
+
+
+@checks("codecs", "StateStore")
+def state_store(source, fixture):
+    capsys = fixture("capsys")
+    store = executed(source).store
+    # dynamic8 has a byte an element, 16 scales and a table of 256. bf16 has two bytes an element.
+    sizes = {"dynamic8": 4096 + 4 * 16 + 4 * 256, "bf16": 2 * 4096}
+    assert {codec: usage.nbytes for codec, usage in store.breakdown().items()} == sizes
+    total = sum(sizes.values())
+    assert capsys.readouterr().out == f"{total} {8 * 4096 / total} {store.breakdown()}\n"
+    loaded = StateStore.load("moments.safetensors")
+    np.testing.assert_equal(dict(loaded), dict.fromkeys(["layer.m", "layer.v"], np.ones((64, 64))))
+
+
+@checks("gpu", "my_kernel")
+def kernel_adapter(source, fixture):
+    fixture("monkeypatch").syspath_prepend(fixture("emulation"))
+    kernel = """
+from tensorproof.reference import cuda
+
+def my_kernel(data, out):
+    cuda.dequantize_into("Q4_0", data, out)
+"""
+    # The page offers both libraries, and only CuPy has a stand-in with streams and graphs.
+    assert 'arrays="torch"' in source
+    tried = ("decode.q4-0", "decode.q4-0/unaligned", "device.stream/q4-0", "device.graph/q4-0")
+    Path("adapter.py").write_text(source.replace('arrays="torch"', 'arrays="cupy"') + kernel)
+    found = findings(str(Path("adapter.py").absolute()), lambda case: case.id in tried)
+    outcomes = {case_id: (finding.outcome, finding.execution) for case_id, finding in found.items()}
+    assert outcomes == dict.fromkeys(tried, ("pass", "emulated"))
+
+
+@checks("gpu", "import cupy")
+def cuda_decoders(source, fixture):
+    project, stored = fixture("project"), fixtures.tensor("Q4_K", (2, 512)).data
+    np.save("blocks.npy", data := np.frombuffer(stored, np.uint8).reshape(2, -1))
+    # The stand-in has only the names that tensorproof uses, and CuPy's dtypes are NumPy's.
+    before = "import cupy, numpy\ncupy.float16, blocks = numpy.float16, numpy.load('blocks.npy')\n"
+    project.write("example.py", f"{before}{source}numpy.savez('got', values.get(), halves.get())")
+    project.env["PYTHONPATH"] = os.pathsep.join([fixture("emulation"), str(project.path)])
+    project.env["EMULATION_CACHE"] = os.environ["EMULATION_CACHE"]
+    done = project.run("example")
+    assert done.code == 0, done.err
+    want = gguf.dequantize(data, gguf.GGMLQuantizationType.Q4_K)
+    with np.load("got.npz") as got:
+        assert_array_equal(got["arr_0"], want, strict=True)
+        assert_array_equal(got["arr_1"], want.astype(np.float16), strict=True)
+
+
+@checks("packed", "cut_points")
+def chunking(source, _):
+    layer = random_layer("fp8-block", (192, 256))
+    footprint, shared, points, piece, *chunks = executed(
+        source, tensors=layer.tensors, config=layer.config
+    ).shown
+    assert (footprint.stored, footprint.decoded) == (192 * 256 + 2 * 2 * 4, 192 * 256 * 4)
+    assert all(getattr(footprint, name) for name in re.findall(r" \.(\w+)", source))
+    assert not shared
+    assert f"# {points}\n" in source
+    assert f"the {len(DTYPES)} dtypes" in source
+    assert piece["weight"].tobytes() == layer.tensors["weight"].data[128 * 256 :]
+    assert_array_equal(np.concatenate(chunks), layer.expected())
+
+
+@checks("reference", "InvalidFile")
+def reading(source, fixture):
+    capsys, path = fixture("capsys"), fixtures.write_model("model.gguf", dtype="Q4_K")
+    executed(source)
+    assert capsys.readouterr().out.splitlines() == [
+        f"{tensor.name} {tensor.tensor_type.name} {tuple(tensor.shape[::-1].tolist())} {tensor.n_bytes}"
+        for tensor in gguf.GGUFReader(path).tensors
+    ]
+    path.write_bytes(b"GGML" + path.read_bytes()[4:])
+    executed(source)
+    assert re.fullmatch(r"gguf\.magic\.\S+ 0 .+\n", capsys.readouterr().out)
+
+
+@checks("reference", "reference.dequantize(")
+def decoding(source, _):
+    tensors = gguf.GGUFReader(fixtures.write_model("model.gguf", dtype="Q4_K")).tensors
+    (tensor,) = [tensor for tensor in tensors if tensor.name == "output.weight"]
+    want, got = gguf.dequantize(tensor.data, tensor.tensor_type), executed(source)
+    narrow = want.astype(ml_dtypes.float8_e4m3fn)
+    assert_array_equal(got.values, want, strict=True)
+    assert got.stored.tobytes() == narrow.tobytes()
+    assert_array_equal(got.out, narrow.astype(np.float16), strict=True)
+
+
+@checks("reference", "save_safetensors")
+def writing(source, _):
+    executed(source)
+    want = np.ones((3, 2), np.float32)
+    with safetensors.safe_open("out.safetensors", "np") as file:
+        assert file.metadata() == {"format": "np"}
+        assert_array_equal(file.get_tensor("a.weight"), want, strict=True)
+    reader = gguf.GGUFReader("out.gguf")
+    assert_array_equal(reader.tensors[0].data, want, strict=True)
+    layers = reader.fields["test.layers"]
+    assert (layers.contents(), layers.types) == (2, [gguf.GGUFValueType.UINT16])
+
+
+@checks("reports", "Cases: ")
+def reproducer(source, fixture):
+    capsys = fixture("capsys")
+    executed(source)
+    _, size = ast.literal_eval(capsys.readouterr().out)
+    assert f"for {size} bytes; ggml's has {DTYPES['Q8_1'].bits // 8}." in source
+    for pattern in re.search("Cases: (.*)", source)[1].split():
+        assert any(fnmatchcase(case_id, pattern) for case_id in CATALOGUE), pattern
+    shutil.copy(ROOT / "results" / "reports" / "gguf.json", ".")
+    fixture("project").write("reproducers/gguf/example.py", source)
+    assert source.splitlines()[-1] in run("report", "gguf.json").stdout
 
 
 def test_a_new_dtype_is_one_record_and_one_function(project):
     """The example joins a copy of the reference, and the suite and the docs take it up."""
-    (example,) = [it.values[0] for it in blocks("python") if "@block_format" in it.values[0]]
+    (example,) = [block.text for block in blocks("python") if "@block_format" in block.text]
     skipped = shutil.ignore_patterns("__pycache__")
     shutil.copytree(ROOT / "tensorproof", project.path / "tensorproof", ignore=skipped)
     with (project.path / "tensorproof/reference/dtypes/blocks/simple.py").open("a") as file:
