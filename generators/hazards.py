@@ -25,7 +25,6 @@ HAZARDS = {
         "gguf.*wrap*",
         "gguf.array.len-strings",
         "gguf.dims.*negative*",
-        "gguf.type.id-9999",
     ),
     "claims a huge size if its version is ignored": ("gguf.endian.*", "gguf.version.1"),
     "points at memory that is not mapped": (
@@ -38,6 +37,7 @@ HAZARDS = {
         "writer.*.over-loaded",
         "writer.*.over-mapped",
     ),
+    "has a type that no table holds": ("gguf.type.id-*",),
     "can overflow the stack": ("st.json.deep", "gguf.array.nested-deep"),
     "invites a division by zero": ("gguf.align.0",),
     "may put any number in a header": (

@@ -3,8 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -18,11 +17,11 @@ from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.session.selection import MarkerExpression
 from tensorproof.conformance.session.session import Session
 from tensorproof.conformance.session.summary import summary_lines
-from tensorproof.conformance.subjects.objects import as_adapter, name_of
+from tensorproof.conformance.subjects.objects import as_adapter, has_hooks, name_of
 from tensorproof.generators.cases import Case
 from tensorproof.generators.spelling import canonical_id
 from tensorproof.reference.storage.atomic import write_atomically
-from tensorproof.reference.text import counted, printable
+from tensorproof.reference.text import brief, counted, printable
 
 Names = str | Iterable[str]
 StrPath = str | os.PathLike[str]
@@ -89,11 +88,22 @@ def check(
     hooks are called in this process, for debuggers and coverage. The rest are the suite's options of those
     names. Raises `ValueError` for a wrong call.
     """
-    with wrong_calls(subject):
-        options = options_for(markers, cases, known_failures, isolate, pedantic, hooks, case_timeout)
-        session = Session(
-            with_subject(replace(options, update_known_failures=update_known_failures), subject)
+    # pytest would print this frame's arguments, and a command may hold a secret.
+    __tracebackhide__ = True
+    try:
+        options = options_for(
+            markers=markers,
+            cases=cases,
+            known_failures=known_failures,
+            isolate=isolate,
+            pedantic=pedantic,
+            hooks=hooks,
+            case_timeout=case_timeout,
         )
+        options = replace(options, update_known_failures=update_known_failures)
+        session = Session(with_subject(options, subject))
+    except SetupError as error:
+        raise wrong_call(error, subject) from None
     with session:
         selected = select(session, session.cases)
         results = [session.run(case) for case in selected]
@@ -114,6 +124,7 @@ def check(
 
 
 def options_for(
+    *,
     markers: Names | None,
     cases: Names | None,
     known_failures: StrPath | None,
@@ -125,8 +136,8 @@ def options_for(
     """All but the subject."""
     expression = " or ".join(_listed("markers", markers))
     MarkerExpression(expression).validate()
-    if not case_timeout > 0:
-        raise SetupError(f"case_timeout={case_timeout} is no positive number of seconds")
+    if not isinstance(case_timeout, int | float) or not case_timeout > 0:
+        raise SetupError(f"case_timeout={case_timeout!r} is no positive number of seconds")
     return Options(
         impl="",
         search_path=(),
@@ -144,7 +155,7 @@ def with_subject(options: Options, subject: object) -> Options:
     # pytest sets this. Tests that judge closures of one name would overwrite each other's saved inputs.
     label = os.environ.get("PYTEST_CURRENT_TEST", "")
     options = replace(options, search_path=list(map(str, sys.path)), label=label)
-    if isinstance(subject, str | os.PathLike):
+    if isinstance(subject, str | os.PathLike) and not has_hooks(subject):
         return replace(options, impl=os.fspath(subject))
     if subject is None:
         raise SetupError("the subject is None")
@@ -164,13 +175,9 @@ def case_result(session: Session, result: Result) -> CaseResult:
     )
 
 
-@contextmanager
-def wrong_calls(subject: object) -> Iterator[None]:
-    try:
-        yield
-    except SetupError as error:
-        redactor = Redactor(subject if isinstance(subject, str) else "")
-        raise ValueError(printable(redactor.without_secrets(str(error)))) from None
+def wrong_call(error: SetupError, subject: object) -> ValueError:
+    redactor = Redactor(subject if isinstance(subject, str) else "")
+    return ValueError(printable(redactor.without_secrets(str(error))))
 
 
 def _listed(parameter: str, names: Names | None) -> list[str]:
@@ -178,7 +185,10 @@ def _listed(parameter: str, names: Names | None) -> list[str]:
         return []
     if isinstance(names, str):
         return [names]
-    if listed := list(names):
-        return listed
-    # It would mean all, which is not what a filter that came out empty asks for.
-    raise SetupError(f"{parameter} is empty, so nothing would be checked")
+    listed = list(names)
+    if not listed:
+        # It would mean all, which is not what a filter that came out empty asks for.
+        raise SetupError(f"{parameter} is empty, so nothing would be checked")
+    if not all(isinstance(name, str) for name in listed):
+        raise SetupError(f"{parameter} takes strings, not {brief(listed)}")
+    return listed

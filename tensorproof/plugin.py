@@ -6,7 +6,7 @@ nobody else knows it, pytest runs again on the suite, without the project's sett
 
 import sys
 from collections.abc import Generator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
@@ -67,14 +67,25 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     return run_suite(typed, "pytest", own_options(configured) if values_of("--impl", configured) else ()).code
 
 
+# Last, so that the items of one value of any other parameter follow each other.
+@pytest.hookimpl(trylast=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if parametrize := getattr(metafunc.function, PARAMETRIZE, None):
         parametrize(metafunc)
 
 
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    if (
+        isinstance(item, pytest.Function)
+        and hasattr(item.function, PARAMETRIZE)
+        and hasattr(item, "callspec")
+    ):
+        cast(Any, item.callspec.params["check"]).begin(item)
+
+
 @pytest.fixture(scope="session")
 def tensorproof_files(tmp_path_factory: pytest.TempPathFactory) -> "Files":
-    """Writes a model, with `.model(**options)`, or the input of a case, with `.case(id)`."""
+    """Writes a model, with `.model(**options)`, or a case's input and what to expect, with `.case(id)`."""
     from tensorproof.fixtures import Files
 
     return Files(tmp_path_factory.mktemp("tensorproof"))

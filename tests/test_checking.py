@@ -10,12 +10,14 @@ import tempfile
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import hypothesis
 import hypothesis.configuration
+import hypothesis.strategies
 import numpy as np
 import psutil
 import pytest
@@ -131,6 +133,8 @@ def make(factor):
         (None, {}, "the subject is None"),
         (lambda dtype, data: data, {}, "is no hook's name"),
         ({"dequantise": print}, {}, "Did you mean dequantize"),
+        (partial(dequantize), {}, "Say which hook it is"),
+        ("reference", {"cases": [3]}, "cases takes strings"),
         ("no_such_module", {}, "no built-in adapter"),
         ("reference", {"markers": "decode or pakced"}, "Did you mean packed"),
         ("reference", {"markers": "decode and"}, "no expression of markers"),
@@ -266,9 +270,10 @@ def test_the_host_is_left_as_it_was(isolate, tmp_path, monkeypatch):
 
     (tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
-    (file := tmp_path / "own_adapter.py").write_text("from tensorproof.reference import load_safetensors")
+    (file := tmp_path / "gguf.py").write_text("from tensorproof.reference import load_safetensors")
     hypothesis.settings.register_profile("nightly", max_examples=7)
     monkeypatch.setattr(hypothesis.configuration, "set_hypothesis_home_dir", lambda _: pytest.fail("moved"))
+    monkeypatch.syspath_prepend(Path.cwd())
     before = state()
     report = check(file, cases="st.property.valid", isolate=isolate)
     assert state() == before
@@ -441,3 +446,49 @@ def test_every_memory_fault_and_timeout_of_a_real_library_is_on_a_hazard():
 
 def test_each_hazard_names_some_case():
     assert [glob for globs in HAZARDS.values() for glob in globs if not fnmatch.filter(CATALOGUE, glob)] == []
+
+
+def test_without_a_worker_an_adapter_is_never_judged_by_anothers_modules():
+    for name, factor in (("good", 1), ("bad", 2)):
+        Path(name).mkdir()
+        Path(name, "twin_adapter.py").write_text("from twin_kernels import dequantize")
+        kernel = f"dequantize = lambda *given: {factor} * reference.dequantize(*given)"
+        Path(name, "twin_kernels.py").write_text(f"from tensorproof import reference\n{kernel}")
+    assert check("good/twin_adapter.py", cases=Q8, isolate=False).ok
+    with pytest.raises(ValueError, match=r"imported twin_kernels from .*good.*needs a worker"):
+        check("bad/twin_adapter.py", cases=Q8, isolate=False)
+    assert check("good/twin_adapter.py", cases=Q8, isolate=False).ok
+    assert not check("bad/twin_adapter.py", cases=Q8).ok
+
+
+@BOTH_WAYS
+def test_a_skip_in_a_hook_hides_no_failure(isolate):
+    def dequantize(dtype, data):
+        return scaled_by(2)(dtype, data) if dtype == "Q4_0" else pytest.skip("not today")
+
+    report = check(dequantize, cases=["decode.q4-0", "decode.q8-0"], isolate=isolate)
+    assert list(outcomes(report).values()) == ["wrong-value", "crash"]
+
+
+@BOTH_WAYS
+def test_a_failure_cites_the_file_of_a_closure(isolate):
+    def load_gguf(path):
+        return (lambda: 1 / 0)()
+
+    assert "in <lambda>, test_checking.py, line" in check(load_gguf, cases="gguf.basic", isolate=isolate)
+
+
+@BOTH_WAYS
+def test_a_subject_keeps_its_own_handling_of_numpy_errors(isolate):
+    source = "import numpy\nnumpy.seterr(all='raise')\ndequantize = lambda dtype, data: numpy.float32(1) / 0"
+    Path("strict_numpy.py").write_text(source)
+    before = np.geterr()
+    assert "FloatingPointError" in check("strict_numpy.py", cases=Q8[0], isolate=isolate).results[0].detail
+    assert np.geterr() == before
+
+
+@hypothesis.settings(max_examples=1, suppress_health_check=[hypothesis.HealthCheck.function_scoped_fixture])
+@hypothesis.given(hypothesis.strategies.none())
+def test_a_search_runs_inside_the_hosts_own(nothing):
+    report = check(reference, cases="st.property.valid", isolate=False)
+    assert (report.ok, report.results[0].detail) == (True, "100 generated inputs")

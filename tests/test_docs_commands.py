@@ -70,11 +70,13 @@ class Shell:
 
     def check_pytest(self, arguments):
         """A run would take minutes, so the suite's own parser reads the words."""
-        assert {word.partition("=")[0] for word in arguments if word.startswith("--")} <= pinned("$")
+        flags = {word.partition("=")[0] for word in arguments if word.startswith("--")}
+        assert flags <= pinned("$") | {"--pdb"}
         parser = argparse.ArgumentParser(allow_abbrev=False)
         add_options(parser.add_argument)
         parser.add_argument("-m", default="")
         parser.add_argument("-k")
+        parser.add_argument("--pdb", action="store_true")
         options, unknown = parser.parse_known_args(arguments)
         assert not unknown
         assert options.impl, "only runs of the suite are known here"
@@ -85,6 +87,10 @@ class Shell:
         if options.report:
             stored = "benchmarks-1.json" if options.m == "bench" else "report-1.json"
             shutil.copy(DATA / "stored" / stored, options.report)
+
+    def check_coverage(self, arguments):
+        assert arguments[:3] == ["run", "-m", "pytest"]
+        self.check_pytest(arguments[3:])
 
     def check_tox(self, arguments):
         settings = configparser.ConfigParser(interpolation=None)

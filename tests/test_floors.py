@@ -134,3 +134,23 @@ def test_the_adapters_of_the_dependencies_work(project, impl, cases):
     assert (run.code, set(run.outcomes.values()), set(cases) <= run.having("pass")) == (0, {"pass"}, True), (
         run.out
     )
+
+
+def test_a_closure_is_judged_from_an_ordinary_test(project):
+    source = """
+        import tensorproof
+        from tensorproof import reference
+
+        def hooks(factor):
+            decode = lambda dtype, data: factor * reference.dequantize(dtype, data)
+            return {"dequantize": decode, "load_gguf": reference.load_gguf, "CODECS": reference.CODECS}
+
+        @tensorproof.parametrize_with_checks(hooks(1), cases=["gguf.property.valid", "codec.basic/bf16*"])
+        def test_sound(check):
+            check()
+
+        def test_doubling():
+            assert tensorproof.check(hooks(2), cases="decode.q8-0").results[0].outcome == "wrong-value"
+    """
+    run = project.run("pytest", project.write("test_own.py", source))
+    assert (run.code, "5 passed" in run.out) == (0, True), run.out

@@ -138,3 +138,101 @@ def test_a_method_and_other_parameters_work(project):
     """
     project.write("test_kernel.py", HEAD + textwrap.dedent(source))
     assert "4 passed" in project.run("pytest").out
+
+
+BACKEND = """
+    FAST = []
+
+    def dequantize(dtype, data):
+        is_fast = FAST or os.environ.get("BACKEND") == "fast"
+        return reference.dequantize(dtype, data) * (2 if is_fast else 1)
+"""
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_each_value_of_another_parameter_is_really_judged(project, isolate):
+    source = f"""
+    @pytest.fixture(autouse=True, params=["slow", "fast"])
+    def backend(request, monkeypatch):
+        monkeypatch.setenv("BACKEND", request.param)
+
+    @pytest.mark.parametrize("threads", range(5))
+    @parametrize_with_checks(dequantize, cases="decode.q8-0", isolate={isolate})
+    def test_kernel(check, threads):
+        check()
+    """
+    _, ends = run(project, BACKEND + source)
+    assert {name for name in ends if ends[name] != "PASSED"} == {f"fast-{n}-decode.q8-0" for n in range(5)}
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_the_subject_is_judged_as_it_is_at_each_call(project, isolate):
+    source = f"""
+    @parametrize_with_checks(dequantize, cases="decode.q8-0", isolate={isolate})
+    def test_kernel(check):
+        FAST.clear()
+        check()
+        FAST.append(True)
+        check()
+    """
+    assert run(project, BACKEND + source)[1]["decode.q8-0"] == "FAILED"
+
+
+def test_a_skip_does_not_hide_a_later_check(project):
+    body = "check(kernel(Q8_0=refuse)); check(kernel(Q8_0=zeros))"
+    assert run(project, decorated(None, 'cases="decode.q8-0"', body))[1]["decode.q8-0"] == "FAILED"
+
+
+def test_a_case_that_the_fixtures_subject_has_no_hook_for_is_skipped(project):
+    _, ends = run(project, decorated(None, 'cases=["decode.q8-0", "st.basic"]', "check(kernel())"))
+    assert ends == {"decode.q8-0": "PASSED", "st.basic": "SKIPPED", "verdict": "PASSED"}
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_names_mean_what_they_did_before_a_fixture_changed_the_folder(project, isolate):
+    project.write("adapter.py", "from tensorproof.reference import dequantize")
+    project.write("known.txt", "")
+    moving = "@pytest.fixture(autouse=True)\ndef move(monkeypatch, tmp_path): monkeypatch.chdir(tmp_path)\n"
+    keywords = f"cases='decode.q8-0', known_failures='known.txt', isolate={isolate}"
+    for test in (decorated("'adapter.py'", keywords), decorated(None, keywords, "check(kernel())")):
+        done, _ = run(project, moving + test)
+        assert (done.code, "2 passed" in done.out) == (0, True), done.out
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("@parametrize_with_checks('gguf')\n" + decorated("kernel()"), "twice"),
+        ("@parametrize_with_checks\ndef test_kernel(check): check()", "with brackets"),
+        (
+            "import unittest\nclass Test(unittest.TestCase):\n"
+            + textwrap.indent(decorated("'gguf'"), "    "),
+            "elsewhere use tensorproof.check",
+        ),
+    ],
+)
+def test_a_misuse_is_named(project, source, message):
+    project.write("test_kernel.py", HEAD + source)
+    done = project.run("pytest")
+    assert (done.code > 0, message in done.out) == (True, True), done.out
+
+
+def test_a_wrong_call_shows_no_secret(project):
+    project.env["TOKEN"] = "hunter2hunter2"
+    source = """
+        COMMAND = f"exec:./absent --token={os.environ['TOKEN']} {{file}}"
+
+        def test_plain():
+            tensorproof.check(COMMAND, hooks="load_gguf")
+
+        @parametrize_with_checks(cases="gguf.basic", hooks="load_gguf")
+        def test_later(check):
+            check(COMMAND)
+
+        @parametrize_with_checks(COMMAND, hooks="load_gguf")
+        def test_given(check):
+            check()
+    """
+    done, _ = run(project, source, "--tb=long", "--junitxml=junit.xml")
+    assert ("4 failed" in done.out, "there is no program" in done.out) == (True, True)
+    assert "hunter2" not in done.out + (project.path / "junit.xml").read_text()

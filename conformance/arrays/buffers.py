@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tensorproof.conformance.arrays.device import Runtime, runtime_for
+from tensorproof.generators.decode.samples import strides_of
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import numpy_type
@@ -18,7 +19,6 @@ GUARD_BYTES = 2**16
 GUARD = 0x7B
 # NaN in every float type: it survives being added to, or multiplied by 0.
 DIRT = 0xFF
-_ROW_GAP = 24
 
 
 def boundary_for(alignment: int) -> int:
@@ -31,13 +31,7 @@ class Guarded:
 
     def __init__(self, shape: tuple[int, ...], item: int, layout: str, offset: int, alignment: int) -> None:
         rows, columns = shape
-        row = columns * item
-        padded = row + _ROW_GAP + -(row + _ROW_GAP) % max(alignment, item)
-        strides = {
-            "padded rows": (padded, item),
-            "every other byte": (2 * row, 2 * item),
-            "column-major": (item, rows * item),
-        }.get(layout, (row, item))
+        strides = strides_of(layout, shape, item, alignment)
         boundary = boundary_for(alignment)
         size = max(rows * strides[0], columns * strides[1]) if rows * columns else 0
         self._memory = np.full(size + offset + boundary + 2 * GUARD_BYTES, GUARD, np.uint8)

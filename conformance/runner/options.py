@@ -74,8 +74,9 @@ def read_options(config: pytest.Config) -> Options:
         raise SetupError(
             "name the implementation with --impl=NAME; `tensorproof list --impls` shows the built-ins"
         )
-    if option.file_or_dir and (option.file or option.case):
-        raise SetupError(f"what is {option.file_or_dir[0]!r}? Write --file A B or --case A B, without '='")
+    strays = [word for word in option.file_or_dir if not _holds_tests(word)]
+    if strays and (option.file or option.case):
+        raise SetupError(f"what is {strays[0]!r}? Write --file A B or --case A B, without '='")
     # xdist's workers do not inherit what the project's own settings added to the path.
     inherited = getattr(config, "workerinput", {})
     return Options(
@@ -144,6 +145,11 @@ def _selection_of(config: pytest.Config) -> list[str] | None:
         "--deselect": option.deselect or (),
     }
     return [f"{flag} {value}" for flag, values in chosen.items() for value in values if value]
+
+
+def _holds_tests(word: str) -> bool:
+    path = Path(word.partition("::")[0])
+    return path.suffix == ".py" or any(path.rglob("test_*.py")) or any(path.rglob("*_test.py"))
 
 
 def _path(text: str) -> Path:

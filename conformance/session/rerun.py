@@ -37,10 +37,16 @@ def rerun_command(
     return f"{command} {shlex.join(words)}"
 
 
-def rerun_call(*, case_id: str, outcome: Outcome) -> str:
+def rerun_call(*, case_id: str, outcome: Outcome, hooks: Sequence[str], seconds: float | None) -> str:
     """Return the same for a run that `tensorproof.check` made."""
-    pedantic = ", pedantic=True" if outcome is Outcome.LENIENT else ""
-    return f"tensorproof.check(subject, cases=[{case_id!r}]{pedantic})"
+    keywords = {
+        "cases": [case_id],
+        "hooks": list(hooks),
+        "pedantic": outcome is Outcome.LENIENT,
+        "case_timeout": seconds,
+    }
+    given = ", ".join(f"{name}={value!r}" for name, value in keywords.items() if value)
+    return f"tensorproof.check(subject, {given})"
 
 
 def _naming(case_id: str) -> list[str]:

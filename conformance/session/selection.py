@@ -86,3 +86,8 @@ def _meant_in_catalogue(text: str) -> list[Case]:
 
 def no_such_case(text: str, ids: Collection[str]) -> SetupError:
     return SetupError(f"no case is called {text!r}.{suggestion(text, ids)} See `tensorproof list`.")
+
+
+def is_asked(case: Case, asked: Sequence[str]) -> bool:
+    """Whether a codec's case is meant, by its own id or by its rule. Asking for none means all."""
+    return not asked or case.rule in asked or any(matching(text, [case]) for text in asked)

@@ -89,12 +89,16 @@ class Session:
     def select(self, cases: Iterable[Case]) -> list[Case]:
         """Those of the cases that are run. Narrow them first: telling can take a call of the subject."""
         unnamed = unnamed_markers(self.options.markers)
+        return [
+            case
+            for case in cases
+            if case.id in self._named or (case.marker not in unnamed and self.applies(case))
+        ]
+
+    def applies(self, case: Case) -> bool:
+        """A case that used to work is run in any event, so that its loss shows."""
         with _quiet_numpy():
-            return [
-                case
-                for case in cases
-                if case.id in self._named or (case.marker not in unnamed and self._applies(case))
-            ]
+            return bool(self.known.worked(case.id)) or self.judge.checker(case).applies(case)
 
     def run(self, case: Case) -> Result:
         with _quiet_numpy():
@@ -201,8 +205,9 @@ class Session:
     def _again(self, result: Result) -> str:
         """What runs this case alone."""
         options, case = self.options, self.judge.cases[result.id]
+        seconds = None if options.seconds == DEFAULT_SECONDS else options.seconds
         if options.command is None:
-            return rerun_call(case_id=case.id, outcome=result.outcome)
+            return rerun_call(case_id=case.id, outcome=result.outcome, hooks=options.hooks, seconds=seconds)
         is_search = "property" in case.markers
         return rerun_command(
             command=options.command,
@@ -211,7 +216,7 @@ class Session:
             case_id=case.id,
             file=case.path if isinstance(case, UserCase) else None,
             outcome=result.outcome,
-            seconds=None if options.seconds == DEFAULT_SECONDS else options.seconds,
+            seconds=seconds,
             profile=options.profile if is_search else None,
             seed=options.seed if is_search else None,
         )
@@ -229,10 +234,6 @@ class Session:
             yield f"{' and '.join(unnamed)} (run only when named)"
         if self.worker.local:
             yield _WITHOUT_A_WORKER
-
-    def _applies(self, case: Case) -> bool:
-        """One that used to work is run in any event, so that its loss shows."""
-        return bool(self.known.worked(case.id)) or self.judge.checker(case).applies(case)
 
     def _judge(self, case: Case) -> tuple[Finding, bool | None]:
         if (hooks := self.known.worked(case.id)) and not self.judge.checker(case).applies(case):

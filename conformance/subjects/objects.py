@@ -1,5 +1,6 @@
 """Subjects that are given as Python objects, and their way into the worker."""
 
+import ctypes
 import functools
 import inspect
 import io
@@ -11,7 +12,7 @@ import threading
 from collections.abc import Mapping
 from contextlib import ExitStack
 from importlib import import_module
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -32,12 +33,16 @@ def as_adapter(subject: object) -> object:
     """An object whose attributes are the hooks. A lone function must have the name of its hook."""
     if isinstance(subject, Mapping):
         return SimpleNamespace(**{str(name): hook for name, hook in subject.items()})
-    if not inspect.isroutine(subject) or any(hasattr(subject, name) for name in HOOKS):
+    if has_hooks(subject) or not (inspect.isroutine(subject) or isinstance(subject, functools.partial)):
         return subject
-    if subject.__name__ not in HOOKS:
+    if (name := getattr(subject, "__name__", "partial")) not in HOOKS:
         example = '{"dequantize": function}'
-        raise SetupError(f"{subject.__name__} is no hook's name. Say which hook it is, as in {example}")
-    return SimpleNamespace(**{subject.__name__: subject})
+        raise SetupError(f"{name} is no hook's name. Say which hook it is, as in {example}")
+    return SimpleNamespace(**{name: subject})
+
+
+def has_hooks(subject: object) -> bool:
+    return any(hasattr(subject, name) for name in HOOKS)
 
 
 def name_of(adapter: object) -> str:
@@ -93,6 +98,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self._homes: dict[int, tuple[str, str]] = {}
 
     def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, CodeType):
+            # cloudpickle drops the name of the file, which a failure cites.
+            return _code_in, (value.co_filename, cloudpickle.dumps(value))
         if inspect.ismodule(value):
             self._consider(value.__name__)
         elif inspect.isfunction(value) or inspect.isclass(value):
@@ -124,6 +132,14 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self._stack.callback(cloudpickle.unregister_pickle_by_value, module)
 
 
+def _code_in(file: str, pickled_code: bytes) -> CodeType:
+    def renamed(code: CodeType) -> CodeType:
+        constants = [renamed(inner) if isinstance(inner, CodeType) else inner for inner in code.co_consts]
+        return code.replace(co_filename=file, co_consts=tuple(constants))
+
+    return renamed(pickle.loads(pickled_code))
+
+
 def _cached(function: Any, parameters: dict[str, Any]) -> object:
     return functools.lru_cache(**parameters)(function)
 
@@ -133,6 +149,9 @@ def _imported(module: str, name: str) -> object:
 
 
 def _can_be_pickled(value: object) -> bool:
+    # It would be, but could not be loaded again.
+    if isinstance(value, ctypes.CDLL):
+        return False
     try:
         cloudpickle.dumps(value)
     except Exception:

@@ -1,5 +1,6 @@
 """The suite's handle on the subject: a worker that lives across cases and is replaced when lost."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from tensorproof.conformance.core.replies import Fault, Limits, Refusal, SetupError
 from tensorproof.conformance.core.results import Raised
+from tensorproof.conformance.subjects.clashes import refuse_clashes
 from tensorproof.conformance.subjects.objects import pickled
 from tensorproof.conformance.subjects.own_arrays import OwnArrays
 from tensorproof.conformance.subjects.programs.settings import is_program
@@ -48,6 +50,8 @@ class Worker:
         # The hooks that the present process has already run once.
         self.warm: set[str] = set()
         self._search_path = search_path
+        # A fresh process must find the subject where the first did, wherever the host has gone since.
+        self._folder = os.getcwd()
         self._import_limits = replace(IMPORT_LIMITS, seconds=max(IMPORT_LIMITS.seconds, seconds))
         self._process: WorkerProcess | ThisProcess | None = None
         self._serial = count()
@@ -57,6 +61,8 @@ class Worker:
         is_local = not isolate and (adapter is not None or not is_program(impl))
         self.local = ThisProcess(search_path, adapter) if is_local else None
         try:
+            if is_local and adapter is None:
+                refuse_clashes(impl)
             self.require_room(LEAST_ROOM)
             self.profile = self._start()
             if self.profile.asks_for_arrays:
@@ -139,7 +145,7 @@ class Worker:
             self.profile = profile if isinstance(profile, Profile) else self.profile
 
     def _start(self) -> Profile:
-        self._process = self.local or WorkerProcess(self._search_path)
+        self._process = self.local or WorkerProcess(self._search_path, self._folder)
         reply = self._process.call(Subject.load, (self._request,), self._import_limits)
         self._request = replace(self._request, is_first=False)
         if isinstance(reply, Profile):

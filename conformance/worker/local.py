@@ -5,10 +5,11 @@ import sys
 import threading
 import warnings
 from bdb import BdbQuit
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
+
+import numpy as np
 
 from tensorproof.conformance.arrays.device import device_fault
 from tensorproof.conformance.core.replies import Limits
@@ -29,6 +30,8 @@ class ThisProcess:
         self._on_error: OnError | None = None
         self._around_task: AroundTask = nullcontext
         self.subject = Subject(adapter)
+        # NumPy's defaults, as in a fresh process, until the subject sets its own.
+        self._numpy_errors: dict[str, Any] = {"all": "warn", "under": "ignore"}
         self._added_paths = [folder for folder in search_path if folder not in sys.path]
         sys.path.extend(self._added_paths)
 
@@ -37,7 +40,7 @@ class ThisProcess:
         copies = pickle.loads(pickle.dumps(arguments, protocol=5))
         with _ONE_CALL, warnings.catch_warnings():
             # Under the host's "error", a warning would pass for a refusal.
-            warnings.simplefilter("default")
+            warnings.simplefilter("ignore")
             watching = WATCHER.set(self._see)
             try:
                 reply = reply_of(lambda: self._run(task, copies))
@@ -61,18 +64,18 @@ class ThisProcess:
         self.subject.held = None
 
     def stop(self) -> None:
-        while self._added_paths:
-            with suppress(ValueError):
-                sys.path.remove(self._added_paths.pop())
+        # By identity, since the host may have the same folder there.
+        sys.path[:] = _without(sys.path, self._added_paths)
 
     def _run(self, task: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         before = list(sys.path)
-        try:
-            with self._around_task():
+        with np.errstate(**self._numpy_errors), self._around_task():
+            try:
                 return task(self.subject, *arguments)
-        finally:
-            if task is Subject.load:
-                self._added_paths += (Counter(sys.path) - Counter(before)).elements()
+            finally:
+                self._numpy_errors = dict(np.geterr())
+                if task is Subject.load:
+                    self._added_paths += _without(sys.path, before)
 
     def _see(self, error: BaseException) -> None:
         if isinstance(error, _ways_out()):
@@ -81,8 +84,15 @@ class ThisProcess:
             self._on_error(error)
 
 
+def _without(folders: Sequence[str], others: Sequence[str]) -> list[str]:
+    return [folder for folder in folders if not any(folder is other for other in others)]
+
+
 def _ways_out() -> tuple[type[BaseException], ...]:
-    """What the user, a debugger or the test runner raises inside a hook to end the run."""
+    """What the user, a debugger or the test runner raises inside a hook to end the run.
+
+    A skip is not among them, since it would hide the failures that came before it.
+    """
     pytest = sys.modules.get("pytest")
-    of_pytest = [way.Exception for way in (pytest.exit, pytest.fail, pytest.skip)] if pytest else []
+    of_pytest = [way.Exception for way in (pytest.exit, pytest.fail)] if pytest else []
     return KeyboardInterrupt, BdbQuit, *of_pytest

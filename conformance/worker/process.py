@@ -38,11 +38,12 @@ _ENDED = object()
 class WorkerProcess:
     """A fresh interpreter, never a fork: CUDA, macOS and Windows need that."""
 
-    def __init__(self, search_path: Sequence[str]) -> None:
+    def __init__(self, search_path: Sequence[str], folder: str) -> None:
         self._stacks, stack_end = os.pipe()
         try:
             self._child = Supervised(
                 [sys.executable, "-P", "-u", "-c", _START, str(stack_end), json.dumps(list(search_path))],
+                cwd=folder,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,

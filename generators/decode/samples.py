@@ -8,6 +8,9 @@ from tensorproof.generators.cases import Case
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.records import DType
 
+# The bytes after a padded row.
+_ROW_GAP = 24
+
 
 @dataclass(frozen=True)
 class View:
@@ -86,3 +89,15 @@ class QuantizeCase(DTypeCase):
     @property
     def extension(self) -> str:
         return "safetensors"
+
+
+def strides_of(layout: str, shape: tuple[int, ...], item: int = 1, alignment: int = 1) -> tuple[int, int]:
+    """In bytes, for a layout of `View`. Reversed rows are a dense array read backwards."""
+    rows, columns = shape
+    row = columns * item
+    padded = row + _ROW_GAP + -(row + _ROW_GAP) % max(alignment, item)
+    return {
+        "padded rows": (padded, item),
+        "every other byte": (2 * row, 2 * item),
+        "column-major": (item, rows * item),
+    }.get(layout, (row, item))

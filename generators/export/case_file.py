@@ -13,7 +13,7 @@ from tensorproof.generators.builders.image import NOTHING_SETTLED, Expected
 from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.builders.tree import Tree
 from tensorproof.generators.cases import Case, FileCase, Sample, Verdict
-from tensorproof.generators.decode.samples import DecodeCase, Rows
+from tensorproof.generators.decode.samples import DecodeCase, Rows, strides_of
 from tensorproof.generators.packed import PackedLayer, write_checkpoint
 from tensorproof.generators.packed.cases import PackedCase
 from tensorproof.reference.dtypes.blocks.scales import agreed_blocks
@@ -30,8 +30,8 @@ if sys.platform == "win32":
 else:
     from pathlib import PosixPath as NativePath
 
-# As in the suite's own buffers: the boundary on which an array starts, and the bytes after a padded row.
-_BOUNDARY, _ROW_GAP = 256, 24
+# As in the suite's own buffers: the boundary on which an array starts.
+_BOUNDARY = 256
 # As a float this is huge but finite, so reading between the rows shows.
 _FILLER = 0x7B
 
@@ -121,11 +121,7 @@ def _settled_contents(case: FileCase, expected: Expected) -> Expected | None:
 def _laid_out(rows: Rows) -> Array:
     """A copy of the bytes, with the strides and the alignment that the case is about."""
     height, width = rows.array.shape
-    strides = {
-        "padded rows": (width + _ROW_GAP, 1),
-        "every other byte": (2 * width, 2),
-        "column-major": (1, height),
-    }.get(rows.view.data, (width, 1))
+    strides = strides_of(rows.view.data, rows.array.shape)
     size = max(height * strides[0], width * strides[1])
     memory = np.full(size + _BOUNDARY + rows.view.offset, _FILLER, np.uint8)
     start = -memory.ctypes.data % _BOUNDARY + rows.view.offset

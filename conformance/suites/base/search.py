@@ -4,7 +4,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import TypeVar
 from unittest.mock import patch
@@ -57,6 +59,10 @@ def _by_the_seed_alone() -> Iterator[None]:
 
 def search(strategy: SearchStrategy[T], judge: Callable[[T], Finding], depth: Depth) -> Finding:
     """The smallest failure found; otherwise a pass if anything was checked."""
+    if hypothesis.currently_in_test_context():
+        # Hypothesis refuses a search inside a host's own, unless it is in another thread.
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(copy_context().run, search, strategy, judge, depth).result()
     failures: list[Finding] = []
     others: list[Finding] = []
     deadline = float("inf")

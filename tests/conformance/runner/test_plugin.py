@@ -185,5 +185,11 @@ def test_the_run_says_that_it_left_out_the_paths_that_were_named(project, more):
     assert (run.code, run.out.count("not run: tests/test_own.py. With --impl")) == (0, 1)
 
 
+def test_a_folder_of_tests_beside_a_case_is_no_stray_word(project):
+    project.write("tests/test_own.py", "def test_own(): assert False")
+    run = project.judge("reference", "tests", "--case", "st.basic")
+    assert (run.code, "not run: tests." in run.out) == (0, True)
+
+
 def test_the_run_says_nothing_of_paths_if_none_is_named(project):
     assert "not run" not in project.judge("reference", "-k", "st.basic").out
