@@ -106,14 +106,19 @@ def test_a_subject_that_cannot_be_copied_is_told_what_to_do():
     assert check(dequantize, cases=Q8, isolate=False).ok
 
 
-def test_a_closure_may_use_what_a_library_cannot_pickle(tmp_path, monkeypatch):
+def test_a_closure_may_use_the_handles_and_sentinels_of_a_library(tmp_path, monkeypatch):
     source = """
 import ctypes, numpy, tensorproof
 LIBC = ctypes.CDLL(None)
+UNSET = object()
 
-def make(factor):
+def is_unset(value):
+    return value is UNSET
+
+def make(factor, option=UNSET):
     @numpy.errstate(all="ignore")
     def dequantize(dtype, data):
+        assert is_unset(option)
         return tensorproof.reference.dequantize(dtype, data) * LIBC.abs(factor)
     return dequantize
 """

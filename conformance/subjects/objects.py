@@ -110,6 +110,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _cached, (value.__wrapped__, value.cache_parameters())
         elif id(value) in self._homes and not _can_be_pickled(value):
             return _imported, self._homes[id(value)]
+        elif _is_sentinel(value) and (home := _home_of(value)):
+            return _imported, home
         if inspect.isfunction(value):
             self._note_globals(value)
         return super().reducer_override(value)
@@ -146,6 +148,23 @@ def _cached(function: Any, parameters: dict[str, Any]) -> object:
 
 def _imported(module: str, name: str) -> object:
     return getattr(import_module(module), name)
+
+
+def _is_sentinel(value: object) -> bool:
+    """An object without contents is there to be compared by identity, which a copy would lose."""
+    kind = type(value)
+    is_plain = kind.__new__ is object.__new__ and not hasattr(kind, "__slots__")
+    return is_plain and not getattr(value, "__dict__", None)
+
+
+def _home_of(value: object) -> tuple[str, str] | None:
+    """A library that has the value as a global, and its name there."""
+    for name, module in list(sys.modules.items()):
+        members = vars(module) if type(module) is ModuleType else {}
+        key = next((key for key, member in list(members.items()) if member is value), None)
+        if key and not _must_be_copied(module):
+            return name, key
+    return None
 
 
 def _can_be_pickled(value: object) -> bool:
