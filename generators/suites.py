@@ -17,6 +17,10 @@ class Marker:
     # Its cases are slow, so they run only when `-m` names it.
     is_on_request: bool = False
 
+    @property
+    def description(self) -> str:
+        return f"{self.meaning}; only when named" if self.is_on_request else self.meaning
+
 
 @dataclass(frozen=True)
 class RulePage:

@@ -1,7 +1,6 @@
 """`tensorproof.check`: the suite as one call, inside an ordinary test or program."""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -21,10 +20,10 @@ from tensorproof.conformance.subjects.objects import as_adapter, has_hooks, name
 from tensorproof.generators.cases import Case
 from tensorproof.generators.spelling import canonical_id
 from tensorproof.reference.storage.atomic import write_atomically
+from tensorproof.reference.storage.mapped import StrPath
 from tensorproof.reference.text import brief, counted, printable
 
 Names = str | Iterable[str]
-StrPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +108,7 @@ def check(
         results = [session.run(case) for case in selected]
         run = session.conclude(results, len(selected), session.unchecked())
         lines = [session.example_of(group) + "\n" for group in failure_groups(results)]
-        lines += summary_lines(run, width=max(shutil.get_terminal_size().columns, 60))
+        lines += summary_lines(run)
         if update_known_failures and options.known_failures:
             update = session.update_of(run)
             write_atomically(options.known_failures, update.data)
@@ -118,7 +117,7 @@ def check(
     return Report(
         printable(hide("\n".join([f"tensorproof: {session.redactor.impl}", "", *lines]))),
         ok=run.ok,
-        results=[case_result(session, result) for result in results],
+        results=[_case_result(session, result) for result in results],
         problems=[printable(hide(problem)) for problem in run.problems],
     )
 
@@ -168,7 +167,7 @@ def select(session: Session, cases: Iterable[Case]) -> list[Case]:
     return session.select(case for case in cases if expression.holds_for(case.markers))
 
 
-def case_result(session: Session, result: Result) -> CaseResult:
+def _case_result(session: Session, result: Result) -> CaseResult:
     detail = session.redactor.without_secrets(detail_of(result.finding))
     return CaseResult(
         id=result.id, outcome=result.outcome, detail=detail, fails=result.fails, known=result.known

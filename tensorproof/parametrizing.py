@@ -14,7 +14,6 @@ import pytest
 
 from tensorproof.checking import (
     Names,
-    StrPath,
     options_for,
     select,
     with_subject,
@@ -30,6 +29,7 @@ from tensorproof.conformance.session.verdict import checked_nothing, hidden_fail
 from tensorproof.conformance.subjects.objects import pickled
 from tensorproof.generators.cases import Case
 from tensorproof.plugin import PARAMETRIZE
+from tensorproof.reference.storage.mapped import StrPath
 from tensorproof.reference.text import printable
 
 F = TypeVar("F", bound=Callable[..., Any])

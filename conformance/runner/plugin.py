@@ -32,9 +32,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     for name, marker in MARKERS.items():
-        config.addinivalue_line(
-            "markers", f"{name}: {marker.meaning}" + "; only when named" * marker.is_on_request
-        )
+        config.addinivalue_line("markers", f"{name}: {marker.description}")
     if config.option.help or config.option.markers or config.option.version:
         return
     is_main = not hasattr(config, "workerinput")

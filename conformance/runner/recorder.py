@@ -1,6 +1,5 @@
 """Gathering the results of a run, from this process or from xdist's, and acting on them at its end."""
 
-import shutil
 from collections.abc import Generator
 from copy import copy
 from pathlib import Path
@@ -86,8 +85,7 @@ class Recorder:
     def _summarize(self, terminalreporter: Any, run: Run) -> None:
         title = " ".join(filter(None, ["tensorproof:", self._suite_run.redactor.impl, run.profile.version]))
         terminalreporter.write_sep("=", printable(title))
-        width = max(shutil.get_terminal_size().columns, 60)
-        for line in [*summary_lines(run, width), *self._last_lines]:
+        for line in [*summary_lines(run), *self._last_lines]:
             terminalreporter.write_line(printable(self._suite_run.redactor.without_secrets(line)))
 
     def _example(self, group: Group) -> pytest.TestReport:

@@ -1,6 +1,7 @@
 """The folder in which a run keeps its saved inputs and pytest's cache."""
 
 import hashlib
+import os
 import re
 import shutil
 from contextlib import suppress
@@ -32,7 +33,8 @@ def save_input(folder: Path, case: Case, data: bytes | Tree | None) -> str | Non
     """The path that the hook would be given. A read-only folder costs the saved input, not the verdict."""
     if data is None:
         return None
-    hide_from_git(folder)
+    if not os.path.isdir(folder):
+        hide_from_git(folder)
     path = folder / f"{case.id}.{case.extension}"
     with suppress(OSError):
         if isinstance(data, Tree):

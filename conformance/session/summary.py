@@ -1,5 +1,6 @@
 """The one-screen summary at the end of a run."""
 
+import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,7 +19,8 @@ _REFUSAL_LENGTH = 160
 _SHOWN_PLACES = 2
 
 
-def summary_lines(run: Run, width: int) -> list[str]:
+def summary_lines(run: Run) -> list[str]:
+    width = max(shutil.get_terminal_size().columns, 60)
     lines = [*_groups(failure_groups(run.results), width), *_table(run.results)]
     for note in _notes(run, width):
         lines += _wrapped(note, width)

@@ -31,10 +31,7 @@ def _hook_rows() -> Iterator[tuple[str, ...]]:
 
 
 def _markers() -> list[str]:
-    rows = [
-        (f"`{name}`", escaped(marker.meaning) + "; only when named" * marker.is_on_request)
-        for name, marker in MARKERS.items()
-    ]
+    rows = [(f"`{name}`", escaped(marker.description)) for name, marker in MARKERS.items()]
     return table(("Marker", "Selects"), rows)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from tensorproof.conformance.core.results import ASPECTS, Finding, Outcome
+from tensorproof.conformance.session.selection import is_glob
 from tensorproof.generators.user_model.cases import is_file_case
 
 VERSION = 2
@@ -30,8 +31,7 @@ class Line:
         return self.text[self.text.index("#") :] if "#" in self.text else ""
 
     def covers(self, case_id: str) -> bool:
-        is_glob = any(char in self.pattern for char in "*?[")
-        return fnmatchcase(case_id, self.pattern) if is_glob else case_id == self.pattern
+        return fnmatchcase(case_id, self.pattern) if is_glob(self.pattern) else case_id == self.pattern
 
     def describes(self, finding: Finding) -> bool:
         if self.outcome is None or not finding.outcome.matches(self.outcome):
