@@ -76,3 +76,9 @@ def llama_quantize():
         or shutil.which("llama-quantize", path=beside)
         or missing("no llama-quantize")
     )
+
+
+@pytest.fixture
+def in_an_empty_folder(tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")

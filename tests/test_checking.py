@@ -1,19 +1,14 @@
 """`tensorproof.check`, with a worker and without."""
 
-import bdb
-import fnmatch
-import json
 import os
 import pickle
 import sys
 import tempfile
-import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import SimpleNamespace
 
 import hypothesis
 import hypothesis.configuration
@@ -21,38 +16,15 @@ import hypothesis.strategies
 import numpy as np
 import psutil
 import pytest
-from support.paths import ROOT
+from support.checks import BOTH_WAYS, Q8, outcomes, scaled_by
 
-from tensorproof import Codec, check, reference
+from tensorproof import check, reference
 from tensorproof.conformance.session.options import Options
 from tensorproof.conformance.session.session import Session
 from tensorproof.generators.catalogue import CATALOGUE
-from tensorproof.generators.hazards import HAZARDS, hazard_of
 
-Q8 = ["decode.q8-0", "decode.q8-0/bits"]
-BOTH_WAYS = pytest.mark.parametrize("isolate", [True, False])
-SETTINGS = {"factor": 1}
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    (tmp_path / "work").mkdir()
-    monkeypatch.chdir(tmp_path / "work")
-
-
-def scaled_by(factor):
-    def dequantize(dtype, data):
-        return reference.dequantize(dtype, data) * np.float32(factor)
-
-    return dequantize
-
-
-def dequantize(dtype, data):
-    return reference.dequantize(dtype, data) * np.float32(SETTINGS["factor"])
-
-
-def outcomes(report):
-    return {result.id: result.outcome for result in report.results}
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+dequantize = scaled_by(1)
 
 
 @BOTH_WAYS
@@ -63,72 +35,6 @@ def test_a_closure_is_judged(isolate, factor, outcome):
     assert (report.ok, bool(report), len(report.failures)) == (factor == 1, factor == 1, 2 * (factor != 1))
     assert ("elements differ" in report.results[0].detail) == (factor != 1)
     assert pickle.loads(pickle.dumps(report)).results == report.results
-
-
-def test_each_kind_of_subject_is_taken(tmp_path):
-    class Kernel:
-        def dequantize(self, dtype, data):
-            return scaled_by(2)(dtype, data)
-
-    module = ModuleType("made_up")
-    module.dequantize = scaled_by(2)
-    file = tmp_path / "doubling.py"
-    file.write_text(
-        "from tensorproof import reference\ndequantize = lambda *given: 2 * reference.dequantize(*given)"
-    )
-    for subject in (scaled_by(2), {"dequantize": scaled_by(2)}, Kernel, Kernel(), module, file, str(file)):
-        for isolate in (True, False):
-            assert outcomes(check(subject, cases=Q8[0], isolate=isolate)) == {Q8[0]: "wrong-value"}, subject
-    assert check("gguf", cases=Q8).ok
-    assert check(reference, cases=[*Q8, "codec.basic", "st.basic"]).ok
-
-
-def test_the_worker_gets_a_test_module_as_its_fixtures_left_it(monkeypatch):
-    monkeypatch.setitem(SETTINGS, "factor", 2)
-    assert not check(dequantize, cases=Q8).ok
-    assert not check(sys.modules[__name__], cases=Q8).ok
-
-
-def test_the_worker_gets_the_hooks_that_a_module_has_now(monkeypatch):
-    monkeypatch.setattr(reference, "load_gguf", lambda path: {})
-    assert outcomes(check(reference, cases="gguf.basic")) == {"gguf.basic": "wrong-value"}
-
-
-def test_a_subject_that_cannot_be_copied_is_told_what_to_do():
-    lock = threading.Lock()
-
-    def dequantize(dtype, data):
-        with lock:
-            return reference.dequantize(dtype, data)
-
-    with pytest.raises(ValueError, match=r"cannot be sent to the worker.*lock.*isolate=False"):
-        check(dequantize, cases=Q8)
-    assert check(dequantize, cases=Q8, isolate=False).ok
-
-
-def test_a_closure_may_use_the_handles_and_sentinels_of_a_library(tmp_path, monkeypatch):
-    source = """
-import ctypes, numpy, tensorproof
-LIBC = ctypes.CDLL(None)
-UNSET = object()
-
-def is_unset(value):
-    return value is UNSET
-
-def make(factor, option=UNSET):
-    @numpy.errstate(all="ignore")
-    def dequantize(dtype, data):
-        assert is_unset(option)
-        return tensorproof.reference.dequantize(dtype, data) * LIBC.abs(factor)
-    return dequantize
-"""
-    (tmp_path / "native_library.py").write_text(source)
-    monkeypatch.syspath_prepend(tmp_path)
-    make = import_module("native_library").make
-    assert [outcomes(check(make(factor), cases=Q8[0]))[Q8[0]] for factor in (-1, 2)] == [
-        "pass",
-        "wrong-value",
-    ]
 
 
 @pytest.mark.parametrize(
@@ -324,38 +230,6 @@ def test_pytest_shows_the_whole_report(project):
     )
 
 
-@pytest.mark.parametrize("mode", ["prepend", "importlib"])
-def test_hooks_of_a_conftest_and_a_test_module_reach_the_worker(project, mode):
-    project.write(
-        "tests/deep/conftest.py",
-        """
-        import pytest, tensorproof
-
-        def decode(dtype, data):
-            assert data.ndim == 2
-            return tensorproof.reference.dequantize(dtype, data)
-
-        @pytest.fixture
-        def decoder():
-            return decode
-        """,
-    )
-    source = """
-        import tensorproof
-
-        class Kernel:
-            def __init__(self, decoder):
-                self.dequantize = decoder
-
-        def test_it(decoder):
-            report = tensorproof.check(Kernel(decoder), cases="decode.q8-0")
-            assert report.ok, report
-    """
-    project.write("tests/deep/test_it.py", source)
-    run = project.run("pytest", f"--import-mode={mode}")
-    assert (run.code, "1 passed" in run.out) == (0, True), run.out
-
-
 def test_a_script_needs_no_pytest(project):
     source = """
         import sys, tensorproof
@@ -368,102 +242,6 @@ def test_a_script_needs_no_pytest(project):
     project.write("script.py", source)
     project.env["PYTHONPATH"] = str(project.path)
     assert project.run("script").out == "True False\n"
-
-
-def test_without_a_worker_the_hook_runs_in_this_thread():
-    calls = []
-
-    def dequantize(dtype, data):
-        calls.append((os.getpid(), threading.get_ident()))
-        return reference.dequantize(dtype, data)
-
-    assert check(dequantize, cases=Q8, isolate=False).ok
-    assert set(calls) == {(os.getpid(), threading.get_ident())}
-
-
-def test_without_a_worker_a_codec_that_overwrites_its_input_is_still_caught():
-    def encode(values):
-        values[:] = 0
-        return {"values": values.copy()}
-
-    codecs = {"zeroing": Codec(encode, lambda state: state["values"], bound=0.01)}
-    apart, here = (
-        check({"CODECS": codecs}, cases="codec.bound", isolate=isolate) for isolate in (True, False)
-    )
-    assert outcomes(here) == outcomes(apart) == {"codec.bound/zeroing": "wrong-value"}
-
-
-@pytest.mark.parametrize(
-    "way_out", [KeyboardInterrupt, bdb.BdbQuit, pytest.exit.Exception, pytest.fail.Exception]
-)
-def test_without_a_worker_leaving_a_hook_ends_the_run(way_out):
-    def leave(*_):
-        raise way_out("now")
-
-    for subject in ({"dequantize": leave}, {"CODECS": {"leaving": Codec(leave, leave)}}):
-        with pytest.raises(way_out):
-            check(subject, isolate=False)
-
-
-def test_without_a_worker_only_the_hazards_differ():
-    # NumPy has BF16 once ml_dtypes is imported, as it is here.
-    library = "tensorproof.conformance.subjects.adapters.safetensors_numpy"
-    Path("with_bf16.py").write_text(f"import ml_dtypes\nfrom {library} import *")
-    apart, here = (
-        outcomes(check("with_bf16.py", markers="safetensors or writer", isolate=on)) for on in (True, False)
-    )
-    hazards = {case_id for case_id in apart if hazard_of(CATALOGUE[case_id])}
-    assert {case_id for case_id in apart if apart[case_id] != here[case_id]} == hazards
-    assert {here[case_id] for case_id in hazards} == {"skipped"}
-    assert {"wrong-value", "pass"} <= set(here.values())
-
-
-def test_without_a_worker_a_loader_that_trusts_sizes_is_given_no_huge_one():
-    claims = []
-
-    def load_safetensors(path):
-        claims.append(int.from_bytes(path.read_bytes()[:8], "little") if path.stat().st_size >= 8 else 0)
-        return reference.load_safetensors(path)
-
-    def load_gguf(path):
-        data = path.read_bytes()
-        claims.extend(int.from_bytes(data[at : at + 8], "little") for at in (8, 16) if len(data) >= 24)
-        return reference.load_gguf(path)
-
-    subject = {"load_safetensors": load_safetensors, "load_gguf": load_gguf}
-    report = check(subject, markers="safetensors or gguf or property or large", isolate=False)
-    assert report.ok, report
-    assert len(claims) > 1000
-    assert max(claims) < 2**24
-
-
-def test_every_memory_fault_and_timeout_of_a_real_library_is_on_a_hazard():
-    reports = [json.loads(path.read_text()) for path in (ROOT / "results" / "reports").glob("*.json")]
-    lost = {
-        case["id"]
-        for report in reports
-        for case in report["cases"]
-        if case["outcome"] in ("memory", "timeout")
-    }
-    assert lost
-    assert [case_id for case_id in lost if not hazard_of(CATALOGUE[case_id])] == []
-
-
-def test_each_hazard_names_some_case():
-    assert [glob for globs in HAZARDS.values() for glob in globs if not fnmatch.filter(CATALOGUE, glob)] == []
-
-
-def test_without_a_worker_an_adapter_is_never_judged_by_anothers_modules():
-    for name, factor in (("good", 1), ("bad", 2)):
-        Path(name).mkdir()
-        Path(name, "twin_adapter.py").write_text("from twin_kernels import dequantize")
-        kernel = f"dequantize = lambda *given: {factor} * reference.dequantize(*given)"
-        Path(name, "twin_kernels.py").write_text(f"from tensorproof import reference\n{kernel}")
-    assert check("good/twin_adapter.py", cases=Q8, isolate=False).ok
-    with pytest.raises(ValueError, match=r"imported twin_kernels from .*good.*needs a worker"):
-        check("bad/twin_adapter.py", cases=Q8, isolate=False)
-    assert check("good/twin_adapter.py", cases=Q8, isolate=False).ok
-    assert not check("bad/twin_adapter.py", cases=Q8).ok
 
 
 @BOTH_WAYS
