@@ -10,6 +10,7 @@ from tensorproof.reference.gguf.reader import load_gguf
 from tensorproof.reference.gguf.splits import load_gguf_split
 from tensorproof.reference.gguf.writer import save_gguf
 from tensorproof.reference.packed import InvalidLayer, dequantize_packed
+from tensorproof.reference.products.linear import linear, linear_packed
 from tensorproof.reference.safetensors.reader import load_safetensors
 from tensorproof.reference.safetensors.shards import load_safetensors_dir
 from tensorproof.reference.safetensors.slices import slice_safetensors
@@ -22,6 +23,8 @@ __all__ = [
     "dequantize",
     "dequantize_into",
     "dequantize_packed",
+    "linear",
+    "linear_packed",
     "load_gguf",
     "load_gguf_split",
     "load_safetensors",

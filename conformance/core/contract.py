@@ -112,6 +112,22 @@ HOOKS = {
         features="schemes",
         page="packed.md",
     ),
+    "linear": HookRecord(
+        parameters=("dtype", "data"),
+        duty="returns a callable that multiplies by rows of stored bytes",
+        basic=("matmul.DTYPE",),
+        work=PACKED_LAYER,
+        is_kernel=True,
+        page="matmul.md",
+    ),
+    "linear_packed": HookRecord(
+        parameters=("tensors", "config"),
+        duty="returns a callable that multiplies by a packed layer",
+        basic=("matmul.SCHEME",),
+        work=PACKED_LAYER,
+        features="schemes",
+        page="matmul.md",
+    ),
     "CODECS": HookRecord(
         parameters=(),
         duty="maps names to Codec records",

@@ -99,7 +99,7 @@ def _idle_basics(session: "Session", hook: str) -> list[Finding]:
     """The hook's findings on all its basic cases, selected or not, unless one gave a result or a skip."""
     findings = []
     for case in list(session.judge.cases.values()):
-        if not HOOKS[hook].is_basic(case):
+        if hook not in case.hooks or not HOOKS[hook].is_basic(case):
             continue
         whole = session.judge.context.finding_of(case.id)
         findings.append(next((part for part in whole.parts if part.hook == hook), whole))
