@@ -43,7 +43,7 @@ class Declares:
     accumulate: str | Mapping[str, str] = "F32"
     int8_activations: Group | Mapping[str, Group] = None
     fp8_activations: Group | Mapping[str, Group] = None
-    from_batch: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
+    from_batch: Mapping[int, Mapping[str, Any]] = field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
         for name in ("dtypes", "raw_bytes", "widens"):
