@@ -58,7 +58,9 @@ SUITES = {
             "gguf": Marker("the fixed cases for load_gguf and load_gguf_split"),
             "slice": Marker("the cases for slice_safetensors"),
             "property": Marker("seeded searches through generated inputs, those for codecs included"),
-            "large": Marker("files past 4 GiB, and kernels past 2^31 elements", is_on_request=True),
+            "large": Marker(
+                "files past 4 GiB, kernels past 2^31 elements, and products of real size", is_on_request=True
+            ),
         },
         areas={
             "safetensors lengths, cuts": ("st.basic", "st.file.", "st.len."),
@@ -115,6 +117,13 @@ SUITES = {
         markers={"packed": Marker("the cases for dequantize_packed")},
         areas={"packed layers": ("packed.",)},
         pages={"packed": RulePage("packed layers", ("packed.",))},
+    ),
+    "matmul": Suite(
+        cases=("cases",),
+        checkers={"matmul": "checker"},
+        markers={"matmul": Marker("the cases for linear and linear_packed")},
+        areas={"matrix products": ("matmul.",)},
+        pages={"matmul": RulePage("matrix products", ("matmul.",))},
     ),
     "codecs": Suite(
         cases=("cases",),

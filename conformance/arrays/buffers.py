@@ -1,7 +1,8 @@
 """Arrays for hooks, laid out inside larger buffers so that any stray write shows."""
 
 from importlib import import_module
-from math import lcm
+from math import lcm, prod
+from operator import mul
 from typing import Any, Literal
 
 import numpy as np
@@ -27,14 +28,17 @@ def boundary_for(alignment: int) -> int:
 
 
 class Guarded:
-    """A two-dimensional array of unsigned items, with guard bytes around it and in its gaps."""
+    """An array of unsigned items, with `guard` bytes around it and in its gaps. Only a matrix has layouts."""
 
-    def __init__(self, shape: tuple[int, ...], item: int, layout: str, offset: int, alignment: int) -> None:
-        rows, columns = shape
-        strides = strides_of(layout, shape, item, alignment)
+    def __init__(
+        self, shape: tuple[int, ...], item: int, layout: str, offset: int, alignment: int, guard: int = GUARD
+    ) -> None:
+        dense = tuple(item * prod(shape[axis + 1 :]) for axis in range(len(shape)))
+        strides = dense if layout == "dense" else strides_of(layout, shape, item, alignment)
         boundary = boundary_for(alignment)
-        size = max(rows * strides[0], columns * strides[1]) if rows * columns else 0
-        self._memory = np.full(size + offset + boundary + 2 * GUARD_BYTES, GUARD, np.uint8)
+        size = max(map(mul, shape, strides), default=item) if all(shape) else 0
+        self._guard = guard
+        self._memory = np.full(size + offset + boundary + 2 * GUARD_BYTES, guard, np.uint8)
         self._start = GUARD_BYTES + -(self._memory.ctypes.data + GUARD_BYTES) % boundary + offset
         self._end = self._start + size
         array: Array = np.ndarray(shape, f"u{item}", self._memory, self._start, strides)
@@ -65,15 +69,15 @@ class Guarded:
 
     def trespass(self, name: str) -> str:
         """What was written outside the array, if anything. This overwrites the array."""
-        self.array[...] = int.from_bytes(bytes([GUARD]) * self.array.itemsize)
-        return trespass_in(self._memory, self._start, self._end, name)
+        self.array[...] = int.from_bytes(bytes([self._guard]) * self.array.itemsize)
+        return trespass_in(self._memory, self._start, self._end, name, self._guard)
 
 
-def trespass_in(guards: Array, start: int, end: int, name: str) -> str:
+def trespass_in(guards: Array, start: int, end: int, name: str, guard: int = GUARD) -> str:
     """Which of the guard bytes changed. The array lay between `start` and `end`."""
-    if guards.min() == GUARD == guards.max():
+    if guards.min() == guard == guards.max():
         return ""
-    places = np.flatnonzero(guards != GUARD)
+    places = np.flatnonzero(guards != guard)
     first = int(places[0])
     if first < start:
         where = f"from {start - first:,} before its start"

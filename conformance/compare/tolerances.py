@@ -8,12 +8,11 @@ import numpy as np
 
 from tensorproof.reference.declares import Declares, declared_for
 from tensorproof.reference.dtypes.blocks.terms import Array, Terms
-from tensorproof.reference.dtypes.plain import rounded
+from tensorproof.reference.dtypes.plain import rounded, roundoff
 from tensorproof.reference.dtypes.records import DType
-from tensorproof.reference.dtypes.table import DTYPES
 
-_LARGEST = {"F32": float(np.finfo(np.float32).max), "F16": 65504.0, "BF16": (2 - 2**-7) * 2.0**127}
-_SMALLEST = {"F32": 2.0**-149, "F16": 2.0**-24, "BF16": 2.0**-133}
+LARGEST = {"F32": float(np.finfo(np.float32).max), "F16": 65504.0, "BF16": (2 - 2**-7) * 2.0**127}
+SMALLEST = {"F32": 2.0**-149, "F16": 2.0**-24, "BF16": 2.0**-133}
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def explains(dtype: DType, terms: Terms, got: Array, precision: Precision) -> Ar
         return right
     with np.errstate(all="ignore"):
         # A scale that underflows takes with it codes of up to 12.
-        underflowed = np.abs(got - values_of(terms)) <= 12 * _SMALLEST[precision.compute]
+        underflowed = np.abs(got - values_of(terms)) <= 12 * SMALLEST[precision.compute]
     return np.asarray(right | (left_out & (~np.isfinite(got) | underflowed)))
 
 
@@ -103,12 +102,6 @@ def _judged(dtype: DType, terms: Terms, got: Array, precision: Precision) -> tup
         return right | (np.abs(got - exact) <= bound), left_out
 
 
-def _unit(name: str) -> float:
-    floats = DTYPES[name].floats
-    assert floats
-    return 2.0 ** -(floats.fraction_bits + 1)
-
-
 def _spread(term: Array | None, elements: int, default: float) -> Array:
     """The magnitude of a shared term, at each element."""
     if term is None:
@@ -118,7 +111,7 @@ def _spread(term: Array | None, elements: int, default: float) -> Array:
 
 def _error_bound(dtype: DType, terms: Terms, exact: Array, precision: Precision) -> tuple[Array, Array]:
     """The forward error bound of each element, and the elements where an intermediate may overflow."""
-    compute, tiny = precision.compute, _SMALLEST[precision.compute]
+    compute, tiny = precision.compute, SMALLEST[precision.compute]
     scale, groups, offset = (
         _spread(term, dtype.elements, default)
         for term, default in ((terms.scale, 1), (terms.group_scales, 1), (terms.offset, 0))
@@ -130,21 +123,21 @@ def _error_bound(dtype: DType, terms: Terms, exact: Array, precision: Precision)
     if compute == "F16" and _has_fractions(dtype, terms):
         floor = tiny * (1 + groups + codes)
     if dtype.scales[0].dtype == "F8_E8M0" and compute == "F16":
-        left_out |= (scale < tiny) | (12 * scale > _LARGEST[compute])
+        left_out |= (scale < tiny) | (12 * scale > LARGEST[compute])
     if precision.zero_point_form and dtype.zero_point:
         # scale * code - scale * zero point
         codes, roundings = terms.codes.astype(np.float64) + 2 * dtype.zero_point, roundings + 1
     elif precision.zero_point_form and terms.offset is not None:
         # scale * (code + offset / scale)
         floor, roundings = floor + tiny * (1 + scale * groups), roundings + 2
-        left_out |= ~(offset / (scale * groups) + codes < _LARGEST[compute] / 2)
-    size, error = scale * groups * codes + offset, roundings * _unit(compute)
+        left_out |= ~(offset / (scale * groups) + codes < LARGEST[compute] / 2)
+    size, error = scale * groups * codes + offset, roundings * roundoff(compute)
     largest = np.maximum(size, scale * np.maximum(groups, codes))
-    left_out |= largest * (1 + 2 * error) > _LARGEST[compute]
+    left_out |= largest * (1 + 2 * error) > LARGEST[compute]
     bound = error / (1 - error) * size + floor
     if precision.output not in ("F32", compute):
-        left_out |= np.abs(exact) + bound > _LARGEST[precision.output]
-        bound += _unit(precision.output) * (np.abs(exact) + bound) + _SMALLEST[precision.output] / 2
+        left_out |= np.abs(exact) + bound > LARGEST[precision.output]
+        bound += roundoff(precision.output) * (np.abs(exact) + bound) + SMALLEST[precision.output] / 2
     return bound, left_out
 
 
@@ -154,7 +147,7 @@ def _roundings(dtype: DType, terms: Terms, compute: str) -> int:
     if stored not in ("F16", "F32"):
         return 0
     operations = 1 + (terms.group_scales is not None) + (terms.offset is not None)
-    return operations + (_unit(compute) > _unit(stored))
+    return operations + (roundoff(compute) > roundoff(stored))
 
 
 def _has_fractions(dtype: DType, terms: Terms) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 from tensorproof.generators.cases import Case, Verdict, register
@@ -124,6 +125,17 @@ def _variants(recipe: Recipe) -> Iterator[tuple[str, str, Make, str]]:
         yield "experts", "either", samples.experts, "stacks of experts, which a subject may refuse."
 
 
+def may_pass_for_another(scheme: str) -> bool:
+    """Whether a subject that does not declare the scheme may honestly read it in another way."""
+    return scheme in _UNCONFIRMED or (scheme in DIALECTS and DIALECTS[scheme].passes_for_older)
+
+
+@cache
+def variants_of(scheme: str) -> frozenset[str]:
+    """The names of the scheme's cases, which say what settings it has."""
+    return frozenset(name for name, *_ in _scheme_variants(scheme))
+
+
 def _scheme_variants(scheme: str) -> Iterator[tuple[str, str, Make, str]]:
     variants, dialect = _variants(recipe_for(scheme)), DIALECTS.get(scheme)
     if not dialect:
@@ -138,7 +150,9 @@ def _register(scheme: str) -> None:
     rule, dialect = f"packed.{scheme}", DIALECTS.get(scheme)
     by_word = (text for word, text in _AUTHORITIES.items() if word in scheme.split("-"))
     authority = dialect.authority if dialect else next(by_word)
-    for variant, kind, make, summary in _scheme_variants(scheme):
+    tall = samples.tall_in_small_blocks if "block-sizes" in variants_of(scheme) else samples.tall
+    last = ("tall", "required", tall, "over 1,024 and 4,096 rows, with an odd count of blocks.")
+    for variant, kind, make, summary in (*_scheme_variants(scheme), last):
         case = PackedCase(
             id=f"{rule}/{variant}" if variant else rule,
             verdict=Verdict.EITHER if kind in ("either", "disputed", "form") else Verdict.OPTIONAL,

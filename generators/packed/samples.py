@@ -62,6 +62,19 @@ def large(recipe: Recipe) -> Layers:
     yield layer(recipe, (max(recipe.block[0], 32), 128 * (257 if recipe.is_a("gptq") else 129)))
 
 
+def tall(recipe: Recipe) -> Layers:
+    """Kernels take another path for many rows, which may need wider rows than the scheme does."""
+    width = recipe.row_step or recipe.block[1] or 32
+    yield layer(recipe, (1056, 3 * width))
+    yield layer(recipe, (4128, width))
+
+
+def tall_in_small_blocks(recipe: Recipe) -> Layers:
+    """Only with these can a row be no multiple of 64."""
+    yield from tall(recipe)
+    yield layer(replace(recipe, block=other_blocks(recipe)[0]), (1056, 96), "the smallest blocks")
+
+
 def ragged(recipe: Recipe) -> Layers:
     width = recipe.row_step or recipe.block[1]
     if recipe.is_a("fp8-block"):
@@ -142,14 +155,16 @@ def wrapping_zero_point(recipe: Recipe) -> Layers:
     yield layer(recipe, zeros=np.array([2**recipe.bits, 1, 2, 2**recipe.bits - 1, 1]))
 
 
-def block_sizes(recipe: Recipe) -> Layers:
+def other_blocks(recipe: Recipe) -> list[tuple[int, int]]:
     if recipe.is_a("fp8"):
-        blocks = [(32, 32), (64, 128), (128, 32), (1, 128)]
-    elif recipe.is_a("bnb"):
-        blocks = [(1, width) for width in (32, 128, 256, 512, 1024, 2048, 4096)]
-    else:
-        blocks = [(1, width) for width in (32, 64, 128, *[0] * recipe.is_a("gptq"))]
-    for height, width in blocks:
+        return [(32, 32), (64, 128), (128, 32), (1, 128)]
+    if recipe.is_a("bnb"):
+        return [(1, width) for width in (32, 128, 256, 512, 1024, 2048, 4096)]
+    return [(1, width) for width in (32, 64, 128, *[0] * recipe.is_a("gptq"))]
+
+
+def block_sizes(recipe: Recipe) -> Layers:
+    for height, width in other_blocks(recipe):
         shape = (3, 8192) if recipe.is_a("bnb") else None
         note = f"blocks of {height} x {width}" if width else "one group"
         yield layer(replace(recipe, block=(height, width)), shape, note)

@@ -67,6 +67,13 @@ def numpy_type(dtype: str) -> np.dtype[Any]:
     return np.dtype(np.sctypeDict.get(name) or getattr(import_module("ml_dtypes"), name))
 
 
+def roundoff(dtype: str) -> float:
+    """The largest relative error of rounding to a float dtype, in its normal range."""
+    floats = DTYPES[dtype].floats
+    assert floats
+    return 2.0 ** -(floats.fraction_bits + 1)
+
+
 def rounded(values: NDArray[Any], dtype: str) -> NDArray[Any]:
     """The nearest values of a float dtype, as float32."""
     with np.errstate(all="ignore"):

@@ -12,19 +12,19 @@ from tensorproof.conformance.suites.decode.device.trials import Observation, Tri
 from tensorproof.conformance.suites.decode.tasks import Call, Produced
 
 _SHORTEST_DELAY, _LONGEST_DELAY = 0.02, 1.0
-_EARLY = Cause(
+EARLY = Cause(
     "wrong-stream",
     "these are the values of the input before its producer ran: the work is not on the current stream",
 )
-_LATE = Cause(
+LATE = Cause(
     "wrong-stream",
     "the current stream did not wait for the work: it is on another, such as the default stream",
 )
-_STALE = Cause(
+STALE = Cause(
     "graph-stale",
     "these are the values of an earlier input: the graph holds a copy of it, or none of the work",
 )
-_MISSED = Cause(
+MISSED = Cause(
     "graph-incomplete",
     "the replay did not do all the work: some ran at capture, on the host or on another stream",
 )
@@ -49,8 +49,8 @@ def on_a_side_stream(subject: Subject, trial: Trial) -> list[Observation]:
         beside = call.produced(true)
         runtime.synchronize()
     return [
-        Observation(behind, "behind a delayed producer", _EARLY if behind.tensor == decoy.tensor else _LATE),
-        Observation(beside, "while the default stream was busy", _LATE),
+        Observation(behind, "behind a delayed producer", EARLY if behind.tensor == decoy.tensor else LATE),
+        Observation(beside, "while the default stream was busy", LATE),
     ]
 
 
@@ -68,7 +68,7 @@ def in_a_graph(subject: Subject, trial: Trial) -> list[Observation]:
             runtime.synchronize()
             if array is true:
                 produced = call.produced(true)
-                cause = _STALE if produced.tensor == decoy.tensor else _MISSED
+                cause = STALE if produced.tensor == decoy.tensor else MISSED
                 observations.append(Observation(produced, f"after replay {count}, with changed input", cause))
     return observations
 
@@ -88,4 +88,9 @@ def _warm_up(trial: Trial, call: Call) -> tuple[Produced, float]:
     seconds = time.perf_counter() - start
     produced = call.produced(decoy)
     call.load(decoy)
-    return produced, min(max(10 * seconds, _SHORTEST_DELAY), _LONGEST_DELAY)
+    return produced, delay_for(seconds)
+
+
+def delay_for(seconds: float) -> float:
+    """A delay that outlasts a call of so many seconds."""
+    return min(max(10 * seconds, _SHORTEST_DELAY), _LONGEST_DELAY)

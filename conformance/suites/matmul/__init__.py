@@ -1,0 +1,1 @@
+"""Judging `linear` and `linear_packed`."""
