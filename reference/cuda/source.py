@@ -24,6 +24,9 @@ OPTIONS = ("--std=c++17",)
 
 _BLOCKS = tuple(dtype for dtype in DTYPES.values() if dtype.is_block)
 DECODED = (*SMALL_FLOATS, *_BLOCKS)
+# To 16-bit outputs, some versions of NVRTC spill a register or two of these to fit in more threads.
+_SPILLING = ("Q3_K", "IQ1_M", "IQ2_XXS", "IQ2_S", "IQ3_XXS", "IQ3_S")
+_ROOMY_REGISTERS = 48
 
 
 def kernel_name(dtype: DType, output: str) -> str:
@@ -43,8 +46,8 @@ def input_alignment(dtype: DType) -> int:
 def decoder_source(dtypes: Iterable[DType]) -> str:
     """A kernel from each dtype to each output. They take (data, out, count of elements)."""
     kernels = [
-        f'extern "C" __global__ void __launch_bounds__(THREADS) {kernel_name(dtype, output)}'
-        "(const u8* __restrict__ data, Vector* __restrict__ out, u64 count)"
+        f'extern "C" __global__ void __launch_bounds__({_bounds(dtype, output)})'
+        f" {kernel_name(dtype, output)}(const u8* __restrict__ data, Vector* __restrict__ out, u64 count)"
         f" {{ decode_tile<{dtype.name}, To{output}>(data, out, count); }}"
         for dtype in dtypes
         for output in PRECISIONS
@@ -54,6 +57,13 @@ def decoder_source(dtypes: Iterable[DType]) -> str:
 
 def packaged(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _bounds(dtype: DType, output: str) -> str:
+    """Naming how many thread blocks share a multiprocessor's 64 Ki registers settles each thread's part."""
+    if dtype.name in _SPILLING and output != "F32":
+        return f"THREADS, {2**16 // (_ROOMY_REGISTERS * THREADS)}"
+    return "THREADS"
 
 
 @cache

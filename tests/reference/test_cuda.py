@@ -1,5 +1,6 @@
 """The CUDA decoders, with no GPU: emulated on the host, and compiled by NVRTC."""
 
+import re
 from importlib import import_module
 
 import ml_dtypes
@@ -54,25 +55,35 @@ def test_every_decoder_equals_the_reference_when_emulated(sanitizer, record_prop
 
 
 @pytest.mark.parametrize("architecture", verify_cuda.ARCHITECTURES)
-def test_every_decoder_compiles_without_flushing(nvrtc, architecture, record_property):
+def test_every_decoder_compiles_without_flushing_or_spilling(nvrtc, architecture, record_property):
     record_property("execution", "compiled")
-    ptx = verify_cuda.compile_with_nvrtc(source.decoder_source(source.DECODED), architecture)
+    ptx, cubin = verify_cuda.compile_with_nvrtc(source.decoder_source(source.DECODED), architecture)
     assert f".target {architecture}" in ptx
-    assert verify_cuda.flaws(ptx) == {name: [] for name in verify_cuda.KERNELS}
+    assert verify_cuda.flaws(ptx, cubin) == {name: [] for name in verify_cuda.KERNELS}
 
 
 def test_the_other_kernels_and_the_oldest_cards_compile(nvrtc):
     from tensorproof.conformance.arrays.with_cupy import _SPIN
 
-    ptx = verify_cuda.compile_with_nvrtc(Q4_0 + source.packaged("restride.cu") + _SPIN, "sm_75")
-    assert len(verify_cuda.flaws(ptx)) == 5
+    ptx, cubin = verify_cuda.compile_with_nvrtc(Q4_0 + source.packaged("restride.cu") + _SPIN, "sm_75")
+    assert [it["stack_bytes"] for it in verify_cuda.resources(cubin).values()] == [0] * 5
     assert ".ftz" not in ptx
 
 
 def test_plain_arithmetic_would_be_flushed(nvrtc):
     code = planted("= multiply(scale, subtract(code, bias))", "= __fmul_rn(scale, subtract(code, bias))")
-    flaws = verify_cuda.flaws(verify_cuda.compile_with_nvrtc(code, "sm_90"))
+    flaws = verify_cuda.flaws(*verify_cuda.compile_with_nvrtc(code, "sm_90"))
     assert list(flaws.values()) == [["flushes subnormals"]] * 3
+
+
+def test_a_spill_is_found_though_the_ptx_has_no_local_memory(nvrtc):
+    # Full occupancy leaves a thread 32 registers.
+    code = source.decoder_source([DTYPES["IQ2_S"]])
+    code = re.sub(r"__launch_bounds__\(.*?\)", "__launch_bounds__(256, 8)", code)
+    ptx, cubin = verify_cuda.compile_with_nvrtc(code, "sm_90")
+    assert ".local" not in ptx
+    assert verify_cuda.flaws(ptx, cubin)["decode_IQ2_S_to_F16"] == ["uses local memory"]
+    assert verify_cuda.resources(cubin)["decode_IQ2_S_to_F16"]["registers"] == 32
 
 
 @pytest.mark.parametrize(

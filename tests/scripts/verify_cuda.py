@@ -3,14 +3,17 @@
 PYTHONPATH=tests python tests/scripts/verify_cuda.py [REPORT.json]
 
 `emulated`: the source, compiled as host C++, equals the reference under AddressSanitizer.
-`compiled`: NVRTC builds it for an architecture, with CuPy's options, and the PTX is as intended.
+`compiled`: NVRTC builds it for an architecture, with CuPy's options, the PTX is as intended,
+and the machine code spills no register.
 """
 
 import json
 import os
 import re
+import struct
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import ml_dtypes
@@ -30,6 +33,8 @@ from tensorproof.reference.storage.atomic import write_atomically
 ARCHITECTURES = ("sm_80", "sm_90", "sm_100")
 OUTPUTS = {"F32": np.float32, "F16": np.float16, "BF16": ml_dtypes.bfloat16}
 KERNELS = [source.kernel_name(dtype, output) for dtype in source.DECODED for output in OUTPUTS]
+# In a cubin's .nv.info: EIATTR_REGCOUNT and EIATTR_MIN_STACK_SIZE.
+ATTRIBUTES = {0x2F: "registers", 0x12: "stack_bytes"}
 
 
 def inputs(dtype):
@@ -100,30 +105,55 @@ def emulate(code):
 
 
 def compile_with_nvrtc(code, architecture):
-    """The PTX, after NVRTC has also made machine code of it. This needs no driver."""
+    """The PTX and the machine code. This needs no driver."""
     from cupy.cuda import nvrtc
 
     program = nvrtc.createProgram(code, "decoders.cu", [], [])
     try:
         nvrtc.compileProgram(program, [*source.OPTIONS, "-ftz=true", f"-arch={architecture}"])
-        assert nvrtc.getCUBIN(program).startswith(b"\x7fELF")
-        return nvrtc.getPTX(program).decode()
+        return nvrtc.getPTX(program).decode(), nvrtc.getCUBIN(program)
     except nvrtc.NVRTCError:
         raise RuntimeError(nvrtc.getProgramLog(program)) from None
     finally:
         nvrtc.destroyProgram(program)
 
 
-def flaws(ptx):
-    """For each kernel, what in its PTX would make it inexact or slow."""
-    found = {}
+def resources(cubin):
+    """Each kernel's registers, and its bytes of stack: spills and local arrays, both in local memory.
+
+    Registers are allotted after the PTX is written, so only the machine code shows a spill.
+    """
+    assert cubin.startswith(b"\x7fELF\x02\x01")
+    table, size, count, names = struct.unpack_from("<40xQ10xHHH", cubin)
+    headers = [struct.unpack_from("<I20xQQ", cubin, table + k * size) for k in range(count)]
+    bodies = [cubin[start : start + length] for _, start, length in headers]
+
+    def text(strings, start):
+        return strings[start : strings.index(0, start)].decode()
+
+    sections = {text(bodies[names], it[0]): body for it, body in zip(headers, bodies, strict=True)}
+    symbols = [text(sections[".strtab"], it) for (it,) in struct.iter_unpack("<I20x", sections[".symtab"])]
+    found, info, at = defaultdict(dict), sections[".nv.info"], 0
+    while at < len(info):
+        form, attribute, length = struct.unpack_from("<BBH", info, at)
+        if attribute in ATTRIBUTES:
+            symbol, value = struct.unpack_from("<II", info, at + 4)
+            found[symbols[symbol]][ATTRIBUTES[attribute]] = value
+        # Only the fourth form has data after its header.
+        at += 4 + length * (form == 4)
+    return dict(found)
+
+
+def flaws(ptx, cubin):
+    """For each kernel, what in its code would make it inexact or slow."""
+    found, used = {}, resources(cubin)
     for name, body in re.findall(r"\.entry (\w+)\((.*?)(?=\.entry |\Z)", ptx, re.DOTALL):
         checks = {
             "flushes subnormals": ".ftz" in body,
             "fuses a product and a sum": "fma." in body,
             "has no 16-byte stores": len(re.findall(r"st\.global\.(?:v4\.\w32|v2\.\w64)", body))
             < source.STORES,
-            "uses local memory": ".local" in body,
+            "uses local memory": used[name]["stack_bytes"] > 0,
         }
         found[name] = [flaw for flaw, is_there in checks.items() if is_there]
     return found
@@ -137,11 +167,15 @@ def main(report=None):
         {"kernel": name, "execution": "emulated", "passed": not counts["wrong"], **counts}
         for name, counts in emulate(code).items()
     ]
-    results += [
-        {"kernel": name, "execution": "compiled", "passed": not found, "architecture": it, "flaws": found}
-        for it in ARCHITECTURES
-        for name, found in flaws(compile_with_nvrtc(code, it)).items()
-    ]
+    for architecture in ARCHITECTURES:
+        ptx, cubin = compile_with_nvrtc(code, architecture)
+        used = resources(cubin)
+        for name, found in flaws(ptx, cubin).items():
+            facts = {"architecture": architecture, "flaws": found, **used[name]}
+            results.append({"kernel": name, "execution": "compiled", "passed": not found, **facts})
+    for result in results:
+        if not result["passed"]:
+            print(json.dumps(result))
     for execution in ("emulated", "compiled"):
         passed = [it["passed"] for it in results if it["execution"] == execution]
         print(f"{execution}: {sum(passed)} of {len(passed)} pass")

@@ -41,7 +41,7 @@ def _folder():
 
 @cache
 def compiled(source):
-    names = re.findall(r'extern "C" __global__ void (?:__launch_bounds__\(\w+\) )?(\w+)', source)
+    names = re.findall(r'extern "C" __global__ void (?:__launch_bounds__\(.*?\) )?(\w+)', source)
     entries = [
         f'extern "C" int launch_{it}(const Launch* launch) {{ return run({it}, launch); }}' for it in names
     ]
