@@ -1,4 +1,5 @@
 # Set the repository variable GPU_RUNNER to the label of a Linux runner with an NVIDIA GPU and driver.
+# It needs no CUDA toolkit.
 name: Nightly GPU
 
 on:

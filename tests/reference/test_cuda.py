@@ -1,6 +1,10 @@
 """The CUDA decoders, with no GPU: emulated on the host, and compiled by NVRTC."""
 
+import configparser
 import re
+import subprocess
+import sys
+import tomllib
 from importlib import import_module
 
 import ml_dtypes
@@ -8,7 +12,9 @@ import numpy as np
 import pytest
 from emulation import cupy as stand_in
 from emulation.fixtures import emulation  # noqa: F401
+from packaging.requirements import Requirement
 from scripts import verify_cuda
+from support.paths import ROOT, TESTS
 from support.programs import missing
 
 from tensorproof import reference
@@ -68,6 +74,32 @@ def test_the_other_kernels_and_the_oldest_cards_compile(nvrtc):
     ptx, cubin = verify_cuda.compile_with_nvrtc(Q4_0 + source.packaged("restride.cu") + _SPIN, "sm_75")
     assert [it["stack_bytes"] for it in verify_cuda.resources(cubin).values()] == [0] * 5
     assert ".ftz" not in ptx
+
+
+def test_cupy_compiles_the_kernels_with_no_toolkit(nvrtc, record_property):
+    record_property("execution", "compiled")
+    # Every decoder's source has all the formulas, so one of each kind is enough.
+    command = [sys.executable, TESTS / "scripts" / "compile_with_cupy.py", "IQ2_S", "F8_E4M3"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.split() == ["decode_IQ2_S_to_F32", "decode_F8_E4M3_to_F32", "restride", "spin", "one"]
+
+
+def test_the_extras_bring_what_the_tests_compile_with_and_keep_to_their_major():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    cuda12, cuda13 = (
+        {it.name: it.specifier for it in map(Requirement, extras[name])} for name in ("cuda12", "cuda13")
+    )
+    tox = configparser.ConfigParser(interpolation=None)
+    tox.read(ROOT / "tox.ini")
+    pins = map(Requirement, tox["testenv:tests"]["deps"].strip().splitlines())
+    tested = {it.name: next(iter(it.specifier)).version for it in pins if "cuda" in it.name}
+    assert tested.keys() == cuda13.keys()
+    assert all(version in cuda13[name] for name, version in tested.items())
+    # These names have no major, and CuPy loads only its own. So they alone have an upper bound.
+    nvidia = cuda13.keys() - {"cupy-cuda13x"}
+    assert not [name for name in nvidia for other in ("12.9", "14.0") if other in cuda13[name]]
+    assert cuda12.keys() == {"cupy-cuda12x", *(f"{name}-cu12" for name in nvidia)}
 
 
 def test_plain_arithmetic_would_be_flushed(nvrtc):
