@@ -28,6 +28,7 @@ class Declares:
     schemes: Collection[str] | None = None
     arrays: Literal["numpy", "torch", "cupy"] = "numpy"
     device: Literal["cpu", "cuda"] = "cpu"
+    runs_on: Literal["emulated", "device"] | None = None
     compute: str | Mapping[str, str] = "F32"
     outputs: Sequence[str] | Mapping[str, Sequence[str]] = ("F32",)
     zero_point_form: bool | Mapping[str, bool] = False
@@ -63,6 +64,10 @@ class Declares:
         object.__setattr__(self, "from_batch", _from_batch(self.from_batch))
         object.__setattr__(self, "arrays", _choice("arrays", self.arrays, ("numpy", "torch", "cupy")))
         object.__setattr__(self, "device", _choice("device", self.device, ("cpu", "cuda")))
+        if self.runs_on is not None:
+            object.__setattr__(self, "runs_on", _choice("runs_on", self.runs_on, ("emulated", "device")))
+            if self.device == "cuda" or self.arrays == "cupy":
+                raise ValueError("Declares: runs_on is for arrays on the host; the suite finds CUDA itself")
         if type(self.alignment) is not int or not 1 <= self.alignment <= 2**16:
             raise ValueError(
                 f"Declares: alignment is a number of bytes from 1 to 65,536, not {self.alignment!r}"

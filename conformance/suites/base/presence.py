@@ -44,8 +44,9 @@ _FOUND: WeakKeyDictionary[Worker, dict[tuple[str, str], Presence]] = WeakKeyDict
 
 def presence(worker: Worker, declares: Declares) -> Presence:
     """The worker is asked once for each array library and device."""
-    if (declares.arrays, declares.device) == ("numpy", "cpu"):
-        return Presence()
+    # A hook that takes host arrays to a GPU of its own can only be taken at its word.
+    if declares.runs_on or (declares.arrays, declares.device) == ("numpy", "cpu"):
+        return Presence(execution=declares.runs_on)
     found, key = _FOUND.setdefault(worker, {}), (declares.arrays, declares.device)
     if key not in found:
         reply = worker.call(IMPORT_LIMITS, _probe, declares)
@@ -57,8 +58,8 @@ def presence(worker: Worker, declares: Declares) -> Presence:
 
 def require_device(worker: Worker) -> None:
     """Raises `SetupError` if there is none. Emulation does not count."""
-    wanted = [it for it in worker.profile.hooks.values() if wants_device(it)] or [Declares(device="cuda")]
-    for declares in wanted:
+    wanted = [it for it in worker.profile.hooks.values() if wants_device(it) or it.runs_on]
+    for declares in wanted or [Declares(device="cuda")]:
         found = presence(worker, declares)
         if found.execution != "device":
             raise SetupError(f"--require-device: {found.missing or 'the kernels would only be emulated'}")

@@ -14,6 +14,7 @@ from support.helpers import suite_for
 from support.paths import ROOT, SUBJECTS
 from support.programs import missing
 
+from tensorproof import Declares
 from tensorproof.conformance.arrays import device as runtime
 from tensorproof.conformance.arrays.buffers import hand_over
 from tensorproof.conformance.core.replies import SetupError
@@ -29,6 +30,12 @@ WANTS_CUDA = """
 
     def dequantize(dtype, data):
         raise SystemExit
+"""
+HAS_ITS_OWN_GPU = """
+    from tensorproof import Declares
+    from tensorproof.reference import dequantize, quantize
+
+    DECLARES = {"dequantize": Declares(runs_on="%s")}
 """
 
 
@@ -62,6 +69,25 @@ def test_no_gpu_is_an_error_on_request(project, arrays):
         suite_for(impl, require_device=True),
     ):
         pass
+
+
+@pytest.mark.parametrize("runs_on", ["emulated", "device"])
+def test_a_hook_on_host_arrays_says_where_it_runs(project, runs_on):
+    cases = asking_for("decode.q4-0", "quantize.bf16")
+    run = project.judge_source(HAS_ITS_OWN_GPU % runs_on, *cases)
+    labels = {case_id: (case["outcome"], case.get("execution")) for case_id, case in run.cases.items()}
+    assert labels == {"decode.q4-0": ("pass", runs_on), "quantize.bf16": ("pass", None)}
+    run = project.judge_source(HAS_ITS_OWN_GPU % runs_on, *cases, "--require-device")
+    assert (run.code == 0, "would only be emulated" in run.err) == (runs_on == "device", runs_on != "device")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"runs_on": "gpu"}, {"runs_on": "device", "device": "cuda"}, {"runs_on": "device", "arrays": "cupy"}],
+)
+def test_runs_on_is_checked(fields):
+    with pytest.raises(ValueError, match="runs_on"):
+        Declares(**fields)
 
 
 def test_emulation_is_no_device(emulated):
