@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 SETTING = "TENSORPROOF_GGML"
-_FILE_NAME = {"darwin": "libggml-base.dylib", "win32": "ggml-base.dll"}.get(sys.platform, "libggml-base.so")
+FILE_NAME_FORM = {"darwin": "lib{}.dylib", "win32": "{}.dll"}.get(sys.platform, "lib{}.so")
+_FILE_NAME = FILE_NAME_FORM.format("ggml-base")
 
 
 class InitParams(c.Structure):
@@ -48,8 +49,12 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
 
 
 def open_library() -> c.CDLL:
-    library = _find()
-    for name, (result, *arguments) in _SIGNATURES.items():
+    return with_signatures(_find(), _SIGNATURES)
+
+
+def with_signatures(library: c.CDLL, signatures: dict[str, tuple[Any, ...]]) -> c.CDLL:
+    """Each is a result type and then the argument types. Functions that this build lacks are passed over."""
+    for name, (result, *arguments) in signatures.items():
         if function := getattr(library, name, None):
             function.restype, function.argtypes = result, arguments
     return library

@@ -15,7 +15,6 @@ from tensorproof.reference.dtypes.table import DTYPES
 # Otherwise every abort starts a debugger, which takes seconds.
 os.environ.setdefault("GGML_NO_BACKTRACE", "1")
 lib = open_library()
-__version__ = lib.ggml_version().decode() if hasattr(lib, "ggml_version") else None
 DECLARES = {
     "load_gguf": Declares(pads_rank=True),
     "dequantize_into": Declares(strided=False, alignment=4),
