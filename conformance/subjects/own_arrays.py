@@ -13,7 +13,7 @@ from tensorproof.conformance.core.contract import Unsupported
 # By the package that an array's type is from: what `safe_open` calls it, and what makes one from NumPy's.
 _LIBRARIES = {
     "torch": ("pt", ""),
-    "mlx": ("mlx", "tensorproof.conformance.subjects.adapters.mlx:mlx_array"),
+    "mlx": ("mlx", "tensorproof.conformance.subjects.adapters.mlx.arrays:mlx_array"),
     "jax": ("flax", "jax.numpy:asarray"),
     "jaxlib": ("flax", "jax.numpy:asarray"),
     "tensorflow": ("tf", "tensorflow:convert_to_tensor"),

@@ -1,4 +1,4 @@
-"""mlx's loaders and writers, its conversions of small floats, and its quantized layers."""
+"""Loaders and writers."""
 
 from pathlib import Path
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import mlx.core as mx
 
 from tensorproof import Checkpoint, Declares
+from tensorproof.conformance.subjects.adapters.mlx.arrays import mlx_array
 
-_HALVES = {"F16": mx.float16, "BF16": mx.bfloat16}
 _EXPANDED = ("Q4_0", "Q4_1", "Q8_0")
 DECLARES = {
     # mlx has no 8-bit float arrays.
@@ -16,8 +16,6 @@ DECLARES = {
     "load_gguf": Declares(
         compute=dict.fromkeys(_EXPANDED, "F16"), zero_point_form={"Q4_0": True, "Q8_0": True}
     ),
-    "quantize": Declares(overflow={"F8_E4M3": "saturate", "F16": "inf", "BF16": "inf"}),
-    "dequantize_packed": Declares(schemes=["mlx", "mlx-affine-int1", "mlx-nvfp4-global"]),
 }
 
 
@@ -51,35 +49,3 @@ def save_safetensors(path: Path, tensors: dict[str, Any], metadata: Any) -> None
 def save_gguf(path: Path, tensors: dict[str, Any], metadata: dict[str, Any]) -> None:
     values = {key: it if isinstance(it, str | list) else mlx_array(it) for key, it in metadata.items()}
     mx.save_gguf(str(path), {name: mlx_array(it) for name, it in tensors.items()}, values)
-
-
-def dequantize(dtype: str, data: Any) -> Any:
-    if dtype == "F8_E4M3":
-        return mx.from_fp8(mx.array(data), mx.float32)
-    return mx.view(mx.array(data), _HALVES[dtype]).astype(mx.float32)
-
-
-def quantize(dtype: str, values: Any) -> Any:
-    return mx.to_fp8(mx.array(values)) if dtype == "F8_E4M3" else mx.array(values).astype(_HALVES[dtype])
-
-
-def dequantize_packed(tensors: dict[str, Any], config: dict[str, Any]) -> Any:
-    arrays = [mlx_array(tensors[name]) for name in ("weight", "scales", "biases") if name in tensors]
-    settings = {key: config[key] for key in ("group_size", "bits", "mode") if key in config}
-    if "global_scale" not in tensors:
-        return mx.dequantize(*arrays, **settings)
-    wide = mlx_array(tensors["global_scale"])
-    if not wide.ndim:
-        return mx.dequantize(*arrays, **settings, global_scale=wide)
-    # It takes one global scale at a time.
-    experts = zip(*arrays, wide, strict=True)
-    return mx.stack([mx.dequantize(*own, **settings, global_scale=scale) for *own, scale in experts])
-
-
-def mlx_array(array: Any) -> Any:
-    """mlx does not know the bfloat16 of ml_dtypes, and narrows float64 unless it is asked for."""
-    if isinstance(array, mx.array):
-        return array
-    if array.dtype.name == "bfloat16":
-        return mx.view(mx.array(array.view("u2")), mx.bfloat16)
-    return mx.array(array[...], mx.float64 if array.dtype.name == "float64" else None)
