@@ -1,4 +1,4 @@
-"""torch's conversions between dtypes."""
+"""Conversions between dtypes."""
 
 from typing import Any
 
