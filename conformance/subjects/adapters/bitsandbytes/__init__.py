@@ -1,7 +1,12 @@
-"""bitsandbytes: its packed weights and its optimizer state."""
+"""bitsandbytes: its packed weights, its products with them, and its optimizer state."""
 
-from tensorproof.conformance.subjects.adapters.bitsandbytes import codecs, packed
+from tensorproof.conformance.subjects.adapters.bitsandbytes import codecs, packed, products
 
 dequantize_packed = packed.dequantize_packed
+linear_packed = products.linear_packed
 CODECS = codecs.CODECS
-DECLARES = {"dequantize_packed": packed.DECLARES, "CODECS": codecs.DECLARES}
+DECLARES = {
+    "dequantize_packed": packed.DECLARES,
+    "linear_packed": products.DECLARES,
+    "CODECS": codecs.DECLARES,
+}

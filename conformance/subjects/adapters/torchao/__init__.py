@@ -1,7 +1,12 @@
-"""torchao: its packed weights and its optimizer state."""
+"""torchao: its packed weights, its products with them, and its optimizer state."""
 
-from tensorproof.conformance.subjects.adapters.torchao import codecs, packed
+from tensorproof.conformance.subjects.adapters.torchao import codecs, packed, products
 
 dequantize_packed = packed.dequantize_packed
+linear_packed = products.linear_packed
 CODECS = codecs.CODECS
-DECLARES = {"dequantize_packed": packed.DECLARES, "CODECS": codecs.DECLARES}
+DECLARES = {
+    "dequantize_packed": packed.DECLARES,
+    "linear_packed": products.DECLARES,
+    "CODECS": codecs.DECLARES,
+}

@@ -29,8 +29,12 @@ def dequantize_packed(tensors: dict[str, Any], config: dict[str, Any]) -> Any:
     return to_dtype(rows, scales.view(torch.float8_e8m0fnu), element, 32, torch.float32)
 
 
+def block_of(codes: Any, scales: Any) -> list[int]:
+    return [side // count for side, count in zip(codes.shape, scales.shape, strict=True)]
+
+
 def _one_byte(codes: Any, scales: Any, zeros: Any) -> Any:
-    block = [side // count for side, count in zip(codes.shape, scales.shape, strict=True)]
+    block = block_of(codes, scales)
     if codes.dtype == torch.int8:
         return Int8Tensor(codes, scales, block, scales.dtype, zero_point=zeros).dequantize()
     return Float8Tensor(codes, scales, block, dtype=torch.float32).dequantize()
