@@ -118,6 +118,7 @@ HOOKS = {
         basic=("matmul.DTYPE",),
         work=PACKED_LAYER,
         is_kernel=True,
+        placeholders=("file", "x", "out"),
         page="matmul.md",
     ),
     "linear_packed": HookRecord(
@@ -126,6 +127,7 @@ HOOKS = {
         basic=("matmul.SCHEME",),
         work=PACKED_LAYER,
         features="schemes",
+        placeholders=("file", "x", "out"),
         page="matmul.md",
     ),
     "CODECS": HookRecord(

@@ -11,6 +11,7 @@ from typing import Any
 from tensorproof.conformance.core.replies import ContractError
 from tensorproof.conformance.subjects.programs.command import Command
 from tensorproof.conformance.subjects.programs.output import read_index, read_output
+from tensorproof.conformance.subjects.programs.products import linear, linear_packed
 from tensorproof.reference.declares import Declares, declared_for
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.decode import decoded_shape
@@ -36,6 +37,8 @@ class Program:
             "slice_safetensors": _slice,
             "dequantize": partial(_decode, self.declares.get("dequantize", Declares())),
             "quantize": _encode,
+            "linear": partial(linear, self.declares.get("linear", Declares())),
+            "linear_packed": partial(linear_packed, self.declares.get("linear_packed", Declares())),
         }
         return {hook: partial(calls.get(hook, _load), it, scratch) for hook, it in self.commands.items()}
 

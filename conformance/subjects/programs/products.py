@@ -1,0 +1,82 @@
+"""A command as the hook `linear` or `linear_packed`."""
+
+import json
+import shutil
+import weakref
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any
+
+import numpy as np
+
+from tensorproof.conformance.core.contract import Unsupported
+from tensorproof.conformance.core.replies import ContractError
+from tensorproof.conformance.subjects.programs.command import Command
+from tensorproof.conformance.subjects.programs.output import read_output
+from tensorproof.reference.declares import Declares, declared_for
+from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.decode import decoded_shape
+from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.packed import read_layer
+from tensorproof.reference.packed.arrays import dtype_of
+from tensorproof.reference.safetensors.writer import save_safetensors
+from tensorproof.reference.tensors import Tensor
+
+
+class Product:
+    """Starts the command for each `x`. The folder of its weights lives as long as this does."""
+
+    def __init__(
+        self, declares: Declares, command: Command, scratch: Path, kind: str, shape: Sequence[int], file: str
+    ) -> None:
+        """`kind` is the dtype or the scheme of the weights, which the caller writes to `self.weights`."""
+        *stack, self._rows, columns = shape
+        if stack and not command.takes("experts"):
+            raise Unsupported("the command has no {experts}, so it takes no stack of experts")
+        self._declares, self._command, self._kind = declares, command, kind
+        self._values = {"dtype": kind, "rows": self._rows, "columns": columns, "stack": (*stack, 1)[0]}
+        self.weights = Path(mkdtemp(dir=scratch), file)
+        weakref.finalize(self, shutil.rmtree, self.weights.parent, ignore_errors=True)
+
+    def __call__(self, x: Array, experts: Array | None = None) -> Tensor:
+        with TemporaryDirectory(dir=self.weights.parent, ignore_cleanup_errors=True) as folder:
+            paths = {name: Path(folder, f"{name}.bin") for name in ("x", "experts", "out")}
+            _write(paths["x"], x)
+            if self._command.takes("experts"):
+                # A matrix is a stack of one.
+                _write(paths["experts"], np.zeros(len(x), np.int32) if experts is None else experts)
+            given = {"file": self.weights, "batch": len(x), "input": dtype_of(x)}
+            self._command.run({**self._values, **paths, **given})
+            data = bytes(read_output(Path(folder), paths["out"].name))
+        output, shape = self._output_type(dtype_of(x)), (len(x), self._rows)
+        if len(data) != (size := DTYPES[output].stored_bytes(shape)):
+            raise ContractError(
+                f"the program wrote {len(data):,} bytes to {{out}}, but {output} {list(shape)} takes {size:,}"
+            )
+        return Tensor(output, shape, data)
+
+    def _output_type(self, input_type: str) -> str:
+        outputs = self._declares.outputs
+        key = self._kind if isinstance(outputs, Mapping) and self._kind in outputs else input_type
+        return str(declared_for(self._declares, "outputs", key)[0])
+
+
+def linear(declares: Declares, command: Command, scratch: Path, dtype: str, data: Array) -> Product:
+    product = Product(declares, command, scratch, dtype, decoded_shape(DTYPES[dtype], data), "weights.bin")
+    _write(product.weights, data)
+    return product
+
+
+def linear_packed(
+    declares: Declares, command: Command, scratch: Path, tensors: Mapping[str, Any], config: Mapping[str, Any]
+) -> Product:
+    layer = read_layer(tensors, config)
+    product = Product(declares, command, scratch, layer.scheme, layer.shape, "weights.safetensors")
+    save_safetensors(product.weights, tensors, {"config": json.dumps(config)})
+    return product
+
+
+def _write(path: Path, array: Array) -> None:
+    """As unsigned items, since the types of ml_dtypes have no byte order."""
+    path.write_bytes(array.view(f"u{array.itemsize}").astype(f"<u{array.itemsize}", copy=False).tobytes())
