@@ -18,7 +18,7 @@ from tensorproof.generators.matmul.sources import Contents, Shape, Source, weigh
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.products.arithmetic import Arithmetic
-from tensorproof.reference.products.weights import Weights
+from tensorproof.reference.products.weights import Weights, times
 
 _USUAL_EXPONENT = -6
 # The least normal F16, and a subnormal one. Real K-quants have such scales.
@@ -169,7 +169,7 @@ def _large_sums(request: Request) -> tuple[Array, int]:
     x = activations.integers(request, align=True)
     x /= request.row_factors(len(x))
     half = request.inputs // 2
-    reached = np.abs(x[:, :half] @ strip.values[:, :half].T).max(axis=1).min()
+    reached = np.abs(times(x[:, :half], strip.values[:, :half])).max(axis=1).min()
     x[1::2, half:] *= -1
     wanted, largest = ceil(log2(_LARGE_SUM / max(reached, strip.quantum))), float(np.abs(x).max())
     # Kernels keep the sum of a run of int8 activations in F16.
@@ -180,7 +180,7 @@ def _large_sums(request: Request) -> tuple[Array, int]:
         wanted = min(wanted, floor(log2(_F16_ROOM / largest / strip.sizes.max())))
         highest = min(highest, max(_F16_ROOM / strip.unscaled_sizes.max(), largest))
     if arithmetic.accumulate == "F16":
-        wanted = min(wanted, floor(log2(_F16_ROOM / (np.abs(x) @ strip.sizes.T).max())))
+        wanted = min(wanted, floor(log2(_F16_ROOM / times(np.abs(x), strip.sizes).max())))
         highest = largest
     of_x = min(wanted, floor(log2(highest / largest)))
     return np.ldexp(x, of_x), wanted - of_x

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from math import prod
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from tensorproof.reference.dtypes.blocks.terms import Array, terms_of
 from tensorproof.reference.dtypes.plain import rounded
@@ -16,6 +17,17 @@ from tensorproof.reference.packed.layer import Factors, Layer
 
 # The terms of so many weights are held at a time, in some ten float64 arrays.
 STRIP_ELEMENTS = 2**19
+
+
+def times(x: Array, weights: Array) -> Array:
+    """`x @ weights.T` in one thread. More would spin afterwards, on processors that a subject needs."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        return np.asarray(x @ weights.T)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def quantum(values: Array, axis: int | None = None) -> Array:
@@ -66,6 +78,8 @@ class Strip:
 
     def is_held_by(self, dtype: str) -> bool:
         """Whether the type holds the weights, and every intermediate on the way to them."""
+        if dtype == "F32" and self.sizes.max() <= self.quantum * 2**24:
+            return True
         if dtype not in self._held_by:
             shifted = self.codes + self.zero
             parts = (

@@ -14,7 +14,7 @@ from tensorproof.generators.matmul.activations import weight_types
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import rounded, roundoff
 from tensorproof.reference.products.arithmetic import Arithmetic
-from tensorproof.reference.products.weights import Strip, Weights, quantum
+from tensorproof.reference.products.weights import Strip, Weights, quantum, times
 
 # Unless an activation is a power of two: converting it, which TF32 does by cutting, and the product.
 _ACTIVATION_ROUNDINGS = 3
@@ -57,9 +57,9 @@ def expect(weights: Weights, x: Array, experts: Array | None, arithmetic: Arithm
         rows = _Rows(x[chosen], arithmetic)
         for outputs, strip in weights.strips(expert):
             place = (chosen, slice(outputs.start, outputs.stop))
-            sizes = rows.magnitudes @ strip.sizes.T
+            sizes = times(rows.magnitudes, strip.sizes)
             is_exact = _is_exact(rows, weights, strip, sizes)
-            expected.exact[place] = rows.values @ strip.values.T
+            expected.exact[place] = times(rows.values, strip.values)
             expected.error[place] = 0 if is_exact.all() else ~is_exact * _bound(rows, weights, strip, sizes)
             expected.left_out[place] = _overflows(rows, weights, strip, sizes)
     return expected
@@ -132,12 +132,14 @@ def _bound(rows: _Rows, weights: Weights, strip: Strip, sizes: Array) -> Array:
     arithmetic, types = rows.arithmetic, weight_types(weights, rows.arithmetic)
     moved, magnitudes, is_lit = np.zeros(sizes.shape), rows.magnitudes, rows.magnitudes > 0
     if not rows.are_lossless.all():
-        moved, magnitudes = rows.slack @ strip.sizes.T, magnitudes + rows.slack
+        moved, magnitudes = times(rows.slack, strip.sizes), magnitudes + rows.slack
     if np.any(strip.slack):
-        moved += magnitudes @ np.broadcast_to(strip.slack, strip.codes.shape).T
+        moved += times(magnitudes, np.broadcast_to(strip.slack, strip.codes.shape))
     if "F16" in (*types, arithmetic.accumulate):
         # An activation, a scale, a weight or a product may each be rounded to a subnormal.
-        moved += SMALLEST["F16"] * (is_lit @ (1 + strip.sizes).T + magnitudes @ (1 + strip.unscaled_sizes).T)
+        moved += SMALLEST["F16"] * (
+            times(is_lit, 1 + strip.sizes) + times(magnitudes, 1 + strip.unscaled_sizes)
+        )
     roundings = weights.roundings + _ACTIVATION_ROUNDINGS * ~rows.are_powers_of_two
     of_terms = (1 + max(map(roundoff, types))) ** roundings
     of_sum = (1 + roundoff(arithmetic.accumulate)) ** is_lit.sum(axis=1, keepdims=True)
