@@ -68,14 +68,15 @@ class _Variant:
     sweep: Sweep
     focus: Focus
     summary: str
-    authority: str = "the exact sum, which no order of these terms changes, rounded once"
+    authority: str = (
+        "the exact sum, rounded once; or, where the declared arithmetic can round, its error bound"
+    )
 
 
-_BOUND = "the exact sum, and the bound on rounding errors that follows from the declarations"
 _VARIANTS = {
     "": _Variant(sweeps.basic, Focus.VALUES, "small integers, then one weight at a time."),
     "one-hot": _Variant(
-        sweeps.one_hot, Focus.VALUES, "one weight at a time, with ordinary scales or activations.", _BOUND
+        sweeps.one_hot, Focus.VALUES, "one weight at a time, with ordinary scales or activations."
     ),
     "batches": _Variant(sweeps.batches, Focus.SHAPES, "M from 1 to 513, on each side of the usual tiles."),
     "outputs": _Variant(sweeps.outputs, Focus.SHAPES, "N from 1 to 257, on each side of the usual tiles."),
@@ -95,10 +96,7 @@ _VARIANTS = {
         "sums of 2^19, of which some cancel, at each side of the batch sizes.",
     ),
     "extremes": _Variant(
-        sweeps.extremes,
-        Focus.VALUES,
-        "the largest codes of both factors, zero scales and zero activations.",
-        _BOUND,
+        sweeps.extremes, Focus.VALUES, "the largest codes of both factors, zero scales and zero activations."
     ),
     "rounding": _Variant(
         sweeps.rounding,
@@ -106,9 +104,7 @@ _VARIANTS = {
         "activations a quarter of a step from a code, if they are quantized.",
         "the exact sum of either the given activations or their nearest codes",
     ),
-    "gaussian": _Variant(
-        sweeps.gaussian, Focus.VALUES, "gaussian activations, whose error is measured.", _BOUND
-    ),
+    "gaussian": _Variant(sweeps.gaussian, Focus.VALUES, "gaussian activations, whose error is measured."),
     "strided": _Variant(sweeps.strided, Focus.SHAPES, "x with padded rows, gaps or another order."),
     "twice": _Variant(
         sweeps.each_path, Focus.REPEATS, "two layers at once, and results that outlast the next call."

@@ -27,12 +27,12 @@ _LARGEST_FLOAT_CODE = 8
 
 @dataclass(frozen=True)
 class PackedSource(Source):
-    """`keeps_scale_type`: the scales do not take the type of x."""
+    """Half scales take the type of a half x. So only another x can try one that `has_other_scale_type`."""
 
     hook: ClassVar[str] = "linear_packed"
     recipe: Recipe
     note: str = ""
-    keeps_scale_type: bool = False
+    has_other_scale_type: bool = False
 
     @property
     def feature(self) -> str:
@@ -71,10 +71,13 @@ class PackedSource(Source):
     def can_stack(self) -> bool:
         return bool(self.usual_experts) or "experts" in variants_of(self.feature)
 
+    def goes_with(self, input_type: str) -> bool:
+        return not self.has_other_scale_type or input_type not in _HALVES
+
     def make(self, shape: Shape, contents: Contents) -> PackedWeights:
         recipe, label = self.recipe, f"matmul {contents.label}"
         has_model_type = recipe.scale_type in _HALVES or recipe.is_a("bnb")
-        if contents.model_type in _HALVES and has_model_type and not self.keeps_scale_type:
+        if contents.model_type in _HALVES and has_model_type:
             recipe = replace(recipe, scale_type=contents.model_type)
         numbers = random_numbers(recipe, shape, label)
         if contents.exponent is not None:

@@ -59,12 +59,10 @@ class Sample:
     experts: Array | None = None
     rounded_x: Array | None = None
 
-    def take(self, rows: slice) -> "Sample":
-        x, experts, rounded_x = (
-            None if it is None else it[rows] for it in (self.x, self.experts, self.rounded_x)
-        )
-        assert x is not None
-        return replace(self, x=x, experts=experts, rounded_x=rounded_x)
+    def one_call(self, rows: Array) -> "Sample":
+        """With the rows of these indices as its batch."""
+        experts, rounded_x = (None if it is None else it[rows] for it in (self.experts, self.rounded_x))
+        return Sample(self.weights, self.x[rows], len(rows), experts, rounded_x)
 
 
 @dataclass(frozen=True)
@@ -93,6 +91,8 @@ class Probe:
         return f"M={self.batch} N={self.outputs} K={self.inputs}{stack}"
 
     def applies_to(self, arithmetic: Arithmetic) -> bool:
+        if not self.source.goes_with(arithmetic.input):
+            return False
         if self.kind is Kind.BETWEEN_CODES:
             return bool(arithmetic.group) and not arithmetic.input.startswith("F8")
         if self.kind in (Kind.SUBNORMAL_SCALES, Kind.TINY):

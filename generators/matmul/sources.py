@@ -75,6 +75,10 @@ class Source(ABC):
         """How it differs from the scheme's usual layers."""
         return ""
 
+    def goes_with(self, input_type: str) -> bool:
+        """Whether real models multiply such weights by x of this type."""
+        return True
+
     @abstractmethod
     def make(self, shape: Shape, contents: Contents) -> Weights: ...
 

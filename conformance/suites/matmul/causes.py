@@ -15,8 +15,9 @@ from tensorproof.conformance.suites.packed.compare import compare
 from tensorproof.generators.matmul.probes import Sample
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.packed.arrays import as_tensor
-from tensorproof.reference.products.weights import STRIP_ELEMENTS, BlockWeights, PackedWeights
+from tensorproof.reference.products.weights import STRIP_ELEMENTS, BlockWeights, PackedWeights, times
 
 # Fewer wrong outputs fit some guess by chance.
 _LEAST_EVIDENCE = 4
@@ -26,7 +27,17 @@ _MOST_BOUNDARIES = 1024
 
 
 def cause_of(product: Product) -> Cause | None:
-    guesses = (_zeros, _cut_result, _misread_activations, _other_expert, _other_row, _stretch, _factor)
+    guesses = (
+        _zeros,
+        _zero_scale,
+        _unscaled_overflow,
+        _cut_result,
+        _misread_activations,
+        _other_expert,
+        _other_row,
+        _stretch,
+        _factor,
+    )
     return next(filter(None, (guess(product) for guess in guesses)), None)
 
 
@@ -52,6 +63,29 @@ def _zeros(product: Product) -> Cause | None:
     if not _predicts(product, product.got == 0):
         return None
     return Cause("outputs-zero", "the wrong outputs are all 0: they are never computed, or they underflow")
+
+
+def _zero_scale(product: Product) -> Cause | None:
+    x, group = product.sample.x, product.arithmetic.group or product.sample.x.shape[1]
+    has_zero_group = ~np.logical_or.reduceat(x != 0, np.arange(0, x.shape[1], group), axis=1).all(axis=1)
+    if not (np.isnan(product.got) == product.wrong).all() or (product.wrong != has_zero_group[:, None]).any():
+        return None
+    return Cause(
+        "zero-activations", "a row is NaN if a group of its activations is all zeros: 0 is divided by 0"
+    )
+
+
+def _unscaled_overflow(product: Product) -> Cause | None:
+    """For weights with one scale a row."""
+    sample = product.sample
+    if sample.experts is not None or not np.isinf(product.got[product.wrong]).all():
+        return None
+    sums = np.hstack([times(sample.x, strip.codes) for _, strip in sample.weights.strips()])
+    if (np.isinf(rounded(sums, "F16")) != np.isinf(product.got)).any():
+        return None
+    return Cause(
+        "unscaled-overflow", "the sum of the codes is rounded to F16 before it is scaled, and overflows"
+    )
 
 
 def _cut_result(product: Product) -> Cause | None:
@@ -120,7 +154,9 @@ def _factor(product: Product) -> Cause | None:
     factor = float(np.median(product.got[place] / exact[place]))
     scaled = replace(product.expected, exact=exact * factor, error=product.expected.error * abs(factor))
     # A factor near 1 is more likely a rounding.
-    if not abs(factor - 1) > 2**-6 or not _predicts(product, scaled.matches(product.got, product.through)):
+    if not 2**-6 < abs(factor - 1) < np.inf or not _predicts(
+        product, scaled.matches(product.got, product.through)
+    ):
         return None
     return Cause("scaled-result", f"the wrong outputs are {factor:.6g} times the right ones")
 
@@ -130,13 +166,13 @@ def _stretch(product: Product) -> Cause | None:
     x, inputs = product.sample.x, product.sample.x.shape[1]
     if product.wrong.sum() < _LEAST_EVIDENCE:
         return None
-    for start, stop, times in _stretches(product):
+    for start, stop, count in _stretches(product):
         guess = x.copy()
-        guess[:, start:stop] *= times
+        guess[:, start:stop] *= count
         if not _predicts(product, product.matches(guess)):
             continue
         where = f"inputs {spans(range(start, stop))} of {inputs:,}"
-        if times:
+        if count:
             return Cause("inputs-twice", f"{where} are summed twice")
         if stop == inputs:
             return Cause("lost-tail", f"a lost tail: {where} are left out of the sum")
@@ -161,19 +197,19 @@ def _stretches(product: Product) -> Iterator[tuple[int, int, int]]:
     step = max(16, 2 ** int(np.log2(max(inputs / _MOST_BOUNDARIES, 1))))
     bounds = np.unique([*range(0, inputs, step), inputs])
     lower, upper = np.triu_indices(len(bounds), 1)
-    for times in (0, 2):
+    for count in (0, 2):
         for starts, stops in (
             (np.arange(1, inputs), np.full(inputs - 1, inputs)),
             (bounds[lower], bounds[upper]),
         ):
             for own, wanted, slack in zip(sums, excess, allowed, strict=True):
-                fits = np.abs((times - 1) * (own[stops] - own[starts]) - wanted) <= slack
+                fits = np.abs((count - 1) * (own[stops] - own[starts]) - wanted) <= slack
                 starts, stops = starts[fits], stops[fits]
             if len(starts):
                 roundest = np.lexsort(
                     (stops - starts, -((starts | stops) & -(starts | stops)), -(starts & -starts))
                 )
-                yield int(starts[roundest[0]]), int(stops[roundest[0]]), times
+                yield int(starts[roundest[0]]), int(stops[roundest[0]]), count
 
 
 def misread_weights(multiplier: Multiplier, product: Product) -> Cause | None:
@@ -192,7 +228,7 @@ def misread_weights(multiplier: Multiplier, product: Product) -> Cause | None:
         return None
     # Rounding errors of the product are not the decoder's.
     read = np.where(reply.wrong, reply.got, reply.expected.exact)[:inputs].T / arithmetic.peak
-    predicted = replace(product.expected, exact=sample.x @ read.T)
+    predicted = replace(product.expected, exact=times(sample.x, read))
     if not predicted.matches(product.got, product.through)[product.is_judged].all():
         return None
     if isinstance(weights, BlockWeights):

@@ -47,7 +47,7 @@ def diagnose(multiplier: Multiplier, fitter: Fitter, probe: Probe, whole: Produc
         return replace(finding, input=as_file(product.sample, input_type, product.expected.exact)).because(
             cause
         )
-    batches, least = narrowing.by_batch(multiplier, probe, input_type)
+    batches, least = narrowing.by_batch(multiplier, product)
     narrowed = narrowing.by_inputs(multiplier, product, probe.source.block)
     undeclared, clamp = fitter.cause(Failure(probe, narrowed.product)), causes.clamp(product)
     if clamp:
@@ -57,7 +57,7 @@ def diagnose(multiplier: Multiplier, fitter: Fitter, probe: Probe, whole: Produc
     else:
         cause = undeclared or causes.cause_of(product) or causes.misread_weights(multiplier, product)
     if cause is None and least:
-        cause = Cause("from-batch", f"only from M={least} on, where the kernel takes another path")
+        cause = Cause("from-batch", f"only from M={least} on: the same row is right in a smaller batch")
     saved = product if clamp else narrowed.product
     finding = finding.adding(batch=batches, **{} if clamp else narrowed.evidence)
     return replace(finding, input=as_file(saved.sample, input_type, saved.expected.exact)).because(cause)

@@ -15,7 +15,7 @@ from tensorproof.conformance.suites.matmul.narrowing import first_true
 from tensorproof.conformance.suites.matmul.products import Multiplier, Product
 from tensorproof.generators.matmul.probes import Kind, Probe
 from tensorproof.generators.matmul.sweeps import SWITCHES
-from tensorproof.reference.declares import ARITHMETIC_FIELDS, WHOLE_ROW, Declares
+from tensorproof.reference.declares import ARITHMETIC_FIELDS, INPUT_TYPES, WHOLE_ROW, Declares
 from tensorproof.reference.products.arithmetic import Arithmetic, arithmetic_of
 
 Changes = dict[str, Any]
@@ -179,7 +179,7 @@ def declarations(declares: Declares, feature: str, fit: Fit) -> Changes:
             if all(getattr(arithmetic_of(current, feature, it, batch), name) == wanted[it] for it in fit):
                 continue
             if batch == 1:
-                changes[name] = _value(getattr(declares, name), feature, wanted)
+                changes[name] = _without_default(_value(getattr(declares, name), feature, wanted), name)
             else:
                 overrides = changes.setdefault(
                     "from_batch", {it: dict(own) for it, own in declares.from_batch.items()}
@@ -199,6 +199,14 @@ def _value(old: object, feature: str, by_input: Mapping[str, Any]) -> object:
         )
         return kept | dict(by_input)
     return {**old, feature: first} if isinstance(old, Mapping) else first
+
+
+def _without_default(value: object, name: str) -> object:
+    if not isinstance(value, Mapping):
+        return value
+    return {
+        key: own for key, own in value.items() if key not in INPUT_TYPES or own != getattr(Declares, name)
+    }
 
 
 def _spelled(changes: Changes) -> str:

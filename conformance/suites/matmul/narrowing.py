@@ -8,9 +8,9 @@ import numpy as np
 from tensorproof.conformance.core.replies import Refusal
 from tensorproof.conformance.core.results import Cause
 from tensorproof.conformance.suites.matmul.products import Multiplier, Product
-from tensorproof.generators.matmul.probes import Probe
 from tensorproof.generators.matmul.sweeps import SWITCHES
 from tensorproof.reference.dtypes.blocks.terms import Array
+from tensorproof.reference.products.arithmetic import arithmetic_of
 from tensorproof.reference.text import abridged
 
 _UNREPEATABLE = Cause(
@@ -60,21 +60,22 @@ def _differ(first: Product, second: Product) -> bool:
     return bool((~is_same & ~is_near & (first.wrong | second.wrong)).any())
 
 
-def by_batch(multiplier: Multiplier, probe: Probe, input_type: str) -> tuple[str, int | None]:
-    """At which batch sizes the probe is wrong, and the least of them if it is so at all larger ones tried."""
-    verdicts: dict[int, bool | None] = {probe.batch: True}
+def by_batch(multiplier: Multiplier, product: Product) -> tuple[str, int | None]:
+    """At which batch sizes the same rows are wrong, and the least, if they are so at all larger ones tried."""
+    sample, row, input_type = product.sample, product.first_wrong[0], product.arithmetic.input
+    verdicts: dict[int, bool | None] = {sample.batch: True}
 
     def is_wrong(batch: int) -> bool:
         if batch not in verdicts:
-            other = replace(probe, batch=batch)
-            reply = multiplier.probe(other, multiplier.arithmetic(other, input_type))
+            # The first wrong row keeps its place, or else comes last.
+            rows = (np.arange(batch) + max(row + 1 - batch, 0)) % sample.batch
+            arithmetic = arithmetic_of(multiplier.declares, sample.weights.feature, input_type, batch)
+            reply = multiplier.multiply(sample.one_call(rows), arithmetic)
             is_right = isinstance(reply, Product) and reply.is_right
             verdicts[batch] = None if isinstance(reply, Refusal) else not is_right
         return bool(verdicts[batch])
 
-    least = next(
-        batch for batch in (*(it for it in SWITCHES if it < probe.batch), probe.batch) if is_wrong(batch)
-    )
+    least = next(filter(is_wrong, [*(size for size in SWITCHES if size < sample.batch), sample.batch]))
     least = first_true(is_wrong, max((batch for batch in verdicts if batch < least), default=0), least)
     for batch in (least + 1, least + 2, -(-least // 16) * 16 + 16):
         is_wrong(batch)

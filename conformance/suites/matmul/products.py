@@ -84,8 +84,8 @@ class Product:
 
     def first_wrong_call(self) -> "Product":
         start = self.first_wrong[0] // self.sample.batch * self.sample.batch
-        rows = slice(start, start + self.sample.batch)
-        return replace(self, sample=self.sample.take(rows), got=self.got[rows])
+        rows = np.arange(start, start + self.sample.batch)
+        return replace(self, sample=self.sample.one_call(rows), got=self.got[rows])
 
 
 Reply = Product | Finding | Refusal

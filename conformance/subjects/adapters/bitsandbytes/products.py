@@ -12,7 +12,8 @@ DECLARES = Declares(
     arrays="torch",
     schemes=["bnb", "bnb-int8"],
     inputs=("F32", "F16", "BF16"),
-    compute={"F16": "F16", "BF16": "BF16"},
+    # The 8-bit product takes x through F16.
+    compute={"F16": "F16", "BF16": "BF16", "bnb-int8": "F16"},
     int8_activations={"bnb-int8": "row"},
 )
 
