@@ -67,8 +67,9 @@ def _zeros(product: Product) -> Cause | None:
 
 def _zero_scale(product: Product) -> Cause | None:
     x, group = product.sample.x, product.arithmetic.group or product.sample.x.shape[1]
-    has_zero_group = ~np.logical_or.reduceat(x != 0, np.arange(0, x.shape[1], group), axis=1).all(axis=1)
-    if not (np.isnan(product.got) == product.wrong).all() or (product.wrong != has_zero_group[:, None]).any():
+    is_lit = np.logical_or.reduceat(x != 0, np.arange(0, x.shape[1], group), axis=1)
+    has_zero_group = ~is_lit.all(axis=1, keepdims=True)
+    if not (np.isnan(product.got) == product.wrong).all() or (product.wrong != has_zero_group).any():
         return None
     return Cause(
         "zero-activations", "a row is NaN if a group of its activations is all zeros: 0 is divided by 0"

@@ -61,7 +61,7 @@ def _differ(first: Product, second: Product) -> bool:
 
 
 def by_batch(multiplier: Multiplier, product: Product) -> tuple[str, int | None]:
-    """At which batch sizes the same rows are wrong, and the least, if they are so at all larger ones tried."""
+    """At which batch sizes the same rows are wrong, and the least, if they are so at each larger one."""
     sample, row, input_type = product.sample, product.first_wrong[0], product.arithmetic.input
     verdicts: dict[int, bool | None] = {sample.batch: True}
 
