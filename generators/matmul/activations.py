@@ -56,11 +56,14 @@ def integers(request: Request, align: bool = False) -> Array:
     """
     arithmetic, inputs = request.arithmetic, request.inputs
     unit, sets, is_exact = _lighting(request)
+    # A few terms reach no large sum, and the bound on many still shows an overflow.
+    if align and not is_exact and arithmetic.accumulate == "F32":
+        sets = 1
     rows = request.rows_for(sets + request.batch * (sets > 1))
     signs, doubled = _signs_and_doublings(rows, inputs)
     x = (1 + doubled).astype(np.float32)
     if arithmetic.group:
-        x = _with_peaks(x, arithmetic) if is_exact else np.full_like(x, arithmetic.peak)
+        x = _with_peaks(x, arithmetic) if is_exact or sets == 1 else np.full_like(x, arithmetic.peak)
         groups = coin_flips("matmul groups", (rows, ceil(inputs / arithmetic.group)))
         x *= 1 + groups[:, np.arange(inputs) // arithmetic.group]
     x *= signs

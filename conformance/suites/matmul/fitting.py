@@ -112,16 +112,20 @@ class Fitter:
         probes = [*(replace(self._home, kind=kind) for kind in _KINDS), *failed]
         return all(self._passes(replace(probe, batch=batch), arithmetic) for probe in probes)
 
-    def _candidates(self, declared: Arithmetic, failure: Failure) -> Iterator[Arithmetic]:
-        product, groups = failure.product, [{name: it} for name, sizes in _GROUPS.items() for it in sizes]
+    def _candidates(self, declared: Arithmetic, failure: Failure) -> list[Arithmetic]:
+        product = failure.product
+        groups: list[Changes] = [{name: size} for name, sizes in _GROUPS.items() for size in sizes]
+        groups += _SMALL_GROUPS
         halves = halves_holding(product.got) if product.through == "F32" else []
         unquantized = replace(declared, int8_activations=None, fp8_activations=None)
-        # Quantized activations do not change with the batch as often as precision does, so they go last.
-        for precision in _PRECISIONS:
-            for outputs in (declared.outputs, *((half,) for half in halves)):
-                yield replace(declared, outputs=outputs, **precision)
-                for group in (*groups, *_SMALL_GROUPS):
-                    yield replace(unquantized, outputs=outputs, **precision, **group)  # type: ignore[arg-type]
+        forms = [declared, *(replace(unquantized, **group) for group in groups)]
+        candidates = (
+            replace(form, outputs=outputs, **precision)
+            for precision in _PRECISIONS
+            for outputs in (declared.outputs, *((half,) for half in halves))
+            for form in forms
+        )
+        return sorted(candidates, key=lambda candidate: _laxity(candidate, declared))
 
     def _fit_input(self, input_type: str, failure: Failure) -> dict[int, Arithmetic]:
         """Walk up the batch sizes. At one that nothing explains, the kernel has a fault of its own."""
@@ -147,6 +151,12 @@ class Fitter:
 
     def _changes(self, fit: Fit) -> Changes:
         return declarations(self._multiplier.declares, self._home.source.feature, fit)
+
+
+def _laxity(candidate: Arithmetic, declared: Arithmetic) -> tuple[bool, bool]:
+    """Few probes are exact under a BF16 sum, or under both quantized activations and half products."""
+    is_newly_quantized = candidate.group != declared.group
+    return candidate.accumulate == "BF16", is_newly_quantized and candidate.stages != declared.stages
 
 
 def _wider(fit: Fit) -> Iterator[Fit]:
