@@ -20,14 +20,18 @@ from tensorproof.reference.storage.atomic import write_atomically
 RESULTS = Path(__file__).resolve().parent
 REPORTS = RESULTS / "reports"
 NODE = "examples/node/adapter.toml"
+# `tox -e vulkan` sets up its device, so it is made only when it is named.
+VULKAN = "ggml-vulkan"
 # The report's name, and the value of --impl.
-IMPLS = {name: name for name in BUILT_IN if name != "cupy"} | {"huggingface-gguf-js": NODE}
+IMPLS = {name: name for name in BUILT_IN if name != "cupy"} | {"huggingface-gguf-js": NODE, VULKAN: "ggml"}
 # What would take minutes is left out, and the report says so.
 NARROWED = {
     # It compiles a kernel for each shape.
     "tinygrad": "not shapes and not (decode and property)",
     # Node starts anew for each of the sweeps' hundreds of files.
     "huggingface-gguf-js": "not sweep and not property",
+    # Only its products differ from ggml's own.
+    VULKAN: "matmul",
 }
 _TENSORPROOF = [sys.executable, "-m", "tensorproof"]
 # The longest runs start first, so that none is left to run alone at the end.
@@ -55,10 +59,15 @@ def install_node_example(folder: Path) -> None:
 
 
 def judge(name: str, folder: Path) -> Path:
+    backend = os.environ.get("TENSORPROOF_GGML_BACKEND", "CPU")
+    if IMPLS[name] == "ggml" and backend.lower().startswith("vulkan") != (name == VULKAN):
+        raise Incomplete(f"TENSORPROOF_GGML_BACKEND is {backend}")
     if IMPLS[name] == NODE:
         install_node_example(folder)
     report = folder / f"{name}.json"
-    options = [f"--impl={IMPLS[name]}", f"--report={report.name}", "--case-timeout=30"]
+    # One shader can take over a minute to compile.
+    seconds = 300 if name == VULKAN else 30
+    options = [f"--impl={IMPLS[name]}", f"--report={report.name}", f"--case-timeout={seconds}"]
     run([*_TENSORPROOF, "check", *options, "-k", NARROWED.get(name, "")], folder, codes=(0, 1))
     return report
 
@@ -93,7 +102,9 @@ def write_scoreboard() -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: all of {', '.join(IMPLS)}")
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(IMPLS)}; default: all but the last"
+    )
     parser.add_argument(
         "--scoreboard-only", action="store_true", help="run nothing; use the reports as they are"
     )
@@ -101,7 +112,8 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in IMPLS]:
         parser.error(f"{unknown[0]!r} is none of {', '.join(IMPLS)}")
-    names = [] if options.scoreboard_only else dict.fromkeys(options.names or [*_SLOWEST, *IMPLS])
+    usual = [name for name in (*_SLOWEST, *IMPLS) if name != VULKAN]
+    names = [] if options.scoreboard_only else dict.fromkeys(options.names or usual)
     with ThreadPoolExecutor(max(options.jobs, 1)) as pool:
         made = list(pool.map(remake, names))
     try:

@@ -36,6 +36,10 @@ def _row(case: Case) -> tuple[str, ...]:
     if dtype and (pattern := re.compile(rf"(?<=[./]){dtype.slug}(?=/|$)")).search(case_id):
         case_id, summary = pattern.sub("DTYPE", case_id), summary.replace(dtype.name, "DTYPE")
     authority = case.authority
+    if source := getattr(case, "source", None):
+        name = "SCHEME" if case.scheme_name else "DTYPE"
+        case_id = "/".join(filter(None, [f"matmul.{name}", case.variant]))
+        summary = summary.replace(source.feature, name)
     if scheme := getattr(case, "scheme", None):
         case_id, summary = case_id.replace(scheme, "SCHEME"), summary.replace(scheme, "SCHEME")
         authority = "the scheme's own library, which tensorproof explain names"

@@ -65,14 +65,14 @@ def large(recipe: Recipe) -> Layers:
 def tall(recipe: Recipe) -> Layers:
     """Kernels take another path for many rows, which may need wider rows than the scheme does."""
     width = recipe.row_step or recipe.block[1] or 32
-    yield layer(recipe, (1056, 3 * width))
-    yield layer(recipe, (4128, width))
+    yield layer(recipe, (1152, 3 * width))
+    yield layer(recipe, (4224, width))
 
 
 def tall_in_small_blocks(recipe: Recipe) -> Layers:
     """Only with these can a row be no multiple of 64."""
     yield from tall(recipe)
-    yield layer(replace(recipe, block=other_blocks(recipe)[0]), (1056, 96), "the smallest blocks")
+    yield layer(replace(recipe, block=other_blocks(recipe)[0]), (1152, 96), "the smallest blocks")
 
 
 def ragged(recipe: Recipe) -> Layers:

@@ -21,6 +21,7 @@ _ABILITIES = {
     "Writing GGUF": "writer.gguf.dtype",
     "Decoding": "decode",
     "Quantizing": "quantize",
+    "Multiplying": "matmul",
 }
 
 Tally = dict[str, int]

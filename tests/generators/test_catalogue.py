@@ -105,6 +105,8 @@ CHANGES = {
     "device tiles": ("device.rows/q4-0", setting(tiles=2)),
     "packed tensor": ("packed.fp8-tensor", last_from("make", last_of("tensors", flipped))),
     "packed config": ("packed.fp8-tensor", last_from("make", last_of("config", lambda _: "other"))),
+    "matmul shape": ("matmul.q4-0/long", last_from("sweep", setting(inputs=32))),
+    "matmul weights": ("matmul.q4-0", setting(source=CATALOGUE["matmul.iq4-nl"].source)),
     "slice file": ("slice.basic", setting(dtype="I32")),
     "slice request": ("slice.basic", last_from("requests", lambda _: ("matrix", (slice(3, 4, 1),)))),
     "writer tensor": ("writer.st.basic", written(changing("base", flipped))),

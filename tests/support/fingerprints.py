@@ -8,9 +8,11 @@ import hashlib
 import inspect
 import struct
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
+from tensorproof.conformance.suites.matmul.products import given_of
 from tensorproof.generators.bench import inputs as bench_inputs
 from tensorproof.generators.bench.cases import CodecBench, DecodeBench, FileBench
 from tensorproof.generators.builders.gguf import Typed
@@ -27,13 +29,22 @@ from tensorproof.generators.loaders.large import LargeCase
 from tensorproof.generators.loaders.safetensors import strategies as safetensors_strategies
 from tensorproof.generators.loaders.slices import SliceCase
 from tensorproof.generators.loaders.sparse import Marked
+from tensorproof.generators.matmul import sweeps
+from tensorproof.generators.matmul.cases import MatmulCase
+from tensorproof.generators.matmul.probes import Kind
 from tensorproof.generators.packed.cases import PackedCase
 from tensorproof.generators.writers.jobs import WriterCase
 from tensorproof.generators.writers.views import STEPS
+from tensorproof.reference.products.arithmetic import Arithmetic
 from tensorproof.reference.tensors import Tensor
 
 _CODEC_BLOCKS = (None, 32, 2048)
 _DRAWS = 64
+_ARITHMETICS = (
+    Arithmetic(),
+    Arithmetic(int8_activations=32),
+    Arithmetic("F16", compute="F16", accumulate="F16"),
+)
 _NO_BEHAVIOUR = ("annotation", "returns", "kind", "type_comment")
 _RECORDS = {
     Tensor: lambda it: (it.dtype, it.shape, it.byteorder, bytes(it.data)),
@@ -143,6 +154,24 @@ def _packed(case):
         yield layer.tensors, layer.config
 
 
+def _matmul(case):
+    """Every case has its shapes. Their numbers would take minutes, so small probes stand in."""
+    home = next(sweeps.homes(case.source))
+    yield case.focus.name
+    for probe in case.sweep(home, ()):
+        yield probe.kind.name, probe.dimensions, probe.layout, probe.fallback and probe.fallback.dimensions
+        yield probe.source.block, probe.source.usual_experts
+    if case.twin:
+        return
+    is_thorough = case.source.feature in ("Q4_K", "gptq-v1-int4")
+    for arithmetic in _ARITHMETICS if is_thorough else _ARITHMETICS[:1]:
+        for kind in Kind if is_thorough else (Kind.INTEGERS, Kind.ONE_HOT):
+            probe = replace(home, kind=kind, batch=3, outputs=32, inputs=256)
+            if probe.applies_to(arithmetic):
+                sample = probe.sample(arithmetic, 2)
+                yield given_of(sample.weights).layer.tensors, np.nan_to_num(sample.x), sample.experts
+
+
 def _large(case):
     tree, tensors = case.make()
     return case.dtype, tree.entry, tree.files, tensors
@@ -223,6 +252,7 @@ INPUTS = {
     QuantizeCase: lambda case: (_rows(case), case.demand),
     DeviceCase: lambda case: (_rows(case), case.tiles),
     PackedCase: _packed,
+    MatmulCase: _matmul,
     SliceCase: lambda case: (case.file(), iter(case.requests())),
     WriterCase: _writer,
     LargeCase: _large,

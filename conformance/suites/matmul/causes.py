@@ -44,10 +44,16 @@ def cause_of(product: Product) -> Cause | None:
 def clamp(product: Product) -> Cause | None:
     limit, exact = np.abs(product.got).max(), product.expected.exact
     beyond = product.wrong & (np.abs(exact) > 1.25 * limit)
-    is_telling = beyond.any() if limit == LARGEST["F16"] else len(np.unique(exact[beyond])) >= _LEAST_EVIDENCE
-    if not limit or not is_telling or (product.got != np.sign(exact) * limit)[beyond].any():
+    if not limit or not beyond.any():
         return None
-    largest = np.abs(exact[beyond]).max()
+    # A partial sum that was clamped may end anywhere, so a known limit need only show in the largest sum.
+    largest, is_at_limit = np.abs(exact[beyond]).max(), np.abs(product.got) == limit
+    if limit == LARGEST["F16"]:
+        is_clamped = is_at_limit[np.abs(exact) == largest].all()
+    else:
+        is_clamped = len(np.unique(exact[beyond])) >= _LEAST_EVIDENCE and is_at_limit[beyond].all()
+    if not is_clamped:
+        return None
     return Cause(
         "clamped", f"the result is clamped at {limit:,.6g}: a sum of {largest:,.0f} comes out as that"
     )

@@ -115,6 +115,8 @@ def by_inputs(multiplier: Multiplier, product: Product, block: int) -> Narrowed:
             smallest = half
         return smallest
 
+    if dark := lit_by(np.zeros_like(product.sample.x[row])):
+        return Narrowed(dark, {"inputs": f"row {row} is wrong even if it is all zeros"})
     # A run of quantized activations stays whole, since its peak sets the scale. Then all become peaks.
     smallest = halve(product, product.sample.x[row], arithmetic.run)
     values = smallest.sample.x[row]
@@ -129,7 +131,7 @@ def _describe(product: Product, row: int, block: int) -> dict[str, str]:
     sample, output = product.sample, int(product.wrong[row].argmax())
     columns = np.flatnonzero(sample.x[row])
     if not len(columns):
-        return {"inputs": f"row {row} is wrong although it is all zeros"}
+        return {}
     first, last = int(columns[0]), int(columns[-1])
     place = f" of block {first // block}" if block > 1 else ""
     if first == last:
