@@ -63,7 +63,7 @@ def integers(request: Request, align: bool = False) -> Array:
     signs, doubled = _signs_and_doublings(rows, inputs)
     x = (1 + doubled).astype(np.float32)
     if arithmetic.group:
-        x = _with_peaks(x, arithmetic) if is_exact or sets == 1 else np.full_like(x, arithmetic.peak)
+        x = _with_peaks(x, arithmetic) if is_exact else np.full_like(x, arithmetic.peak)
         groups = coin_flips("matmul groups", (rows, ceil(inputs / arithmetic.group)))
         x *= 1 + groups[:, np.arange(inputs) // arithmetic.group]
     x *= signs

@@ -172,10 +172,11 @@ def _large_sums(request: Request) -> tuple[Array, int]:
     reached = np.abs(times(x[:, :half], strip.values[:, :half])).max(axis=1).min()
     x[1::2, half:] *= -1
     wanted, largest = ceil(log2(_LARGE_SUM / max(reached, strip.quantum))), float(np.abs(x).max())
-    # Kernels keep the sum of a run of int8 activations in F16.
-    highest: float = 2**13 if arithmetic.group else 2**12
-    if arithmetic.input.startswith("F8"):
-        highest = 2**8
+    highest: float = 2**8 if arithmetic.input.startswith("F8") else 2**12
+    if arithmetic.int8_activations:
+        # Kernels keep the sum of a run of them in F16.
+        sums = np.add.reduceat(np.abs(x), np.arange(0, request.inputs, arithmetic.run), axis=1)
+        highest = min(highest, _F16_ROOM * largest / sums.max())
     if arithmetic.compute == "F16":
         wanted = min(wanted, floor(log2(_F16_ROOM / largest / strip.sizes.max())))
         highest = min(highest, max(_F16_ROOM / strip.unscaled_sizes.max(), largest))

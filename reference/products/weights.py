@@ -43,13 +43,15 @@ class Strip:
     """Some rows of a weight: `scale * group_scale * codes + offset`, in float64.
 
     Every array broadcasts to the shape of `codes`. A kernel may add `zero` to the codes, and take it off
-    after the sum. `slack` is how far a weight may honestly lie from its value before any arithmetic.
+    after the sum; or it may take off `middle`, to make them signed.
+    `slack` is how far a weight may honestly lie from its value before any arithmetic.
     """
 
     codes: Array
     scale: Array
     group_scale: Array | float = 1.0
     zero: Array | float = 0.0
+    middle: float = 0.0
     offset: Array | float = 0.0
     slack: Array | float = 0.0
 
@@ -63,7 +65,8 @@ class Strip:
 
     @cached_property
     def unscaled_sizes(self) -> Array:
-        return np.asarray(np.abs(self.group_scale) * (np.abs(self.codes + self.zero) + self.zero))
+        shift = np.maximum(np.abs(self.zero), self.middle)
+        return np.asarray(np.abs(self.group_scale) * (np.abs(self.codes + self.zero) + shift))
 
     @cached_property
     def sizes(self) -> Array:
@@ -213,11 +216,14 @@ class PackedWeights(Weights):
         factors = self.layer.factors(expert, rows)
         codes, scale = factors.codes().astype(np.float64), _whole_scale(factors)
         offset: Array | float = 0.0 if factors.bias is None else factors.bias.astype(np.float64)
-        # Kernels also make integer codes signed, whatever the zero point.
-        is_shifted = factors.table is None and factors.bias is None and factors.fields.dtype.kind != "f"
-        zero: Array | float = np.maximum(factors.zero, 2.0 ** (self.layer.bits - 1)) if is_shifted else 0.0
+        is_unsigned = factors.table is None and factors.bias is None and factors.fields.dtype.kind != "f"
         return Strip(
-            codes, scale, zero=zero, offset=offset, slack=self._slack(factors, codes * scale + offset)
+            codes=codes,
+            scale=scale,
+            zero=factors.zero,
+            middle=2.0 ** (self.layer.bits - 1) * is_unsigned,
+            offset=offset,
+            slack=self._slack(factors, codes * scale + offset),
         )
 
     def _slack(self, factors: Factors, exact: Array) -> Array | float:

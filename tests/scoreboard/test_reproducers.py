@@ -104,7 +104,9 @@ def test_reproducers_print_what_they_say(group, request, tmp_path):
         if not find_spec(module):
             missing(f"no {module}")
     settings = os.environ | {"HF_HUB_OFFLINE": "1", "PARALLEL": "0", "TMPDIR": str(tmp_path)}
-    if group == "ggml":
+    if group == "ggml-vulkan" and not os.environ.get("TENSORPROOF_GGML_BACKEND", "").startswith("Vulkan"):
+        pytest.skip("`tox -e vulkan` runs these")
+    if group.startswith("ggml"):
         settings["LD_LIBRARY_PATH"] = os.path.dirname(request.getfixturevalue("libggml")._name)
     if group == "tinygrad":
         need_program("clang")
