@@ -41,6 +41,7 @@ RULES_OF_HOOK = {
     "slice_safetensors": ("slice.basic",),
     "dequantize": ("decode.q8-0",),
     "dequantize_packed": ("packed.fp8-channel-ct",),
+    "linear": ("matmul.q8-0",),
     "CODECS": ("codec.basic", "codec.bound"),
 }
 # By page, and by a phrase that only this example has there.
