@@ -128,15 +128,36 @@ def _imported_files() -> tuple[str, ...]:
 
 def _hooks_of(adapter: object) -> dict[str, Any]:
     hooks = {name: hook for name in HOOKS if (hook := getattr(adapter, name, None)) is not None}
+    if _has_other_linear(adapter):
+        del hooks["linear"]
     for name, hook in hooks.items():
         if HOOKS[name].parameters and not callable(hook):
             raise SetupError(f"the hook {name} is a {type(hook).__name__}, not a function")
     return hooks
 
 
+def _has_other_linear(adapter: object) -> bool:
+    """Many libraries have a `linear` of their own: a module, a layer, or a function of the activations."""
+    if (linear := getattr(adapter, "linear", None)) is None:
+        return False
+    if not callable(linear) or str(getattr(linear, "__module__", "")).startswith("torch."):
+        return True
+    try:
+        signature = inspect.signature(linear)
+        signature.bind("dtype", "data")
+    except ValueError:
+        # A compiled function may have no signature.
+        return False
+    except TypeError:
+        return True
+    return next(iter(signature.parameters)) in ("x", "input", "inputs")
+
+
 def _misspellings(adapter: object, hooks: Mapping[str, Any]) -> tuple[str, ...]:
     known = {name.lower(): name for name in (*HOOKS, "DECLARES")}
-    warnings = []
+    warnings = [
+        "linear is not taken for the hook, which is a function of (dtype, data)."
+    ] * _has_other_linear(adapter)
     for name in dir(adapter):
         if name.startswith("_") or name in known.values():
             continue

@@ -1,7 +1,6 @@
 """The checker of `linear` and `linear_packed`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from tensorproof.conformance.arrays.device import wants_device
 from tensorproof.conformance.core.results import Finding, Outcome
@@ -91,8 +90,7 @@ class MatmulChecker(Checker[MatmulCase]):
             return Finding(Outcome.UNSUPPORTED, f"it reads {case.source.feature} as another scheme")
         # There, wrong values would be blamed on the stream, on another call, or on a dispute.
         must_be_right = case.focus not in (Focus.VALUES, Focus.SHAPES)
-        gate = hook.gate(case.twin, basic, must_be_right)
-        return gate and replace(gate, measurements={})
+        return hook.gate(case.twin, basic, must_be_right)
 
 
 CHECKER = MatmulChecker

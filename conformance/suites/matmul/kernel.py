@@ -40,8 +40,8 @@ class Kernel:
             if findings[-1].outcome.fails():
                 break
         # A basic case shows that the subject has the feature, if only for some types of x.
-        checked = [it for it in findings if case.twin or not it.outcome.is_unchecked] or findings
-        finding = worst(sorted(checked, key=lambda it: -it.measurements.get(NMSE, 0)))
+        counted = [it for it in findings if not it.outcome.is_unchecked or (case.twin and it.raised)]
+        finding = _gravest(counted or findings)
         if finding.outcome.is_unchecked:
             return finding
         return replace(with_result(finding), execution=self._hook.presence.execution)
@@ -52,6 +52,7 @@ class Kernel:
             return home
         findings: list[Finding] = []
         refusals: list[tuple[Probe, Refusal]] = []
+        disputed: dict[Kind, None] = {}
         for probe, reply in self._replies(case, home, input_type):
             if isinstance(reply, Refusal) and self._refuses_shape(case, probe, input_type, reply):
                 refusals.append((probe, reply))
@@ -62,16 +63,15 @@ class Kernel:
             )
             if finding.outcome.fails():
                 return findings[-1]
-        checked = [finding for finding in findings if not finding.outcome.is_unchecked]
-        if (
-            refusals
-            and (case.focus is Focus.SHAPES or not checked)
-            and worst(checked).outcome is Outcome.PASS
-        ):
-            return self._refused(refusals, len(checked), input_type)
+            if finding.outcome is Outcome.ADVISORY:
+                disputed[probe.kind] = None
         self._multiplier.has_refused_shapes |= bool(refusals)
-        nothing = Finding(Outcome.UNSUPPORTED, f"nothing of it applies with x in {input_type}")
-        return worst(sorted(checked, key=lambda it: -it.measurements.get(NMSE, 0)) or findings or [nothing])
+        checked = [finding for finding in findings if not finding.outcome.is_unchecked]
+        if disputed:
+            return worst(checked).adding(also=", ".join(list(disputed)[1:]))
+        if refusals and (case.focus is Focus.SHAPES or not checked):
+            return self._refused(refusals, len(checked), input_type)
+        return _gravest(checked or findings or [Finding(Outcome.UNSUPPORTED, "nothing of it applies")])
 
     def _home(self, input_type: str) -> Probe | Finding:
         """The first of the usual shapes that the subject takes, around which the cases vary."""
@@ -167,12 +167,16 @@ class Kernel:
         return replace(finding, input=as_file(sample, input_type))
 
     def _refused(self, refusals: list[tuple[Probe, Refusal]], right: int, input_type: str) -> Finding:
-        self._multiplier.has_refused_shapes = True
         finding = self._hook.judge_refusal(refusals[0][1], Need.PERMITTED)
         shapes = list(dict.fromkeys(_circumstances(probe) for probe, _ in refusals))
         count = f"{len(refusals):,} of {len(refusals) + right:,} products with x in {input_type}"
         rest = "; the others are right" if right else ""
         return finding.adding(refused=f"{count}{rest}\n" + "\n".join(abridged(shapes, 4)))
+
+
+def _gravest(findings: list[Finding]) -> Finding:
+    """Among passes, the one with the largest error."""
+    return worst(sorted(findings, key=lambda finding: -finding.measurements.get(NMSE, 0)))
 
 
 def _circumstances(probe: Probe) -> str:

@@ -120,3 +120,13 @@ def test_a_missing_extra_is_one_line_with_the_install_command(project):
     run = project.judge("safetensors-torch")
     assert (run.code, len(run.err.strip().splitlines())) == (4, 1)
     assert "pip install 'tensorproof[torch]'" in run.err
+
+
+@pytest.mark.parametrize(
+    "namesake", ["import json as linear", "linear = 3", "def linear(x, weight): ...", "def linear(bits): ..."]
+)
+def test_another_linear_is_no_hook(project, namesake):
+    project.write("mylib.py", f"from safetensors.numpy import load_file\n{namesake}\n")
+    profile = profile_of("mylib.py")
+    assert (list(profile.hooks), len(profile.warnings)) == (["load_safetensors"], 1)
+    assert "linear is not taken for the hook" in profile.warnings[0]
