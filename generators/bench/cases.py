@@ -4,10 +4,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
-from tensorproof.generators.bench import inputs
+from tensorproof.generators.bench import inputs, products
 from tensorproof.generators.cases import GGUF, SAFETENSORS, Case, Format, Verdict, register
+from tensorproof.generators.matmul.blocks import BlockSource
+from tensorproof.generators.matmul.cases import basic_id
+from tensorproof.generators.matmul.layers import PackedSource, usual_source
+from tensorproof.generators.matmul.sources import Source
 from tensorproof.reference.declares import PRECISIONS
 from tensorproof.reference.dtypes.table import DTYPES, SMALL_FLOATS
+from tensorproof.reference.packed import SCHEMES
+
+# The outputs of Llama 3 8B's layers for attention and for feeding forward, and the batch sizes of each.
+# A large batch is bound by arithmetic, whose rate the smaller layer shows as well.
+_LAYERS = {"": (4096, (1, 16, 512)), "ffn-": (14336, (1, 16))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +43,12 @@ class BenchCase(Case):
 
     @property
     def action(self) -> str:
-        """The second word of the id: open, load, save, decode or codec."""
+        """The second word of the id: open, load, save, decode, matmul or codec."""
         return self.rule.split(".")[1]
+
+    def growth(self, parts: int) -> int:
+        """How many times the work of one part so many are."""
+        return parts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +76,27 @@ class DecodeBench(BenchCase):
     @property
     def dtype_name(self) -> str:
         return self.dtype
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatmulBench(BenchCase):
+    """`batch` rows by a layer of so many `outputs`."""
+
+    authority: str = "a measurement, of a result that must be right by the rule for matrix products"
+    source: Source
+    batch: int
+    outputs: int
+
+    @property
+    def dtype_name(self) -> str:
+        return "" if isinstance(self.source, PackedSource) else self.source.feature
+
+    @property
+    def scheme_name(self) -> str:
+        return self.source.feature if isinstance(self.source, PackedSource) else ""
+
+    def growth(self, parts: int) -> int:
+        return products.outputs_in(parts, self.outputs) // products.outputs_in(1, self.outputs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +128,23 @@ def _add_decoding(dtype: str) -> None:
         )
 
 
+def _add_products(source: Source) -> None:
+    # Experts are narrower than a feed-forward layer.
+    for prefix in [""] if source.usual_experts else _LAYERS:
+        outputs, batches = _LAYERS[prefix]
+        layer = f"{products.EXPERTS} experts" if source.usual_experts else "a layer"
+        for batch in batches:
+            case = MatmulBench(
+                id=f"bench.{basic_id(source.feature)}/{prefix}m{batch}",
+                summary=f"{source.feature}: M={batch}, by {layer} of {outputs:,} x {inputs.COLUMNS:,}.",
+                hook=source.hook,
+                source=source,
+                batch=batch,
+                outputs=outputs,
+            )
+            register(case)
+
+
 _add_file("open", GGUF, "vocabulary", "A header with 151,936 tokens.", dtype="F32", make=inputs.vocabulary)
 for _format in (SAFETENSORS, GGUF):
     _add_file("open", _format, "tensors", "10,240 tiny tensors.", dtype="F32", make=inputs.many_tensors)
@@ -105,6 +156,11 @@ for _format in (SAFETENSORS, GGUF):
 for _record in DTYPES.values():
     if _record.is_block or _record in SMALL_FLOATS:
         _add_decoding(_record.name)
+for _record in DTYPES.values():
+    if _record.is_block:
+        _add_products(BlockSource(_record.name))
+for _scheme in SCHEMES:
+    _add_products(usual_source(_scheme))
 for _direction in ("encode", "decode"):
     _summary = f"A codec's {_direction}, on 16 million values or more."
     register(

@@ -76,7 +76,10 @@ def _speeds(plot: SpeedPlot) -> Iterator[str]:
 def _speed(timing: Timing) -> str:
     if timing.rate is None:
         return duration(timing.median)
-    return three_digits(timing.rate) + (f" ({percent(timing.share)})" if timing.share else "")
+    text = three_digits(timing.rate) + (f" ({percent(timing.share)})" if timing.share else "")
+    if timing.flop_rate:
+        text += f"; {three_digits(timing.flop_rate)} GFLOP/s"
+    return text + (f" ({percent(timing.dense_share)} of dense)" if timing.dense_share else "")
 
 
 def _findings(findings: Findings) -> Iterator[str]:

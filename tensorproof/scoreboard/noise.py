@@ -25,6 +25,9 @@ class Slowdown:
 def slowdown(old: Timing, new: Timing) -> Slowdown:
     """Times count by the byte, since a slow subject may have been given a smaller input."""
     scale = old.size / new.size if old.size and new.size else 1
+    if old.flops and new.flops:
+        # A part of a layer gets the whole of x, so a product's bytes do not shrink as its work does.
+        scale = old.flops / new.flops
     noise = (1 + _scatter(old, new) + new.waiting / 2) * _drift(old, new) - 1
     return Slowdown(new.median / old.median * scale, new.best / old.best * scale, noise)
 

@@ -15,6 +15,7 @@ _GROUPS = {
     "bench.load.": "Loading",
     "bench.save.": "Writing",
     "bench.decode.": "Decoding",
+    "bench.matmul.": "Matrix products",
     "bench.codec.": "Codecs",
     "": "Other benchmarks",
 }
@@ -78,6 +79,10 @@ class SpeedPlot:
     @property
     def contenders(self) -> list[Contender]:
         return sorted({it.contender for row in self.rows for it in row.speeds}, key=lambda it: it.number)
+
+    @property
+    def has_flops(self) -> bool:
+        return any(it.timing.flops for row in self.rows for it in row.speeds)
 
     @property
     def axis(self) -> Axis:

@@ -31,7 +31,8 @@ class Timing:
     """Seconds for one call. `size` is its bytes, and `copy_rate` the GB/s of a copy of as many.
 
     `probe` is the time of some fixed arithmetic, and `waiting` the share of a call spent queueing for a core.
-    `idle` is the share for which it needed none.
+    `idle` is the share for which it needed none. A matrix product has `flops`, and `dense_rate` is the
+    GFLOP/s of a product of plain floats.
     """
 
     best: float
@@ -45,6 +46,8 @@ class Timing:
     probe: float | None
     waiting: float
     idle: float
+    flops: float | None = None
+    dense_rate: float | None = None
 
     @property
     def rate(self) -> float | None:
@@ -53,6 +56,14 @@ class Timing:
     @property
     def share(self) -> float | None:
         return self.rate and self.copy_rate and self.rate / self.copy_rate
+
+    @property
+    def flop_rate(self) -> float | None:
+        return self.flops and self.flops / self.median / 1e9
+
+    @property
+    def dense_share(self) -> float | None:
+        return self.flop_rate and self.dense_rate and self.flop_rate / self.dense_rate
 
     @property
     def spread(self) -> float:
@@ -99,6 +110,8 @@ class Entry:
             rounds=max(figure("rounds") or 1, 1),
             size=figure("bytes"),
             copy_rate=figure("copy_gb_per_s"),
+            flops=figure("flops"),
+            dense_rate=figure("dense_gflop_per_s"),
             probe=figure("probe"),
             waiting=min(figure("waiting") or 0, 0.99),
             idle=min(figure("idle") or 0, 1),

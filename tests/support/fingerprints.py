@@ -9,12 +9,14 @@ import inspect
 import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from tensorproof.conformance.suites.matmul.products import given_of
 from tensorproof.generators.bench import inputs as bench_inputs
-from tensorproof.generators.bench.cases import CodecBench, DecodeBench, FileBench
+from tensorproof.generators.bench import products as bench_products
+from tensorproof.generators.bench.cases import CodecBench, DecodeBench, FileBench, MatmulBench
 from tensorproof.generators.builders.gguf import Typed
 from tensorproof.generators.builders.tree import Link, Sparse
 from tensorproof.generators.cases import GGUF, FileCase, PropertyCase
@@ -241,6 +243,17 @@ def _file_bench(case):
     return case.format.name, contents.tensors, contents.metadata
 
 
+def _matmul_bench(case):
+    """The layer is too large to make here. Its numbers come from the probes, which `matmul.*` pins."""
+    yield case.source.feature, case.batch, case.outputs, bench_inputs.COLUMNS
+    yield _product_recipe()
+
+
+@cache
+def _product_recipe():
+    return digest(_strategies(bench_products))
+
+
 def _bench(inputs):
     return lambda case: (case.hook, bench_inputs.PARTS, inputs(case))
 
@@ -259,5 +272,6 @@ INPUTS = {
     CodecCase: _codec,
     FileBench: _bench(_file_bench),
     DecodeBench: _bench(lambda case: (case.dtype, case.output, bench_inputs.tile(case.dtype))),
+    MatmulBench: _bench(_matmul_bench),
     CodecBench: _bench(lambda case: (case.direction, bench_inputs.TILE_ELEMENTS, _distributions())),
 }

@@ -15,13 +15,19 @@ from tensorproof.conformance.suites.bench.checks import checks_of, judge_tiles, 
 from tensorproof.conformance.suites.bench.plan import Plan, Samples
 from tensorproof.conformance.suites.bench.workload import Prepared
 from tensorproof.conformance.suites.codecs.checker import CodecChecker
-from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench
+from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, MatmulBench
+from tensorproof.generators.bench.products import input_type_of
 from tensorproof.generators.cases import Case
+from tensorproof.generators.matmul.layers import PackedSource, other_forms
 from tensorproof.reference.declares import Declares, declared_for
 from tensorproof.reference.text import counted
 
 # What a writer is given to save: 64 matrices of 2 MiB.
 _SAVED_BYTES = 2**27
+# The exact product of a real layer takes seconds, however short the case timeout is.
+_PRODUCT_SETUP = replace(BENCHMARK_SETUP, seconds=120)
+# From this batch size on, arithmetic limits a product more than memory does.
+_LARGE_BATCH = 128
 
 
 class BenchChecker(Checker[BenchCase]):
@@ -40,6 +46,9 @@ class BenchChecker(Checker[BenchCase]):
         ]
 
     def applies(self, case: BenchCase) -> bool:
+        if isinstance(case, MatmulBench):
+            declared = self.context.hook(case.hook).declared
+            return declared is None or case.source.feature in declared
         return not isinstance(case, DecodeBench) or case.output in (
             "",
             *declared_for(self._declares(case), "outputs", case.dtype),
@@ -59,7 +68,7 @@ class BenchChecker(Checker[BenchCase]):
         if excuse := found.skip or self._failed_check(case, on_card):
             return excuse
         with worker.folder() as folder:
-            finding = self._try(case, folder / f"model.{case.extension}", on_card)
+            finding = self._try_forms(case, folder / f"model.{case.extension}", on_card)
         if case.action == "save" and (finding.raised or finding.outcome.fails()):
             worker.require_room(_SAVED_BYTES)
         return replace(finding, execution=found.execution)
@@ -77,16 +86,30 @@ class BenchChecker(Checker[BenchCase]):
         first = self.context.finding_of(basic)
         if first.outcome.is_unchecked:
             return self.context.hook(case.hook).gate(basic, replace(first, loaded=False))
+        if isinstance(case, MatmulBench) and first.outcome is Outcome.ADVISORY:
+            return Finding(Outcome.UNSUPPORTED, f"it reads {case.source.feature} as another scheme")
         for check in (basic, *others):
             if (finding := self.context.finding_of(check)).outcome.fails():
                 return blocked_by(check, finding)
         return None
 
+    def _try_forms(self, case: BenchCase, path: Path, on_card: bool) -> Finding:
+        """A kernel that refuses a scheme's usual layers may take others, such as symmetric ones."""
+        usual = self._try(case, path, on_card)
+        if usual.outcome is not Outcome.UNSUPPORTED or not isinstance(case, MatmulBench):
+            return usual
+        for source in other_forms(case.source.feature) if isinstance(case.source, PackedSource) else ():
+            finding = self._try(replace(case, source=source), path, on_card)
+            if finding.outcome is not Outcome.UNSUPPORTED:
+                return finding.adding(setting=source.setting)
+        return usual
+
     def _try(self, case: BenchCase, path: Path, on_card: bool) -> Finding:
         """One part goes first. A subject that would take over the case timeout for all is timed on that."""
         plan = self.plan if on_card else replace(self.plan, parts=1)
         ready = self._prepare(case, plan, path, is_first=True)
-        is_quick = isinstance(ready, Prepared) and ready.seconds * self.plan.parts <= self.context.seconds
+        growth = case.growth(self.plan.parts)
+        is_quick = isinstance(ready, Prepared) and ready.seconds * growth <= self.context.seconds
         if is_quick and plan != self.plan:
             plan = self.plan
             ready = self._prepare(case, plan, path, is_first=False)
@@ -98,7 +121,8 @@ class BenchChecker(Checker[BenchCase]):
 
     def _prepare(self, case: BenchCase, plan: Plan, path: Path, is_first: bool) -> Prepared | Finding:
         hook = self.context.hook(case.hook)
-        reply = hook.call(BENCHMARK_SETUP, tasks.prepare, case, hook.declares, plan, path)
+        work = _PRODUCT_SETUP if isinstance(case, MatmulBench) else BENCHMARK_SETUP
+        reply = hook.call(work, tasks.prepare, case, hook.declares, plan, path)
         if isinstance(reply, Refusal):
             return hook.judge_refusal(reply, _need(case, hook, is_first))
         if isinstance(reply, Fault):
@@ -110,6 +134,9 @@ class BenchChecker(Checker[BenchCase]):
         calls = plan.min_rounds + plan.cprofile_loops + 3
         hook = self.context.hook(case.hook)
         work = benchmark_rounds(plan.max_time + calls * (seconds + plan.min_time))
+        if isinstance(case, MatmulBench):
+            # The dense product has its own time.
+            work = replace(work, seconds=work.seconds + _PRODUCT_SETUP.seconds)
         reply = hook.call(work, tasks.measure, plan)
         if isinstance(reply, Refusal):
             return hook.judge_refusal(reply, Need.MANDATORY)
@@ -119,18 +146,17 @@ class BenchChecker(Checker[BenchCase]):
             return Finding(Outcome.SKIPPED, f"{plan.timer} is too coarse; raise --benchmark-min-time")
         self.samples[case.id] = reply
         figures = reply.measurements()
-        cut = f", on 1/{self.plan.parts} of the input" * (plan != self.plan)
-        # A header's bytes say little of the work that it makes.
-        time = f"{duration(figures['seconds'])}, " * (case.action == "open")
-        return Finding(Outcome.PASS, time + _headline(figures) + cut, measurements=figures).adding(
+        cut = f", on 1/{case.growth(self.plan.parts)} of the input" * (plan != self.plan)
+        return Finding(Outcome.PASS, _headline(case, figures) + cut, measurements=figures).adding(
+            x=input_type_of(hook.declares) if isinstance(case, MatmulBench) else "",
             time=f"{duration(figures['seconds'])} for {figures['bytes']:,} bytes",
             rounds=f"{len(reply.rounds):,} of {counted(reply.iterations, 'call')}",
         )
 
 
 def _need(case: BenchCase, hook: Hook, is_first: bool) -> Need:
-    if isinstance(case, CodecBench):
-        # A codec may refuse any length.
+    if isinstance(case, CodecBench | MatmulBench):
+        # A codec may refuse any length, and a product any shape.
         return Need.PERMITTED
     if hook.declared is not None:
         return Need.MANDATORY
@@ -138,11 +164,20 @@ def _need(case: BenchCase, hook: Hook, is_first: bool) -> Need:
     return Need.OPTIONAL if is_first and isinstance(case, DecodeBench) else Need.EXPECTED
 
 
-def _headline(figures: dict[str, float]) -> str:
+def _headline(case: BenchCase, figures: dict[str, float]) -> str:
+    """The rate that limits the work comes first."""
+    rates = [_rate(figures, "gb_per_s", "GB/s", "copy")]
+    if isinstance(case, MatmulBench):
+        rates.insert(case.batch < _LARGE_BATCH, _rate(figures, "gflop_per_s", "GFLOP/s", "dense"))
+    # A header's bytes say little of the work that it makes, and a product's time is a token's latency.
+    time = [duration(figures["seconds"])] * (case.action in ("open", "matmul"))
     peak = figures.get("peak_device_bytes", figures.get("peak_bytes", 0))
-    share = f", {percent(figures['copy_share'])} of copy" if "copy_share" in figures else ""
-    spread = percent(figures["spread"])
-    return f"{three_digits(figures['gb_per_s'])} GB/s{share}, spread {spread}, peak {mebibytes(peak)}"
+    return ", ".join([*time, *rates, f"spread {percent(figures['spread'])}", f"peak {mebibytes(peak)}"])
+
+
+def _rate(figures: dict[str, float], name: str, unit: str, yardstick: str) -> str:
+    share = figures.get(f"{yardstick}_share")
+    return f"{three_digits(figures[name])} {unit}" + (f", {percent(share)} of {yardstick}" if share else "")
 
 
 CHECKER = BenchChecker

@@ -6,9 +6,10 @@ from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.bench.workload import Prepared
 from tensorproof.conformance.suites.decode.decoders import Filling, Returning
 from tensorproof.conformance.suites.decode.tasks import Produced
-from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, FileBench
+from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, FileBench, MatmulBench
 from tensorproof.generators.bench.inputs import TILE_ELEMENTS, tile
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.matmul.cases import Focus, MatmulCase, basic_id
 from tensorproof.reference.dtypes.table import DTYPES
 
 _CODEC_LAWS = ("basic", "length", "finite", "bound", "sign", "isolation")
@@ -36,6 +37,10 @@ def checks_of(case: BenchCase, on_card: bool) -> list[str]:
         ids = [it.id for it in CATALOGUE.values() if it.rule == f"decode.{slug}" and case.hook in it.hooks]
         # Events cannot time work that is on another stream.
         return ids + [f"device.stream/{slug}"] * on_card
+    if isinstance(case, MatmulBench):
+        rule, left_out = basic_id(case.source.feature), () if on_card else (Focus.STREAM, Focus.GRAPH)
+        own = (it for it in CATALOGUE.values() if isinstance(it, MatmulCase) and it.rule == rule)
+        return [it.id for it in own if not it.is_large and it.focus not in left_out]
     if isinstance(case, CodecBench):
         return [f"codec.{law}/{case.codec}" for law in _CODEC_LAWS]
     assert isinstance(case, FileBench)

@@ -48,6 +48,9 @@ class Samples:
     waits: list[float] = field(default_factory=list)
     idles: list[float] = field(default_factory=list)
     probes: list[float] = field(default_factory=list)
+    # For a matrix product: a call's multiplications and additions, and the rounds of a dense one.
+    flops: int = 0
+    dense: list[float] = field(default_factory=list)
     # What cProfile gathered.
     profile: dict[Any, Any] | None = None
 
@@ -66,6 +69,10 @@ class Samples:
         # A coarse timer may not see the copy at all.
         if copy := statistics.median(self.copies):
             figures |= {"copy_gb_per_s": self.size / copy / 1e9, "copy_share": copy / median}
+        if self.flops:
+            figures |= {"flops": self.flops, "gflop_per_s": self.flops / median / 1e9}
+        if dense := statistics.median(self.dense or [0]):
+            figures |= {"dense_gflop_per_s": self.flops / dense / 1e9, "dense_share": dense / median}
         if self.probes:
             running = statistics.median(it - wait for it, wait in zip(self.rounds, self.waits, strict=True))
             figures |= {"waiting": min(1 - running / median, 1), "probe": statistics.median(self.probes)}

@@ -37,6 +37,13 @@ class Host:
         """How many parts to work on, if one reads and writes so many bytes."""
         return parts
 
+    def turns(self, read: int, held: int, beside: int = 0) -> int:
+        """Among how many copies of an input the calls take turns.
+
+        A call has to `read` so many bytes of the `held` of one copy. `beside` is needed once.
+        """
+        return 1
+
     def place(self, codes: Array, dtype: str) -> Any:
         """These bits as an array for a hook."""
         declares = self.declares
@@ -88,9 +95,18 @@ class Device(Host):
         parts = max(parts, cache // read + 1, 8 * cache // (read + written) + 1)
         parts += -parts % 4
         # The arrays, the copy's two, and as much again for the subject.
-        if (needed := 3 * parts * (read + written)) > self._runtime.free_bytes():
-            raise NoRoom(f"it needs {needed >> 20:,} MiB of free memory on the card")
+        self._require(3 * parts * (read + written))
         return parts
+
+    def turns(self, read: int, held: int, beside: int = 0) -> int:
+        """One turn through them reads four times L2, so that each call finds its input gone from there."""
+        turns = 4 * self._runtime.card.l2_bytes // read + 1
+        self._require(3 * turns * held + beside)
+        return turns
+
+    def _require(self, needed: int) -> None:
+        if needed > self._runtime.free_bytes():
+            raise NoRoom(f"it needs {needed >> 20:,} MiB of free memory on the card")
 
     def dirty(self, shape: tuple[int, int], dtype: str) -> Any:
         memory = self._runtime.allocate(DTYPES[dtype].stored_bytes(shape))

@@ -4,7 +4,7 @@ import cProfile
 import gc
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,17 +12,19 @@ from pathlib import Path
 from tensorproof.conformance.arrays.device import runtime_for
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.subjects.subject import Subject
-from tensorproof.conformance.suites.bench import codecs, decoders, files
+from tensorproof.conformance.suites.bench import codecs, decoders, files, products
 from tensorproof.conformance.suites.bench.disturbance import probe_seconds, seconds_queued
 from tensorproof.conformance.suites.bench.plan import Plan, Samples
 from tensorproof.conformance.suites.bench.sites import Device, Host, NoRoom
-from tensorproof.conformance.suites.bench.workload import Call, Prepared, Workload
-from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, FileBench
+from tensorproof.conformance.suites.bench.workload import Call, Prepared, Workload, in_turn
+from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, FileBench, MatmulBench
 from tensorproof.reference.declares import Declares
 
 # Caches fill and clocks rise in this share of --benchmark-max-time.
 _WARM_UP = 0.1
 _MOST_ITERATIONS = 1000
+# A dense product gets so many rounds, or more within this share of --benchmark-max-time.
+_DENSE_ROUNDS, _DENSE_TIME = 3, 0.25
 
 
 def prepare(subject: Subject, case: BenchCase, declares: Declares, plan: Plan, path: Path) -> Prepared:
@@ -43,8 +45,8 @@ def measure(subject: Subject, plan: Plan) -> Samples:
     """Time what was prepared. A copy follows each round, so that both meet the same machine."""
     (work, site), subject.held = subject.held, None
     _reset(work)
-    samples = Samples(work.size, site.peaks(work.call))
-    copy = site.copier(work.copied)
+    samples = Samples(work.size, site.peaks(work.call), flops=work.flops)
+    copy = in_turn([site.copier(work.copied) for _ in range(work.turns)])
     samples.iterations = _warm_up(work, site, plan, copy)
     deadline = time.monotonic() + plan.max_time
     with _collector(off=plan.disable_gc):
@@ -54,6 +56,8 @@ def measure(subject: Subject, plan: Plan) -> Samples:
             _sample(work, site, copy, samples)
     if plan.cprofile_loops:
         samples.profile = _profile(work, plan.cprofile_loops)
+    if work.make_dense:
+        samples.dense = _dense_rounds(work.make_dense, site, plan)
     return samples
 
 
@@ -69,6 +73,8 @@ def _workload(subject: Subject, case: BenchCase, site: Host, parts: int, path: P
         return (files.saving if case.action == "save" else files.loading)(hook, case, site, parts, path)
     if isinstance(case, DecodeBench):
         return decoders.decoding(hook, case, site, parts)
+    if isinstance(case, MatmulBench):
+        return products.multiplying(subject, case, site, parts)
     assert isinstance(case, CodecBench)
     return codecs.coding(subject, case, site, parts)
 
@@ -82,8 +88,27 @@ def _warm_up(work: Workload, site: Host, plan: Plan, copy: Call) -> int:
     ):
         times.append(_once(work, site))
         copy()
-    wanted = max(plan.min_time, site.least_round_seconds) / max(min(times), 1e-9)
-    return 1 if work.reset else max(min(math.ceil(wanted), _MOST_ITERATIONS), 1)
+    return 1 if work.reset else _iterations(min(times), site, plan)
+
+
+def _iterations(seconds: float, site: Host, plan: Plan) -> int:
+    wanted = max(plan.min_time, site.least_round_seconds) / max(seconds, 1e-9)
+    return max(min(math.ceil(wanted), _MOST_ITERATIONS), 1)
+
+
+def _dense_rounds(make_dense: Callable[[], Call], site: Host, plan: Plan) -> list[float]:
+    """They come last. Between the subject's, they would empty its caches and leave threads spinning."""
+    try:
+        dense = make_dense()
+        dense()
+    except Exception:
+        # The library may lack its BLAS, or the room. That is no fault of the subject's.
+        return []
+    iterations, rounds = _iterations(site.seconds(dense), site, plan), list[float]()
+    deadline = time.monotonic() + _DENSE_TIME * plan.max_time
+    while len(rounds) < _DENSE_ROUNDS or time.monotonic() < deadline:
+        rounds.append(_seconds_each(site, dense, iterations))
+    return rounds
 
 
 def _sample(work: Workload, site: Host, copy: Call, samples: Samples) -> None:

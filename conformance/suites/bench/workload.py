@@ -1,7 +1,8 @@
 """One benchmark, made ready in the worker."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 
 from tensorproof.conformance.core.results import Finding
 from tensorproof.reference.tensors import Tensor
@@ -26,6 +27,8 @@ class Workload:
     """`call` is what is timed, and `reset` undoes it outside the timing.
 
     `size` is the bytes that count for one call, and `copied` the length of a copy that counts as many.
+    Calls take `turns` among so many copies of their input. A matrix product has `flops`, and `make_dense`
+    gives the product of plain floats that it is measured against.
     """
 
     first: Prepared
@@ -33,3 +36,14 @@ class Workload:
     size: int
     copied: int
     reset: Callable[[], None] | None = None
+    turns: int = 1
+    flops: int = 0
+    make_dense: Callable[[], Call] | None = None
+
+
+def in_turn(calls: Sequence[Call]) -> Call:
+    """Each call of the result is one of the next of these."""
+    if len(calls) == 1:
+        return calls[0]
+    upcoming = cycle(calls)
+    return lambda: next(upcoming)()

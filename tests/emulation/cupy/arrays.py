@@ -95,6 +95,14 @@ class ndarray:
     def __ne__(self, other):
         return _computed(self.shape, bool, lambda out: np.not_equal(self._host, other._host, out=out))
 
+    @property
+    def T(self):
+        return self._viewing(self._host.T)
+
+    def __matmul__(self, other):
+        shape = (len(self), other.shape[1])
+        return _computed(shape, self.dtype, lambda out: np.matmul(self._host, other._host, out=out))
+
     def any(self, axis):
         return _computed(np.delete(self.shape, axis), bool, lambda out: self._host.any(axis, out=out))
 
