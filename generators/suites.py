@@ -140,7 +140,7 @@ SUITES = {
     ),
     "user_model": Suite(
         cases=(),
-        checkers={"file": "checker", "packed-file": "packed"},
+        checkers={"file": "checker", "packed-file": "packed", "matmul-file": "products"},
         markers={"file": Marker("the cases of --file")},
         areas={"your files": ("file/",)},
     ),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from tensorproof.generators.cases import Case, Format
 
@@ -40,6 +40,23 @@ class PackedFileCase(UserCase):
     hooks = ("dequantize_packed",)
     marker = "packed"
     extension = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatmulFileCase(UserCase):
+    """Products by the model's tensors of block types, or by its packed layers."""
+
+    family: ClassVar[str] = "matmul-file"
+    hook: Literal["linear", "linear_packed"]
+    # As for `PackedFileCase`.
+    refusal: str = ""
+
+    marker = "matmul"
+    extension = ""
+
+    @property
+    def hooks(self) -> tuple[str, ...]:
+        return (self.hook,)
 
 
 def is_file_case(case_id: str) -> bool:

@@ -36,6 +36,8 @@ def file_cases(paths: Sequence[Path], hooks: Collection[str]) -> dict[Path, list
             cases[case_id] = list(_cases_of(case_id, path))
             if "dequantize_packed" in hooks:
                 cases[case_id] += _packed_cases(case_id, path)
+            if "linear" in hooks or "linear_packed" in hooks:
+                cases[case_id] += _product_cases(case_id, path, hooks, cases[case_id])
         except OSError as error:
             raise SetupError(f"--file {path}: {error.strerror}") from None
         except InvalidFile as error:
@@ -48,6 +50,13 @@ def _packed_cases(case_id: str, path: Path) -> list[Case]:
 
     case = packed_file_case(path, f"{case_id}/packed")
     return [case] if case else []
+
+
+def _product_cases(case_id: str, path: Path, hooks: Collection[str], others: Sequence[Case]) -> list[Case]:
+    from tensorproof.conformance.suites.user_model.products import product_cases
+
+    has_others = any(hook in hooks for case in others for hook in case.hooks)
+    return list(product_cases(path, case_id, hooks, has_others))
 
 
 def _cases_of(case_id: str, path: Path) -> Iterator[Case]:
