@@ -75,7 +75,11 @@ def batches(home: Probe, thresholds: Thresholds) -> Probes:
     """Small batches come again after the large, whose leftovers a workspace may keep."""
     yield from _at(home, [Kind.INTEGERS], (*_around(_BATCHES, thresholds), 3, 1))
     odd = _shaped(home, outputs=home.outputs + 1, inputs=_odd_blocks(home.source, 96))
-    yield from _at(replace(odd, fallback=None), [Kind.INTEGERS], _around((2, 3, 9, 17, 65, 129), thresholds))
+    yield from _at(
+        replace(odd, fallback=replace(odd, outputs=home.outputs)),
+        [Kind.INTEGERS],
+        _around((2, 3, 9, 17, 65, 129), thresholds),
+    )
 
 
 def outputs(home: Probe, thresholds: Thresholds) -> Probes:
@@ -162,10 +166,12 @@ def experts(home: Probe, thresholds: Thresholds) -> Probes:
     yield from _at(replace(home, experts=3), [Kind.ONE_HOT], PATHS)
     yield from _at(replace(home, experts=1), [Kind.INTEGERS], PATHS)
     odd = _shaped(replace(home, experts=3), outputs=33, inputs=_odd_blocks(home.source, 96))
-    yield from _at(odd, [Kind.INTEGERS], PATHS)
+    yield from _at(replace(odd, fallback=replace(odd, outputs=home.outputs)), [Kind.INTEGERS], PATHS)
     # More than a byte can number.
     many = _shaped(replace(home, experts=260), outputs=4, inputs=lcm(home.source.block, 32))
-    yield from _at(many, [Kind.INTEGERS], (1, 65))
+    yield from _at(
+        replace(many, fallback=_shaped(many, outputs=16, inputs=many.inputs)), [Kind.INTEGERS], (1, 65)
+    )
 
 
 def settings(home: Probe, thresholds: Thresholds) -> Probes:

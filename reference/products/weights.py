@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from math import prod
 
@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from tensorproof.reference.dtypes.blocks.terms import Array, terms_of
 from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.packed.conventions.gguf import BlockLayer
 from tensorproof.reference.packed.grids import GridLayer
 from tensorproof.reference.packed.layer import Factors, Layer
 
@@ -212,7 +213,17 @@ class PackedWeights(Weights):
         """Whether a factor such as 1/127 keeps every product from being exact."""
         return isinstance(self.layer, GridLayer) and self.layer.formula.global_over != 1
 
+    @cached_property
+    def blocks(self) -> BlockWeights | None:
+        """Those under the tensor-wide scale, for a layer of GGUF."""
+        if isinstance(self.layer, BlockLayer) and self.layer.blocks.dtype.is_block:
+            return BlockWeights(self.layer.blocks.dtype, self.layer.blocks.rows)
+        return None
+
     def strip(self, expert: int, rows: range) -> Strip:
+        if self.blocks and isinstance(self.layer, BlockLayer):
+            strip, factor = self.blocks.strip(expert, rows), float(self.layer.scales[expert])
+            return replace(strip, scale=strip.scale * factor, offset=strip.offset * factor)
         factors = self.layer.factors(expert, rows)
         codes, scale = factors.codes().astype(np.float64), _whole_scale(factors)
         offset: Array | float = 0.0 if factors.bias is None else factors.bias.astype(np.float64)

@@ -14,11 +14,13 @@ IMPLEMENTATIONS = ("reference", "gguf", "ggml", "safetensors", "safetensors-torc
 RESULTS = Path(__file__).parents[2] / "results" / "benchmarks"
 TENSORPROOF = (sys.executable, "-m", "tensorproof")
 # Only the reference fills buffers of half types, so there is nothing to set those against.
+# Products take seconds each, so a few stand for all.
+_PRODUCTS = "not matmul or q4-0 or q4-k or q8-0 or ct-int4 or ct-unpacked-int8"
 OPTIONS = (
     "-m",
     "bench",
     "-k",
-    "not into-f16 and not into-bf16",
+    f"not into-f16 and not into-bf16 and ({_PRODUCTS})",
     "--benchmark-max-time=0.5",
     "--benchmark-quiet",
 )

@@ -9,7 +9,6 @@ from tensorproof.conformance.suites.matmul.bounds import Expected, expect
 from tensorproof.generators.user_model.activations import Pool
 from tensorproof.reference.dtypes.blocks.scales import agreed_blocks
 from tensorproof.reference.dtypes.blocks.terms import Array
-from tensorproof.reference.packed.conventions.gguf import BlockLayer
 from tensorproof.reference.products.arithmetic import Arithmetic
 from tensorproof.reference.products.weights import BlockWeights, PackedWeights, Strip, Weights
 
@@ -56,37 +55,20 @@ class Oracle(Weights):
         return replace(expected, left_out=expected.left_out | disputed)
 
     def strip(self, expert: int, rows: range) -> Strip:
-        strip = self._terms(expert, rows)
+        strip = self.stored.strip(expert, rows)
         if (expert, rows) not in self._screened:
             self._screened.add((expert, rows))
             self.disputed[expert, rows.start : rows.stop] = ~self._are_agreed(expert, rows, strip)
         return strip
-
-    @cached_property
-    def _blocks(self) -> BlockWeights | None:
-        if not isinstance(self.stored, PackedWeights):
-            assert isinstance(self.stored, BlockWeights)
-            return self.stored
-        layer = self.stored.layer
-        if isinstance(layer, BlockLayer) and layer.blocks.dtype.is_block:
-            return BlockWeights(layer.blocks.dtype, layer.blocks.rows)
-        return None
-
-    def _terms(self, expert: int, rows: range) -> Strip:
-        """Under a tensor-wide scale too, the terms of a block may cancel, and each has its rounding error."""
-        if self._blocks is None or not isinstance(self.stored, PackedWeights):
-            return self.stored.strip(expert, rows)
-        assert isinstance(self.stored.layer, BlockLayer)
-        strip, factor = self._blocks.strip(expert, rows), float(self.stored.layer.scales[expert])
-        return replace(strip, scale=strip.scale * factor, offset=strip.offset * factor)
 
     def _are_agreed(self, expert: int, rows: range, strip: Strip) -> Array:
         is_tiny = (np.abs(strip.step) < _LEAST_WEIGHT) & (strip.step != 0)
         are_agreed = strip.sizes.max(axis=1) <= _LARGEST_WEIGHT
         if is_tiny.any():
             are_agreed &= ~(is_tiny & (strip.codes != 0)).any(axis=1)
-        if self._blocks:
-            dtype, data = self._blocks.dtype, self._blocks.data
+        stored = self.stored.blocks if isinstance(self.stored, PackedWeights) else self.stored
+        if isinstance(stored, BlockWeights):
+            dtype, data = stored.dtype, stored.data
             blocks = data.reshape(-1, *data.shape[-2:])[expert, rows.start : rows.stop]
             are_agreed &= (
                 agreed_blocks(dtype, blocks.reshape(-1, dtype.bits // 8)).reshape(len(rows), -1).all(1)
