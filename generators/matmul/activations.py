@@ -11,7 +11,7 @@ from tensorproof.generators.matmul.sources import coin_flips
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import roundoff
 from tensorproof.reference.products.arithmetic import Arithmetic
-from tensorproof.reference.products.weights import Weights
+from tensorproof.reference.products.weights import Strip, Weights
 
 # A row's load is estimated from means, and its outputs scatter around that.
 _MARGIN = 1.25
@@ -46,6 +46,11 @@ class Request:
 def weight_types(weights: Weights, arithmetic: Arithmetic) -> set[str]:
     """The types in which a weight may be computed. A model in the type of x is meant to be used so."""
     return {arithmetic.compute, weights.model_type if weights.model_type == arithmetic.input else "F32"}
+
+
+def are_held(weights: Weights, strip: Strip, arithmetic: Arithmetic) -> bool:
+    """Whether these weights come out exactly, in whichever way the kernel computes them."""
+    return weights.is_dyadic and all(map(strip.is_held_by, weight_types(weights, arithmetic)))
 
 
 def integers(request: Request, align: bool = False) -> Array:
@@ -138,7 +143,7 @@ def _lighting(request: Request) -> tuple[int, int, bool]:
     unit = arithmetic.run
     # A half type does not hold the product of a weight and a peak.
     has_products = arithmetic.compute == "F32" or not arithmetic.group
-    if weights.is_dyadic and has_products and all(map(strip.is_held_by, weight_types(weights, arithmetic))):
+    if has_products and are_held(weights, strip, arithmetic):
         mean = 1.5 * (arithmetic.peak + 1.5 * (unit - 1)) / unit
         load = mean * strip.sizes.sum(axis=1).max() / strip.quantum * roundoff(arithmetic.accumulate)
         sets = max(ceil(_MARGIN * load), 1)

@@ -93,7 +93,7 @@ _VARIANTS = {
     "large-sums": _Variant(
         sweeps.large_sums,
         Focus.VALUES,
-        "sums of 2^19, of which some cancel, at each side of the batch sizes.",
+        "sums of 2^19, of which some cancel, and activations of 2^16, at each side of the batch sizes.",
     ),
     "extremes": _Variant(
         sweeps.extremes, Focus.VALUES, "the largest codes of both factors, zero scales and zero activations."

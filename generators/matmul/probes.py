@@ -25,6 +25,7 @@ _USUAL_EXPONENT = -6
 _SMALL_EXPONENT, _SUBNORMAL_EXPONENT = -14, -20
 # Eight times the largest F16.
 _LARGE_SUM = 2**19
+_BEYOND_F16 = 2**16
 # Below the largest F16.
 _F16_ROOM = 2**15
 
@@ -32,11 +33,13 @@ _F16_ROOM = 2**15
 class Kind(StrEnum):
     INTEGERS = "integers"
     ONE_HOT = "one-hot"
+    LONE_INTEGERS = "one integer a row"
     ORDINARY_VALUES = "one ordinary activation a row"
     BETWEEN_CODES = "activations between two codes"
     SMALL_SCALES = "small scales"
     SUBNORMAL_SCALES = "subnormal scales"
     LARGE_SUMS = "large sums"
+    LARGE_ACTIVATIONS = "activations beyond F16"
     EXTREMES = "extreme codes"
     ZEROS = "groups of zeros"
     GAUSSIAN = "gaussian activations"
@@ -95,6 +98,9 @@ class Probe:
             return False
         if self.kind is Kind.BETWEEN_CODES:
             return bool(arithmetic.group) and not arithmetic.input.startswith("F8")
+        if self.kind is Kind.LARGE_ACTIVATIONS:
+            # Sound kernels keep the scale of int8 activations in F16.
+            return not _has_narrow_range(arithmetic) and not arithmetic.int8_activations
         if self.kind in (Kind.SUBNORMAL_SCALES, Kind.TINY):
             return not _has_narrow_range(arithmetic)
         return self.kind is not Kind.HUGE or not arithmetic.input.startswith("F8")
@@ -206,6 +212,8 @@ def _at_level(level: float) -> Callable[[Request], Array]:
 _ACTIVATIONS: dict[Kind, Callable[[Request], Array]] = {
     Kind.INTEGERS: activations.integers,
     Kind.ONE_HOT: activations.one_hot,
+    Kind.LONE_INTEGERS: activations.one_hot,
+    Kind.LARGE_ACTIVATIONS: lambda request: activations.integers(request) * np.float32(_BEYOND_F16),
     Kind.ORDINARY_VALUES: activations.ordinary_values,
     Kind.SMALL_SCALES: _small_scales,
     Kind.SUBNORMAL_SCALES: activations.integers,

@@ -20,6 +20,7 @@ Thresholds = Collection[int]
 PATHS = (1, 5, 33)
 # Each side of the sizes at which engines change from one kernel to another.
 SWITCHES = (1, 2, 4, 5, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 257, 513)
+_SOME_SWITCHES = (1, 2, 5, 9, 17, 33, 129)
 _BATCHES = sorted({*SWITCHES, 3, 6, 7, 12, 15, 24, 31, 48, 63, 96, 127, 255, 256, 512})
 _OUTPUTS = (
     1,
@@ -63,11 +64,11 @@ def homes(source: Source) -> Probes:
 
 
 def basic(home: Probe, thresholds: Thresholds) -> Probes:
-    return _at(home, (Kind.INTEGERS, Kind.ONE_HOT), (1, 5, 32))
+    return _at(home, (Kind.INTEGERS, Kind.LONE_INTEGERS, Kind.ONE_HOT), (1, 5, 32))
 
 
 def one_hot(home: Probe, thresholds: Thresholds) -> Probes:
-    yield from _at(home, [Kind.ONE_HOT], _around((1, 2, 5, 9, 17, 33, 129, 513), thresholds))
+    yield from _at(home, [Kind.ONE_HOT, Kind.LONE_INTEGERS], _around((*_SOME_SWITCHES, 513), thresholds))
     yield from _at(home, [Kind.ORDINARY_VALUES], _around(SWITCHES, thresholds))
 
 
@@ -127,16 +128,17 @@ def real_size(home: Probe, thresholds: Thresholds) -> Probes:
 
 def small_scales(home: Probe, thresholds: Thresholds) -> Probes:
     yield from _at(home, [Kind.SMALL_SCALES], _around(SWITCHES, thresholds))
-    yield from _at(home, [Kind.SUBNORMAL_SCALES], _around((1, 2, 5, 9, 17, 33, 129), thresholds))
+    yield from _at(home, [Kind.SUBNORMAL_SCALES], _around(_SOME_SWITCHES, thresholds))
 
 
 def large_sums(home: Probe, thresholds: Thresholds) -> Probes:
     yield from _at(home, [Kind.LARGE_SUMS], _around(SWITCHES, thresholds))
     yield from _at(_narrow(home, 16, 4096), [Kind.LARGE_SUMS], PATHS)
+    yield from _at(home, [Kind.LARGE_ACTIVATIONS], _around(_SOME_SWITCHES, thresholds))
 
 
 def extremes(home: Probe, thresholds: Thresholds) -> Probes:
-    return _at(home, (Kind.EXTREMES, Kind.ZEROS), _around((1, 2, 5, 9, 17, 33, 129), thresholds))
+    return _at(home, (Kind.EXTREMES, Kind.ZEROS), _around(_SOME_SWITCHES, thresholds))
 
 
 def rounding(home: Probe, thresholds: Thresholds) -> Probes:
@@ -158,7 +160,9 @@ def strided(home: Probe, thresholds: Thresholds) -> Probes:
 
 
 def each_path(home: Probe, thresholds: Thresholds) -> Probes:
-    return _at(home, [Kind.INTEGERS], PATHS)
+    yield from _at(home, [Kind.INTEGERS], PATHS)
+    if home.source.can_stack and not home.experts:
+        yield from _at(replace(home, experts=3), [Kind.INTEGERS], PATHS[1:])
 
 
 def experts(home: Probe, thresholds: Thresholds) -> Probes:

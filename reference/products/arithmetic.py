@@ -1,11 +1,13 @@
 """What a subject's declarations say of one product: one kind of weight, one type of x, one batch size."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from math import gcd
 from typing import Any
 
 from tensorproof.reference.declares import ARITHMETIC_FIELDS, WHOLE_ROW, Declares, Group
+from tensorproof.reference.dtypes.plain import roundoff
 from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed.schemes import schemes_named
 
@@ -47,8 +49,23 @@ class Arithmetic:
         return self.compute, self.accumulate
 
 
-def arithmetic_of(declares: Declares, feature: str, input_type: str, batch: int) -> Arithmetic:
-    """`feature` is the weight's dtype or scheme. Raises `ValueError` for declarations that make no sense."""
+def arithmetic_of(
+    declares: Declares, feature: str, input_type: str, batch: int, is_stack: bool = False
+) -> Arithmetic:
+    """`feature` is the weight's dtype or scheme. Raises `ValueError` for declarations that make no sense.
+
+    An expert may get any part of a batch, so a stack has the loosest of what is declared up to that size.
+    """
+    sizes = [size for size in (1, *declares.from_batch) if size < batch] if is_stack else []
+    return reduce(_loosest, (_at_batch(declares, feature, input_type, size) for size in (batch, *sizes)))
+
+
+def _loosest(first: Arithmetic, second: Arithmetic) -> Arithmetic:
+    compute, accumulate = (max(pair, key=roundoff) for pair in zip(first.stages, second.stages, strict=True))
+    return replace(max(first, second, key=lambda it: it.group), compute=compute, accumulate=accumulate)
+
+
+def _at_batch(declares: Declares, feature: str, input_type: str, batch: int) -> Arithmetic:
     values = {}
     own = {name: getattr(declares, name) for name in ("outputs", *ARITHMETIC_FIELDS)}
     for fields in (own, *(changes for size, changes in declares.from_batch.items() if size <= batch)):

@@ -23,7 +23,9 @@ from tensorproof.reference.products.arithmetic import Arithmetic, arithmetic_of
 
 def multiplying(subject: Subject, case: MatmulBench, site: Host, parts: int) -> Workload:
     declares, batch = site.declares, case.batch
-    arithmetic = arithmetic_of(declares, case.source.feature, input_type_of(declares), batch)
+    arithmetic = arithmetic_of(
+        declares, case.source.feature, input_type_of(declares), batch, bool(case.source.usual_experts)
+    )
     sample = timed_sample(case.source, batch, outputs_in(parts, case.outputs), arithmetic)
     given, calls = given_of(sample.weights), calls_of(sample, arithmetic)
     outputs, inputs = sample.weights.shape[-2:]

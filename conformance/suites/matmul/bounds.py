@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from tensorproof.conformance.compare.tolerances import LARGEST, SMALLEST
-from tensorproof.generators.matmul.activations import weight_types
+from tensorproof.generators.matmul.activations import are_held, weight_types
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import rounded, roundoff
 from tensorproof.reference.products.arithmetic import Arithmetic
@@ -18,6 +18,8 @@ from tensorproof.reference.products.weights import Strip, Weights, quantum, time
 
 # Unless an activation is a power of two: converting it, which TF32 does by cutting, and the product.
 _ACTIVATION_ROUNDINGS = 3
+# If `compute` holds the weights: applying a group's scale or an offset after the product.
+_HELD_ROUNDINGS = 1
 # Kernels store an activation scale in F16, and the sum of a group too.
 _SCALE_ERROR = 2.0**-10
 
@@ -118,11 +120,14 @@ class _Rows:
 def _is_exact(rows: _Rows, weights: Weights, strip: Strip, sizes: Array) -> Array:
     """Every partial sum is a multiple of one power of two, and too small for the accumulator to round it."""
     arithmetic = rows.arithmetic
-    is_held = weights.is_dyadic and all(map(strip.is_held_by, weight_types(weights, arithmetic)))
-    if not is_held or np.any(strip.slack):
+    if not are_held(weights, strip, arithmetic) or np.any(strip.slack):
         return np.zeros(sizes.shape, bool)
     unit = rows.quanta * strip.quantum
-    is_exact = (sizes * roundoff(arithmetic.accumulate) <= unit) & rows.are_lossless
+    is_exact = sizes * roundoff(arithmetic.accumulate) <= unit
+    if not is_exact.all() and strip.is_held_by(arithmetic.accumulate):
+        # A lone term has no partial sums.
+        is_exact |= rows.are_powers_of_two & (np.count_nonzero(rows.magnitudes, axis=1) == 1)[:, None]
+    is_exact &= rows.are_lossless
     if arithmetic.compute != "F32":
         is_exact &= rows.are_powers_of_two & (rows.quanta >= SMALLEST[arithmetic.compute])
     return np.asarray(is_exact & (unit >= max(SMALLEST[stage] for stage in arithmetic.stages)))
@@ -140,7 +145,8 @@ def _bound(rows: _Rows, weights: Weights, strip: Strip, sizes: Array) -> Array:
         moved += SMALLEST["F16"] * (
             times(is_lit, 1 + strip.sizes) + times(magnitudes, 1 + strip.unscaled_sizes)
         )
-    roundings = weights.roundings + _ACTIVATION_ROUNDINGS * ~rows.are_powers_of_two
+    of_weights = _HELD_ROUNDINGS if are_held(weights, strip, arithmetic) else weights.roundings
+    roundings = of_weights + _ACTIVATION_ROUNDINGS * ~rows.are_powers_of_two
     of_terms = (1 + max(map(roundoff, types))) ** roundings
     of_sum = (1 + roundoff(arithmetic.accumulate)) ** is_lit.sum(axis=1, keepdims=True)
     return np.asarray(moved + (sizes + moved) * (of_terms * of_sum - 1))

@@ -24,21 +24,18 @@ _LEAST_EVIDENCE = 4
 # So many wrong outputs choose among the stretches of inputs, and all the others must then agree.
 _WITNESSES = 16
 _MOST_BOUNDARIES = 1024
+# These causes speak of a decoder's output array.
+_ABOUT_BUFFERS = ("all-zero", "all-nan", "lost-tail")
 
 
 def cause_of(product: Product) -> Cause | None:
-    guesses = (
-        _zeros,
-        _zero_scale,
-        _unscaled_overflow,
-        _cut_result,
-        _misread_activations,
-        _other_expert,
-        _other_row,
-        _stretch,
-        _factor,
-    )
+    guesses = (_zero_scale, _cut_result, _misread_activations, _other_expert, _other_row, _stretch, _factor)
     return next(filter(None, (guess(product) for guess in guesses)), None)
+
+
+def range_cause(product: Product) -> Cause | None:
+    """What may also come of a half type that was not declared."""
+    return _zeros(product) or _unscaled_overflow(product)
 
 
 def clamp(product: Product) -> Cause | None:
@@ -161,7 +158,7 @@ def _factor(product: Product) -> Cause | None:
     factor = float(np.median(product.got[place] / exact[place]))
     scaled = replace(product.expected, exact=exact * factor, error=product.expected.error * abs(factor))
     # A factor near 1 is more likely a rounding.
-    if not 2**-6 < abs(factor - 1) < np.inf or not _predicts(
+    if not (factor and 2**-6 < abs(factor - 1) < np.inf) or not _predicts(
         product, scaled.matches(product.got, product.through)
     ):
         return None
@@ -171,17 +168,21 @@ def _factor(product: Product) -> Cause | None:
 def _stretch(product: Product) -> Cause | None:
     """Some consecutive inputs are left out of the sum, or taken twice."""
     x, inputs = product.sample.x, product.sample.x.shape[1]
-    if product.wrong.sum() < _LEAST_EVIDENCE:
+    # Outputs of 0 are more simply not computed at all.
+    if product.wrong.sum() < _LEAST_EVIDENCE or not product.got[product.wrong].any():
         return None
     for start, stop, count in _stretches(product):
         guess = x.copy()
         guess[:, start:stop] *= count
         if not _predicts(product, product.matches(guess)):
             continue
+        # Of a sparse row, only the columns that are lit say anything.
+        lit = start + np.flatnonzero(x[product.wrong.any(axis=1), start:stop].any(axis=0))
+        start, stop = int(lit[0]), int(lit[-1]) + 1
         where = f"inputs {spans(range(start, stop))} of {inputs:,}"
         if count:
             return Cause("inputs-twice", f"{where} are summed twice")
-        if stop == inputs:
+        if stop == inputs and len(lit) == stop - start:
             return Cause("lost-tail", f"a lost tail: {where} are left out of the sum")
         return Cause("lost-inputs", f"{where} are left out of the sum")
     return None
@@ -246,4 +247,4 @@ def misread_weights(multiplier: Multiplier, product: Product) -> Cause | None:
         assert isinstance(weights, PackedWeights)
         cause = compare(weights.layer, as_tensor(read.astype(np.float32)), Declares()).finding.cause
     # A decoder's declarations are not those that a product needs.
-    return None if cause is None or cause.declarations else cause
+    return None if cause is None or cause.declarations or cause.id in _ABOUT_BUFFERS else cause

@@ -49,16 +49,17 @@ def diagnose(multiplier: Multiplier, fitter: Fitter, probe: Probe, whole: Produc
         )
     batches, least = narrowing.by_batch(multiplier, product)
     narrowed = narrowing.by_inputs(multiplier, product, probe.source.block)
-    undeclared, clamp = fitter.cause(Failure(probe, narrowed.product)), causes.clamp(product)
+    failure = Failure(probe, product if (clamp := causes.clamp(product)) else narrowed.product)
     if clamp:
         # Unlike an overflow it is silent, so it is told apart from whatever else the same line explains.
-        start = f"from M={least} on, " if least else ""
+        start, undeclared = f"from M={least} on, " if least else "", fitter.cause(failure)
         cause = Cause(clamp.id, start + clamp.text, undeclared.declarations if undeclared else ())
     else:
-        cause = undeclared or causes.cause_of(product) or causes.misread_weights(multiplier, product)
+        cause = causes.cause_of(product) or fitter.cause(failure) or causes.range_cause(product)
+        cause = cause or causes.misread_weights(multiplier, product)
     if cause is None and least:
         cause = Cause("from-batch", f"only from M={least} on: the same row is right in a smaller batch")
-    saved = product if clamp else narrowed.product
+    saved = failure.product
     finding = finding.adding(batch=batches, **{} if clamp else narrowed.evidence)
     return replace(finding, input=as_file(saved.sample, input_type, saved.expected.exact)).because(cause)
 

@@ -1,18 +1,19 @@
 """Finding the declarations under which a kernel is right, by trying it under each.
 
 A line is advised only if the failing probe passes under it, and so do the probes of precision and range at
-each side of the batch sizes. Its message is the same for every case that it explains.
+each side of the batch sizes, and if the kernel shows the signs of that arithmetic.
 """
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-from tensorproof.conformance.compare.causes.undeclared import halves_holding
 from tensorproof.conformance.core.replies import Refusal
 from tensorproof.conformance.core.results import Cause
+from tensorproof.conformance.suites.matmul.causes import clamp
+from tensorproof.conformance.suites.matmul.evidence import Witness
 from tensorproof.conformance.suites.matmul.narrowing import first_true
-from tensorproof.conformance.suites.matmul.products import Multiplier, Product
+from tensorproof.conformance.suites.matmul.products import Multiplier, Product, Reply
 from tensorproof.generators.matmul.probes import Kind, Probe
 from tensorproof.generators.matmul.sweeps import SWITCHES
 from tensorproof.reference.declares import ARITHMETIC_FIELDS, INPUT_TYPES, WHOLE_ROW, Declares
@@ -28,7 +29,7 @@ _KINDS = (
     Kind.ORDINARY_VALUES,
     Kind.SMALL_SCALES,
     Kind.LARGE_SUMS,
-    Kind.GAUSSIAN,
+    Kind.LARGE_ACTIVATIONS,
 )
 # From the most modest on. A kernel that is right under one of these groups is so under each later one.
 _GROUPS = {"int8_activations": (32, 64, 128, 256, WHOLE_ROW), "fp8_activations": (128, WHOLE_ROW)}
@@ -63,17 +64,19 @@ class Fitter:
 
     def __init__(self, multiplier: Multiplier, home: Probe) -> None:
         self._multiplier, self._home = multiplier, home
+        self._witness = Witness(multiplier, home)
         self._explained: list[Failure] = []
         self._fit: Fit = {}
 
     def cause(self, failure: Failure) -> Cause | None:
         if not self._is_explained(failure):
-            if not any(
-                self._explains(failure, it) for it in self._candidates(failure.product.arithmetic, failure)
-            ):
+            candidates = self._candidates(failure.product.arithmetic, failure.probe.batch)
+            if not any(self._explains(failure, candidate) for candidate in candidates):
                 return None
-            self._explained.append(failure)
-            self._fit = {it: self._fit_input(it, failure) for it in self._multiplier.declares.inputs}
+            # Only the probes of precision and range say which arithmetic a kernel has.
+            if failure.probe.kind in _KINDS and not clamp(failure.product):
+                self._explained.append(failure)
+            self._fit = {it: self._fit_input(it) for it in self._multiplier.declares.inputs}
             if not self._is_explained(failure):
                 return None
         changes = self._changes(self._fit)
@@ -104,30 +107,28 @@ class Fitter:
     def _passes(self, probe: Probe, arithmetic: Arithmetic) -> bool:
         if not probe.applies_to(arithmetic):
             return True
-        reply = self._multiplier.probe(probe, arithmetic)
-        return isinstance(reply, Refusal) or (isinstance(reply, Product) and reply.is_right)
+        return _is_fine(self._multiplier.probe(probe, arithmetic))
 
     def _is_right(self, arithmetic: Arithmetic, batch: int) -> bool:
-        failed = [it.probe for it in self._explained if it.product.arithmetic.input == arithmetic.input]
-        probes = [*(replace(self._home, kind=kind) for kind in _KINDS), *failed]
-        return all(self._passes(replace(probe, batch=batch), arithmetic) for probe in probes)
-
-    def _candidates(self, declared: Arithmetic, failure: Failure) -> list[Arithmetic]:
-        product = failure.product
-        groups: list[Changes] = [{name: size} for name, sizes in _GROUPS.items() for size in sizes]
-        groups += _SMALL_GROUPS
-        halves = halves_holding(product.got) if product.through == "F32" else []
-        unquantized = replace(declared, int8_activations=None, fp8_activations=None)
-        forms = [declared, *(replace(unquantized, **group) for group in groups)]
-        candidates = (
-            replace(form, outputs=outputs, **precision)
-            for precision in _PRECISIONS
-            for outputs in (declared.outputs, *((half,) for half in halves))
-            for form in forms
+        failures = [it for it in self._explained if it.product.arithmetic.input == arithmetic.input]
+        probes = [*(replace(self._home, kind=kind) for kind in _KINDS), *(it.probe for it in failures)]
+        # Another batch size has other rows, so the rows that failed are tried too.
+        again = (self._multiplier.multiply(it.product.resized(batch), arithmetic) for it in failures)
+        return all(self._passes(replace(it, batch=batch), arithmetic) for it in probes) and all(
+            map(_is_fine, again)
         )
-        return sorted(candidates, key=lambda candidate: _laxity(candidate, declared))
 
-    def _fit_input(self, input_type: str, failure: Failure) -> dict[int, Arithmetic]:
+    def _candidates(self, declared: Arithmetic, batch: int) -> Iterator[Arithmetic]:
+        """From the most modest on."""
+        groups: list[Changes] = [{name: size} for name, sizes in _GROUPS.items() for size in sizes]
+        unquantized = replace(declared, int8_activations=None, fp8_activations=None)
+        forms = [declared, *(replace(unquantized, **group) for group in (*groups, *_SMALL_GROUPS))]
+        for precision in _PRECISIONS:
+            for outputs in (declared.outputs, ("F16",), ("BF16",)):
+                candidates = (replace(form, outputs=outputs, **precision) for form in forms)
+                yield from (it for it in candidates if self._witness.bears_out(it, declared, batch))
+
+    def _fit_input(self, input_type: str) -> dict[int, Arithmetic]:
         """Walk up the batch sizes. At one that nothing explains, the kernel has a fault of its own."""
         declares, feature = self._multiplier.declares, self._home.source.feature
         steps: dict[int, Arithmetic] = {}
@@ -138,7 +139,7 @@ class Fitter:
                 steps[batch], right = declared, batch - 1
             current = steps[max(steps)]
             if not self._is_right(current, batch):
-                fitting = (it for it in self._candidates(declared, failure) if self._is_right(it, batch))
+                fitting = (it for it in self._candidates(declared, batch) if self._is_right(it, batch))
                 if (found := next(fitting, None)) is None:
                     break
                 steps[first_true(lambda size: not self._is_right(current, size), right, batch)] = found  # noqa: B023
@@ -153,10 +154,11 @@ class Fitter:
         return declarations(self._multiplier.declares, self._home.source.feature, fit)
 
 
-def _laxity(candidate: Arithmetic, declared: Arithmetic) -> tuple[bool, bool]:
-    """Few probes are exact under a BF16 sum, or under both quantized activations and half products."""
-    is_newly_quantized = candidate.group != declared.group
-    return candidate.accumulate == "BF16", is_newly_quantized and candidate.stages != declared.stages
+def _is_fine(reply: Reply) -> bool:
+    """A clamp is a fault of its own, which says nothing of the arithmetic."""
+    if not isinstance(reply, Product):
+        return isinstance(reply, Refusal)
+    return reply.is_right or bool(clamp(reply))
 
 
 def _wider(fit: Fit) -> Iterator[Fit]:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from tensorproof.conformance.core.replies import Fault, Refusal
-from tensorproof.conformance.core.results import PASSED, Finding, Outcome, worst
+from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome, worst
 from tensorproof.conformance.suites.base.hook import Need, with_result
 from tensorproof.conformance.suites.matmul import situations, tasks
 from tensorproof.conformance.suites.matmul.diagnosis import as_file, describe, diagnose
+from tensorproof.conformance.suites.matmul.evidence import gives_the_same
 from tensorproof.conformance.suites.matmul.fitting import Fitter
 from tensorproof.conformance.suites.matmul.products import Multiplier, Product, Reply, given_of
 from tensorproof.generators.matmul import sweeps
@@ -117,7 +118,7 @@ class Kernel:
         """Otherwise it takes other numbers of the same shape, or its exception is a slip."""
         if refusal.is_mistake:
             return False
-        if case.focus is Focus.SHAPES or (probe.kind is Kind.INTEGERS and case.focus is Focus.VALUES):
+        if case.focus is Focus.SHAPES or probe.kind is Kind.INTEGERS:
             return True
         return isinstance(self._try(replace(probe, kind=Kind.INTEGERS), input_type), Refusal)
 
@@ -134,6 +135,8 @@ class Kernel:
             return self._with_input(reply, probe, input_type) if reply.outcome.is_remarkable else reply
         if not reply.is_judged.any():
             return Finding(Outcome.UNSUPPORTED, "the declared types do not reach so far")
+        if reply.is_right and probe.kind is Kind.BETWEEN_CODES:
+            return self._judge_codes(reply)
         if reply.is_right:
             return _measured(reply) if probe.kind is Kind.GAUSSIAN else PASSED
         if case.focus is Focus.DISPUTED:
@@ -143,6 +146,22 @@ class Kernel:
             return replace(describe(reply.first_wrong_call()), outcome=Outcome.ADVISORY).adding(note=note)
         fitter = self._fitters.setdefault(home, Fitter(self._multiplier, home))
         return diagnose(self._multiplier, fitter, probe, reply)
+
+    def _judge_codes(self, product: Product) -> Finding:
+        """The bound of half arithmetic holds a wrong code. But equal codes must still give equal results."""
+        x, codes = product.sample.x, product.sample.rounded_x
+        if codes is None or not product.expected.error.any():
+            return PASSED
+        if not gives_the_same(self._multiplier, product, (x + codes) / 2) or gives_the_same(
+            self._multiplier, product, codes
+        ):
+            return PASSED
+        headline = (
+            "activations a quarter and an eighth of a step from a code give one result, and the code another"
+        )
+        cause = Cause("truncated-activations", "the activations are not rounded to the nearest code")
+        saved = as_file(product.sample, product.arithmetic.input)
+        return Finding(Outcome.WRONG_VALUE, headline, input=saved, cause=cause)
 
     def _knows_no_stacks(self, home: Probe, probe: Probe, input_type: str) -> bool:
         """Whether `linear` dies in preparing a stack, and has no parameter for experts on a plain weight."""

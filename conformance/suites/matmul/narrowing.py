@@ -62,15 +62,15 @@ def _differ(first: Product, second: Product) -> bool:
 
 def by_batch(multiplier: Multiplier, product: Product) -> tuple[str, int | None]:
     """At which batch sizes the same rows are wrong, and the least, if they are so at each larger one."""
-    sample, row, input_type = product.sample, product.first_wrong[0], product.arithmetic.input
+    sample, input_type = product.sample, product.arithmetic.input
     verdicts: dict[int, bool | None] = {sample.batch: True}
 
     def is_wrong(batch: int) -> bool:
         if batch not in verdicts:
-            # The first wrong row keeps its place, or else comes last.
-            rows = (np.arange(batch) + max(row + 1 - batch, 0)) % sample.batch
-            arithmetic = arithmetic_of(multiplier.declares, sample.weights.feature, input_type, batch)
-            reply = multiplier.multiply(sample.one_call(rows), arithmetic)
+            arithmetic = arithmetic_of(
+                multiplier.declares, sample.weights.feature, input_type, batch, sample.experts is not None
+            )
+            reply = multiplier.multiply(product.resized(batch), arithmetic)
             is_right = isinstance(reply, Product) and reply.is_right
             verdicts[batch] = None if isinstance(reply, Refusal) else not is_right
         return bool(verdicts[batch])

@@ -1,6 +1,7 @@
 """In the worker: whether a product's work is ordered with its caller's, as for a decoder.
 
-Until the true activations arrive, the buffers hold a decoy: those of the probe's second call.
+Until the true activations arrive, the buffers hold a decoy: those of the probe's second call. The
+weights are prepared on another stream than they are used on, as in an engine.
 """
 
 import time
@@ -17,9 +18,10 @@ _TRUE, _DECOY = 0, 1
 
 
 def on_a_side_stream(subject: Subject, given: Given, calls: Calls, declares: Declares) -> list[Observation]:
-    runtime = open_runtime(declares.arrays)
+    runtime, linear = open_runtime(declares.arrays), Linear(subject, given, declares)
+    runtime.synchronize()
     with runtime.side_stream():
-        call = Call(Linear(subject, given, declares), calls)
+        call = Call(linear, calls)
         mirrors = [operand.buffer.mirror for operand in call.operands]
         decoy, delay = _warm_up(runtime, call)
         staged, decoys = _copies(runtime, call, _TRUE), _copies(runtime, call, _DECOY)
@@ -33,6 +35,9 @@ def on_a_side_stream(subject: Subject, given: Given, calls: Calls, declares: Dec
             runtime.copy(mirror, copy)
         call.start()
         behind = call.produced()
+        # A result that was read too soon may hold the decoy's too, but not for long.
+        runtime.synchronize()
+        is_early = call.produced().tensor == decoy.tensor
         _warm_up(runtime, call)
         call.load(_TRUE)
         with runtime.default_stream():
@@ -41,15 +46,16 @@ def on_a_side_stream(subject: Subject, given: Given, calls: Calls, declares: Dec
         beside = call.produced()
         runtime.synchronize()
     return [
-        Observation(behind, "behind a delayed producer", EARLY if behind.tensor == decoy.tensor else LATE),
+        Observation(behind, "behind a delayed producer", EARLY if is_early else LATE),
         Observation(beside, "while the default stream was busy", LATE),
     ]
 
 
 def in_a_graph(subject: Subject, given: Given, calls: Calls, declares: Declares) -> list[Observation]:
-    runtime, observations = open_runtime(declares.arrays), []
+    runtime, linear, observations = open_runtime(declares.arrays), Linear(subject, given, declares), []
+    runtime.synchronize()
     with runtime.side_stream():
-        call = Call(Linear(subject, given, declares), calls)
+        call = Call(linear, calls)
         decoy, _ = _warm_up(runtime, call)
         replay = runtime.capture(call.start)
         runtime.synchronize()

@@ -82,6 +82,11 @@ class Product:
         chosen = self.sample.experts if experts is None else experts
         return expect(self.sample.weights, x, chosen, unquantized).matches(self.got, self.through)
 
+    def resized(self, batch: int) -> Sample:
+        """The rows of one call, repeated or cut. The first wrong row keeps its place, or else comes last."""
+        start = max(self.first_wrong[0] + 1 - batch, 0)
+        return self.sample.one_call((np.arange(batch) + start) % self.sample.batch)
+
     def first_wrong_call(self) -> "Product":
         start = self.first_wrong[0] // self.sample.batch * self.sample.batch
         rows = np.arange(start, start + self.sample.batch)
@@ -103,7 +108,9 @@ class Multiplier:
         _check(hook.declares, SCHEMES if hook.name == "linear_packed" else list(DTYPES))
 
     def arithmetic(self, probe: Probe, input_type: str, declares: Declares | None = None) -> Arithmetic:
-        return arithmetic_of(declares or self.declares, probe.source.feature, input_type, probe.batch)
+        return arithmetic_of(
+            declares or self.declares, probe.source.feature, input_type, probe.batch, bool(probe.experts)
+        )
 
     def forget(self) -> None:
         """Have the next call prepare its weights anew. Until then, equal weights share a callable."""
@@ -121,7 +128,7 @@ class Multiplier:
         given, calls = replace(given_of(sample.weights), key=self._prepared[1]), calls_of(sample, arithmetic)
         if other_guards:
             given, calls = (
-                replace(given, key=None, guard=DIRT),
+                replace(given, key=None, guard=GUARD),
                 replace(calls, guard=GUARD + DIRT - calls.guard),
             )
         reply = self.hook.call(

@@ -6,6 +6,7 @@ import numpy as np
 
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Cause
+from tensorproof.conformance.suites.base.hook import Need
 from tensorproof.conformance.suites.decode.device.trials import Observation
 from tensorproof.conformance.suites.matmul import ordering, tasks
 from tensorproof.conformance.suites.matmul.diagnosis import describe
@@ -53,8 +54,10 @@ def judge(multiplier: Multiplier, focus: Focus, probe: Probe, arithmetic: Arithm
     if isinstance(seen, Refusal) and focus is Focus.GRAPH:
         # A capture that was broken off can leave the library's allocator in capture mode.
         hook.worker.discard()
-    if not isinstance(seen, list):
-        return read_reply(sample, arithmetic, seen)
+    if isinstance(seen, Refusal):
+        return hook.judge_refusal(seen, Need.EXPECTED, probe.source.feature)
+    if isinstance(seen, Fault):
+        return seen.finding
     for observation in seen:
         product = read_reply(sample, arithmetic, [observation.produced])
         if not isinstance(product, Product):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.conformance.arrays.buffers import GUARD, Guarded
+from tensorproof.conformance.arrays.buffers import DIRT, GUARD, Guarded
 from tensorproof.conformance.arrays.device import runtime_for
 from tensorproof.conformance.core.replies import ContractError
 from tensorproof.conformance.subjects.subject import Subject
@@ -34,7 +34,8 @@ class Given:
     layer: PackedLayer
     dtype: str = ""
     key: int | None = None
-    guard: int = GUARD
+    # As a scale this is NaN, which shows even if x is 0 there.
+    guard: int = DIRT
 
 
 @dataclass(frozen=True)

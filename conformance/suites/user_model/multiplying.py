@@ -141,7 +141,7 @@ def _batches_by_arithmetic(weights: Weights, multiplier: Multiplier) -> dict[Ari
     declares, batches = multiplier.declares, defaultdict(list)
     sizes = {*_BATCHES, *declares.from_batch, *(size - 1 for size in declares.from_batch)} - {0}
     for input_type, batch in combinations(declares.inputs, sorted(sizes)):
-        arithmetic = arithmetic_of(declares, weights.feature, input_type, batch)
+        arithmetic = arithmetic_of(declares, weights.feature, input_type, batch, len(weights.shape) > 2)
         if _is_converted(weights, input_type):
             arithmetic = replace(arithmetic, compute=max(arithmetic.compute, input_type, key=roundoff))
         batches[arithmetic].append(batch)
