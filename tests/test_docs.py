@@ -128,7 +128,10 @@ def names_in(source, context):
 
 def judged(source, rules_or_ids):
     Path("adapter.py").write_text(source)
-    return findings(str(Path("adapter.py").absolute()), lambda case: {case.id, case.rule} & {*rules_or_ids})
+    return findings(
+        str(Path("adapter.py").absolute()),
+        lambda case: {case.id, case.rule} & {*rules_or_ids} and case.marker != "large",
+    )
 
 
 def passed(found):

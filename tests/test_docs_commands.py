@@ -18,6 +18,7 @@ from support.paths import DATA, ROOT
 
 from tensorproof import fixtures
 from tensorproof.conformance.runner.options import add_options
+from tensorproof.conformance.session.selection import matching
 from tensorproof.generators.catalogue import CATALOGUE
 
 # What the pages call the reader's own implementation.
@@ -83,7 +84,7 @@ class Shell:
         assert options.impl in READERS_OWN | pinned("impl") or (ROOT / options.impl).is_file()
         assert set(re.findall(r"\w+", options.m)) - {"and", "or", "not"} <= pinned("marker")
         assert set(options.hook) <= pinned("hook")
-        assert set(options.case) <= CATALOGUE.keys()
+        assert all(matching(glob, CATALOGUE.values()) for glob in options.case)
         if options.report:
             stored = "benchmarks-1.json" if options.m == "bench" else "report-1.json"
             shutil.copy(DATA / "stored" / stored, options.report)

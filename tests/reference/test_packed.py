@@ -202,7 +202,8 @@ def test_every_zero_point_comes_at_every_place_in_a_word(scheme):
 def test_generated_bytes_are_pinned():
     """Those of the first release. Raise CORPUS_VERSION with any change here."""
     digest = hashlib.sha256()
-    for case in (case for case in PACKED if case.scheme in EDITIONS[0] and case.variant != "partial-group"):
+    later = ("partial-group", "tall")
+    for case in (case for case in PACKED if case.scheme in EDITIONS[0] and case.variant not in later):
         for layer in case.layers() if not case.id.endswith("/large") else ():
             digest.update(json.dumps(layer.config).encode())
             for name, tensor in layer.tensors.items():

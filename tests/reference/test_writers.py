@@ -95,6 +95,7 @@ def test_a_set_that_llama_cpp_split_is_joined(project, llama_quantize):
     assert details == {
         f"file/{first.name}": "8 tensors compared",
         f"file/{first.name}/decode": "7 tensors decoded",
+        f"file/{first.name}/matmul": "the products by 7 layers compared",
     }
     wrong = project.judge("planted_decoders:UNSIGNED_GROUP_SCALES", "--file", first)
     assert "signed group scales were read as unsigned" in wrong.out

@@ -33,6 +33,9 @@ class MatmulChecker(Checker[MatmulCase]):
         declares, declared = multiplier.declares, multiplier.hook.declared
         if case.twin and declared is not None and feature not in declared:
             return False
+        # These take seconds each, which is too long to find out by trying.
+        if case.is_large:
+            return declared is not None
         if case.focus in (Focus.STREAM, Focus.GRAPH):
             return wants_device(declares)
         if case.sweep is sweeps.rounding:

@@ -18,12 +18,12 @@ DROPS_SCALARS = """
 
 
 def test_the_reference_passes_every_case(project):
-    """Its codecs, packed schemes and largest sweeps cost minutes, and have tests of their own."""
+    """Its codecs, packed schemes, products and largest sweeps cost minutes, and have tests of their own."""
     run = project.judge(
         "reference",
         "--pedantic",
         "-m",
-        "not codec and not packed",
+        "not codec and not packed and not matmul",
         "-k",
         "(not /scales and not /shapes and not /bits) or q4-1 or f8-e4m3",
     )
