@@ -50,10 +50,13 @@ class PackedSource(Source):
     def input_step(self) -> int:
         if self.recipe.is_a("gptq") and not self.recipe.act_order:
             return 32
-        return 1 if self.recipe.is_a("fp8-block", "bnb") else self.block
+        is_ragged = self.recipe.is_a("fp8-block", "bnb") and not self._has_whole_blocks
+        return 1 if is_ragged else self.block
 
     @property
     def output_step(self) -> int:
+        if self._has_whole_blocks:
+            return self.recipe.block[0]
         if self.recipe.is_a("gptq", "awq"):
             return 32 // gcd(32, self.recipe.bits)
         # mlx itself writes no layer with an odd number of these blocks.
@@ -70,6 +73,11 @@ class PackedSource(Source):
     @property
     def can_stack(self) -> bool:
         return bool(self.usual_experts) or "experts" in variants_of(self.feature)
+
+    @property
+    def _has_whole_blocks(self) -> bool:
+        """Schemes that have FP8 blocks only as another form write no partial ones."""
+        return self.recipe.is_a("fp8-block") and not recipe_for(self.feature).is_a("fp8-block")
 
     def goes_with(self, input_type: str) -> bool:
         return not self.has_other_scale_type or input_type not in _HALVES

@@ -150,7 +150,9 @@ class Probe:
 @cache
 def _usual_exponent(source: Source, small_groups: bool) -> int:
     """Scales of 2^-6, or less if the codes are wide, so that an F16 result does not overflow."""
-    shape = (source.usual_experts, 32, max(source.block, 256))[not source.usual_experts :]
+    shape = (source.usual_experts, max(source.output_step, 32), max(source.block, 256))[
+        not source.usual_experts :
+    ]
     largest = source.make(shape, Contents(0, small_groups)).first_strip.unscaled_sizes.max()
     return min(_USUAL_EXPONENT, 2 - ceil(log2(largest)))
 

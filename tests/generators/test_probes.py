@@ -10,6 +10,8 @@ from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.matmul import sweeps
 from tensorproof.generators.matmul.blocks import BlockSource
 from tensorproof.generators.matmul.probes import Kind
+from tensorproof.generators.matmul.sources import Contents
+from tensorproof.generators.packed.dialects import DIALECTS
 from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.products.arithmetic import Arithmetic
 
@@ -83,3 +85,13 @@ def test_the_probes_of_range_run_on_each_side_of_a_declared_threshold():
     home = next(sweeps.homes(BlockSource("Q4_0")))
     for sweep in (sweeps.small_scales, sweeps.large_sums, sweeps.one_hot, sweeps.batches):
         assert {8, 9, 699, 700} <= {probe.batch for probe in sweep(home, [700])}
+
+
+@pytest.mark.parametrize("scheme", DIALECTS)
+def test_every_form_of_a_scheme_has_the_shapes_of_the_sweeps(scheme):
+    """A kernel that refuses the usual form is tried on another."""
+    own = [case for case in CATALOGUE.values() if case.rule == f"matmul.{scheme}" and not case.is_large]
+    homes = [home for home in sweeps.homes(own[0].source) if home.inputs == 512]
+    probes = [probe for home in homes for case in own for probe in case.sweep(home, ())]
+    shapes = {(probe.source, probe.shape) for probe in probes if np.prod(probe.shape) < 2**15}
+    assert all(source.make(shape, Contents(0)).shape == shape for source, shape in shapes)
