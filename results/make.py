@@ -94,7 +94,11 @@ def remake(name: str) -> bool:
 
 
 def write_scoreboard() -> None:
-    paths = [*sorted(REPORTS.glob("*.json")), *sorted(RESULTS.glob("benchmarks/*.json"))]
+    # The first report of a library gets its plain name.
+    paths = [
+        *sorted(REPORTS.glob("*.json"), key=lambda path: path.stem),
+        *sorted(RESULTS.glob("benchmarks/*.json")),
+    ]
     names = [str(path.relative_to(RESULTS)) for path in paths]
     markdown = run([*_TENSORPROOF, "report", *names, "--html=scoreboard.html"], RESULTS)
     write_atomically(RESULTS / "README.md", b"<!-- Made by `tox -e results`. -->\n\n" + markdown)

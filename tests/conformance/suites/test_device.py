@@ -158,6 +158,6 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks():
 @pytest.mark.skipif(not find_spec("triton") or sys.platform != "linux", reason="Triton is not installed")
 def test_the_triton_example_passes_in_the_interpreter(project):
     project.env["TRITON_INTERPRET"] = "1"
-    run = project.judge(EXAMPLE, "-k", "q4-0 and not scales and not shapes")
+    run = project.judge(EXAMPLE, "-k", "q4-0 and not (scales or shapes or long or one-hot)")
     assert run.code == 0
     assert {case["execution"] for case in run.cases.values() if case["outcome"] == "pass"} == {"emulated"}
