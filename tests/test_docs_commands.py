@@ -144,7 +144,9 @@ class Shell:
     def _set(self, name, value):
         self._variables[name] = value
         if name == "PYTHONPATH":
-            assert any((ROOT / value).glob("*/*.py")), f"no package is in {value}"
+            assert all(any((ROOT / it).glob("**/*.py")) for it in value.split(":")), (
+                f"no module is in {value}"
+            )
             return
         assert any(f'"{name}"' in path.read_text() for path in (ROOT / "conformance").rglob("*.py")), name
 

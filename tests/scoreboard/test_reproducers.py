@@ -69,7 +69,9 @@ def test_a_report_is_whole_and_each_failure_has_a_reproducer(name):
     failing = [it.id for it in report.entries.values() if it.outcome.fails(pedantic=True)]
     assert [it for it in failing if not any(script.covers(it) for script in reproducers)] == []
     remarked = failing + [it.id for it in report.entries.values() if it.outcome == "advisory"]
-    idle = [it.name for it in reproducers if not any(map(it.covers, remarked))]
+    # Another report of the same library answers for the scripts in its own folder.
+    own = [it for it in reproducers if Path(it.name).parent.name == name]
+    idle = [it.name for it in own if not any(map(it.covers, remarked))]
     assert idle == [] or (name == "bitsandbytes" and not failing)  # without AVX-512
 
 
