@@ -7,7 +7,8 @@ from typing import Any, Literal
 from tensorproof.reference.dtypes.table import DTYPES, canonical_name
 from tensorproof.reference.text import plain_text, suggestion
 
-PRECISIONS = ("F32", "F16", "BF16")
+HALVES = ("F16", "BF16")
+PRECISIONS = ("F32", *HALVES)
 INPUT_TYPES = (*PRECISIONS, "F8_E4M3", "F8_E5M2")
 # In place of the size of a group of activations.
 WHOLE_ROW = "row"

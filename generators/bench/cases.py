@@ -6,13 +6,10 @@ from typing import Any, ClassVar, Literal
 
 from tensorproof.generators.bench import inputs, products
 from tensorproof.generators.cases import GGUF, SAFETENSORS, Case, Format, Verdict, register
-from tensorproof.generators.matmul.blocks import BlockSource
-from tensorproof.generators.matmul.cases import basic_id
-from tensorproof.generators.matmul.layers import PackedSource, usual_source
+from tensorproof.generators.matmul.cases import SOURCES, basic_id
 from tensorproof.generators.matmul.sources import Source
 from tensorproof.reference.declares import PRECISIONS
 from tensorproof.reference.dtypes.table import DTYPES, SMALL_FLOATS
-from tensorproof.reference.packed import SCHEMES
 
 # The outputs of Llama 3 8B's layers for attention and for feeding forward, and the batch sizes of each.
 # A large batch is bound by arithmetic, whose rate the smaller layer shows as well.
@@ -89,11 +86,11 @@ class MatmulBench(BenchCase):
 
     @property
     def dtype_name(self) -> str:
-        return "" if isinstance(self.source, PackedSource) else self.source.feature
+        return self.source.dtype_name
 
     @property
     def scheme_name(self) -> str:
-        return self.source.feature if isinstance(self.source, PackedSource) else ""
+        return self.source.scheme_name
 
     def growth(self, parts: int) -> int:
         return products.outputs_in(parts, self.outputs) // products.outputs_in(1, self.outputs)
@@ -156,11 +153,8 @@ for _format in (SAFETENSORS, GGUF):
 for _record in DTYPES.values():
     if _record.is_block or _record in SMALL_FLOATS:
         _add_decoding(_record.name)
-for _record in DTYPES.values():
-    if _record.is_block:
-        _add_products(BlockSource(_record.name))
-for _scheme in SCHEMES:
-    _add_products(usual_source(_scheme))
+for _source in SOURCES:
+    _add_products(_source)
 for _direction in ("encode", "decode"):
     _summary = f"A codec's {_direction}, on 16 million values or more."
     register(

@@ -30,7 +30,7 @@ class BlockSource(Source):
     name: str
 
     @property
-    def feature(self) -> str:
+    def dtype_name(self) -> str:
         return self.name
 
     @property

@@ -15,6 +15,11 @@ from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed import SCHEMES
 
 Sweep = Callable[[Probe, sweeps.Thresholds], Iterator[Probe]]
+# Every block type, and every scheme in its usual form.
+SOURCES: tuple[Source, ...] = (
+    *(BlockSource(dtype.name) for dtype in DTYPES.values() if dtype.is_block),
+    *map(usual_source, SCHEMES),
+)
 
 
 class Focus(Enum):
@@ -56,11 +61,11 @@ class MatmulCase(Case):
 
     @property
     def dtype_name(self) -> str:
-        return "" if isinstance(self.source, PackedSource) else self.source.feature
+        return self.source.dtype_name
 
     @property
     def scheme_name(self) -> str:
-        return self.source.feature if isinstance(self.source, PackedSource) else ""
+        return self.source.scheme_name
 
 
 @dataclass(frozen=True)
@@ -160,8 +165,5 @@ def _register(source: Source) -> None:
         register(case)
 
 
-for _dtype in DTYPES.values():
-    if _dtype.is_block:
-        _register(BlockSource(_dtype.name))
-for _scheme in SCHEMES:
-    _register(usual_source(_scheme))
+for _source in SOURCES:
+    _register(_source)

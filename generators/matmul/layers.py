@@ -16,11 +16,11 @@ from tensorproof.generators.packed.layers import Numbers, assemble
 from tensorproof.generators.packed.patterns import random_numbers
 from tensorproof.generators.packed.recipes import Recipe
 from tensorproof.generators.packed.samples import other_blocks
+from tensorproof.reference.declares import HALVES, PRECISIONS
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed import read_layer
 from tensorproof.reference.products.weights import PackedWeights
 
-_HALVES = ("F16", "BF16")
 # Tensor cores keep some 13 bits of a sum of FP8 products, so those codes are small integers.
 _LARGEST_FLOAT_CODE = 8
 
@@ -35,7 +35,7 @@ class PackedSource(Source):
     has_other_scale_type: bool = False
 
     @property
-    def feature(self) -> str:
+    def scheme_name(self) -> str:
         return self.recipe.scheme
 
     @property
@@ -80,12 +80,12 @@ class PackedSource(Source):
         return self.recipe.is_a("fp8-block") and not recipe_for(self.feature).is_a("fp8-block")
 
     def goes_with(self, input_type: str) -> bool:
-        return not self.has_other_scale_type or input_type not in _HALVES
+        return not self.has_other_scale_type or input_type not in HALVES
 
     def make(self, shape: Shape, contents: Contents) -> PackedWeights:
         recipe, label = self.recipe, f"matmul {contents.label}"
-        has_model_type = recipe.scale_type in _HALVES or recipe.is_a("bnb")
-        if contents.model_type in _HALVES and has_model_type:
+        has_model_type = recipe.scale_type in HALVES or recipe.is_a("bnb")
+        if contents.model_type in HALVES and has_model_type:
             recipe = replace(recipe, scale_type=contents.model_type)
         numbers = random_numbers(recipe, shape, label)
         if contents.exponent is not None:
@@ -167,7 +167,7 @@ def other_settings(source: PackedSource) -> Iterator[PackedSource]:
     if "double-quant" in variants:
         yield but("double quantization", double_quant=True)
     if "scale-types" in variants and not recipe.scale_type.startswith("F8"):
-        others = (dtype for dtype in ("F32", *_HALVES) if dtype != recipe.scale_type)
+        others = (dtype for dtype in PRECISIONS if dtype != recipe.scale_type)
         yield from (but(f"a model in {dtype}", scale_type=dtype) for dtype in others)
     if "names" in variants:
         yield but("down_proj_blocks", stem="down_proj_")

@@ -37,9 +37,17 @@ class Source(ABC):
     hook: ClassVar[str]
 
     @property
-    @abstractmethod
+    def dtype_name(self) -> str:
+        return ""
+
+    @property
+    def scheme_name(self) -> str:
+        return ""
+
+    @property
     def feature(self) -> str:
-        """The dtype or the scheme."""
+        """Whichever of the two it has."""
+        return self.dtype_name or self.scheme_name
 
     @property
     @abstractmethod

@@ -31,7 +31,7 @@ from tensorproof.conformance.compare.tolerances import (
 )
 from tensorproof.conformance.core.results import Cause
 from tensorproof.generators.decode.blocks import single_flips
-from tensorproof.reference.declares import Declares
+from tensorproof.reference.declares import HALVES, Declares
 from tensorproof.reference.dtypes.blocks.scales import agreed_blocks, scale_codes, set_bits
 from tensorproof.reference.dtypes.blocks.terms import Array, Terms, terms_of
 from tensorproof.reference.dtypes.decode import dequantize
@@ -161,7 +161,7 @@ def _with_declarations(result: Decoded, cause: Cause) -> Cause:
 
 
 def _rounded_result(result: Decoded) -> Cause | None:
-    for half in undeclared.HALVES:
+    for half in HALVES:
         for exactness in (np.float32, np.float64):
             if result.equals(partial(_rounded_values, half, exactness)):
                 return undeclared.rounded_result(half)
@@ -176,7 +176,7 @@ def _altered_values(result: Decoded) -> Iterator[Cause]:
     """Faults in what is done with the right values."""
     output = result.precision.output
     changes: list[tuple[Cause, Callable[[Array], Array]]] = [
-        (TRUNCATED, partial(undeclared.truncated, dtype=half)) for half in undeclared.HALVES
+        (TRUNCATED, partial(undeclared.truncated, dtype=half)) for half in HALVES
     ]
     changes += [
         (
@@ -198,7 +198,7 @@ def _changed_values(change: Callable[[Array], Array], terms: Terms) -> Array:
 
 
 def _rounded_scales(result: Decoded) -> Cause | None:
-    for half in undeclared.HALVES:
+    for half in HALVES:
         for output in dict.fromkeys([result.precision.output, half]):
             if result.equals(partial(_under_rounded_scales, half, output)):
                 return undeclared.rounded_scales(half)

@@ -11,7 +11,7 @@ from tensorproof.conformance.compare.causes.blanks import all_blank, lost_tail
 from tensorproof.conformance.compare.causes.shared_causes import sole, worded
 from tensorproof.conformance.compare.tolerances import plain_choices, same_values
 from tensorproof.conformance.core.results import Cause
-from tensorproof.reference.declares import Declares
+from tensorproof.reference.declares import HALVES, Declares
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.byteorder import swap_bytes
 from tensorproof.reference.dtypes.decode import dequantize
@@ -72,7 +72,7 @@ def _undeclared_halves(
 
     # A wide value that goes through float32 first is rounded twice, which no declaration covers.
     sources = (exact, rounded(exact, "F32"))
-    for half in undeclared.HALVES:
+    for half in HALVES:
         if any(_matches(dtype, rounded(source, half), got, outputs) for source in sources):
             declarations = undeclared.sufficient(declared, is_right)
             yield replace(undeclared.rounded_result(half), declarations=declarations)
@@ -118,7 +118,7 @@ def _alterations(dtype: DType, exact: Array) -> Readings:
     if not dtype.floats or not dtype.floats.signed:
         return
     yield shared.ZERO_SIGN_LOST, exact + 0
-    for half in undeclared.HALVES if dtype.bits >= 16 else ():
+    for half in HALVES if dtype.bits >= 16 else ():
         yield shared.TRUNCATED, undeclared.truncated(rounded(exact, "F32"), half)
     for limit in flush_limits(dtype):
         for zero in (np.copysign(0, exact), 0):

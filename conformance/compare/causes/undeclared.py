@@ -13,7 +13,6 @@ from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.dtypes.table import DTYPES
 
-HALVES = ("F16", "BF16")
 ZERO_POINT_FORM = "zero_point_form=True"
 # Each as it is spelled and as fields, from the most modest on. It goes on top of what is declared already.
 CANDIDATES: dict[str, dict[str, Any]] = {

@@ -14,12 +14,13 @@ from tensorproof.conformance.core.contract import Unsupported
 from tensorproof.conformance.core.replies import ContractError
 from tensorproof.conformance.subjects.programs.command import Command
 from tensorproof.conformance.subjects.programs.output import read_output
-from tensorproof.reference.declares import Declares, declared_for
+from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.decode import decoded_shape
 from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed import read_layer
 from tensorproof.reference.packed.arrays import dtype_of
+from tensorproof.reference.products.arithmetic import arithmetic_of
 from tensorproof.reference.safetensors.writer import save_safetensors
 from tensorproof.reference.tensors import Tensor
 
@@ -49,17 +50,13 @@ class Product:
             given = {"file": self.weights, "batch": len(x), "input": dtype_of(x)}
             self._command.run({**self._values, **paths, **given})
             data = bytes(read_output(Path(folder), paths["out"].name))
-        output, shape = self._output_type(dtype_of(x)), (len(x), self._rows)
+        output = arithmetic_of(self._declares, self._kind, dtype_of(x), len(x)).outputs[0]
+        shape = (len(x), self._rows)
         if len(data) != (size := DTYPES[output].stored_bytes(shape)):
             raise ContractError(
                 f"the program wrote {len(data):,} bytes to {{out}}, but {output} {list(shape)} takes {size:,}"
             )
         return Tensor(output, shape, data)
-
-    def _output_type(self, input_type: str) -> str:
-        outputs = self._declares.outputs
-        key = self._kind if isinstance(outputs, Mapping) and self._kind in outputs else input_type
-        return str(declared_for(self._declares, "outputs", key)[0])
 
 
 def linear(declares: Declares, command: Command, scratch: Path, dtype: str, data: Array) -> Product:

@@ -65,6 +65,15 @@ def require_device(worker: Worker) -> None:
             raise SetupError(f"--require-device: {found.missing or 'the kernels would only be emulated'}")
 
 
+def device_excuse(declares: Declares, needs_graphs: bool) -> Finding | None:
+    """Say why a check of streams or graphs cannot be made on this hook."""
+    if declares.arrays == "numpy":
+        return Finding(Outcome.UNSUPPORTED, "the hook takes NumPy arrays, which are on the host")
+    if needs_graphs and not declares.graphs:
+        return Finding(Outcome.UNSUPPORTED, "graphs=True is not declared")
+    return None
+
+
 def execution_notes(subject: str, findings: Sequence[Finding]) -> Iterator[str]:
     """Lines for the summary: how GPU code was run, and why any was not."""
     for execution, count in Counter(finding.execution for finding in findings if finding.execution).items():

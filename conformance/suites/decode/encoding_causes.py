@@ -12,9 +12,9 @@ from tensorproof.conformance.compare.causes.plain_causes import (
     with_leading_one,
 )
 from tensorproof.conformance.compare.causes.shared_causes import sole, worded
-from tensorproof.conformance.compare.causes.undeclared import HALVES
 from tensorproof.conformance.compare.tolerances import equal, same_values
 from tensorproof.conformance.core.results import Cause
+from tensorproof.reference.declares import HALVES
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.byteorder import swap_bytes
 from tensorproof.reference.dtypes.decode import dequantize

@@ -67,6 +67,13 @@ def expect(weights: Weights, x: Array, experts: Array | None, arithmetic: Arithm
     return expected
 
 
+def group_peaks(sizes: Array, group: int) -> Array:
+    """For each magnitude, the largest of its group along the row."""
+    inputs = sizes.shape[1]
+    starts = np.arange(0, inputs, group)
+    return np.repeat(np.maximum.reduceat(sizes, starts, axis=1), np.diff([*starts, inputs]), axis=1)
+
+
 class _Rows:
     """Activations, and what the bounds need to know of each row. A NaN counts in the sum alone."""
 
@@ -91,7 +98,10 @@ class _Rows:
         arithmetic = self.arithmetic
         if not arithmetic.group:
             return np.ones((len(self.values), 1), bool)
-        scales, own = self._peaks(arithmetic.group) / arithmetic.peak, self._peaks(arithmetic.run)
+        scales, own = (
+            group_peaks(self._sizes, arithmetic.group) / arithmetic.peak,
+            group_peaks(self._sizes, arithmetic.run),
+        )
         codes = self._sizes / np.where(scales > 0, scales, 1)
         nearest = np.rint(codes) if arithmetic.int8_activations else rounded(codes, "F8_E4M3")
         is_kept = (nearest == codes) & ((own == 0) | (own == scales * arithmetic.peak))
@@ -100,7 +110,7 @@ class _Rows:
     @cached_property
     def slack(self) -> Array:
         """How far quantizing may move each value."""
-        arithmetic, peaks = self.arithmetic, self._peaks(self.arithmetic.group)
+        arithmetic, peaks = self.arithmetic, group_peaks(self._sizes, self.arithmetic.group)
         if arithmetic.int8_activations:
             half_step = peaks / (2 * arithmetic.peak) * (self._sizes < peaks)
         else:
@@ -110,11 +120,6 @@ class _Rows:
         scale_error = (self._sizes + half_step) * max(_SCALE_ERROR, 4 * coarsest)
         underflow = arithmetic.peak * SMALLEST["F16"] / 2
         return np.asarray((half_step + scale_error + underflow) * (self._sizes > 0) * ~self.are_lossless)
-
-    def _peaks(self, group: int) -> Array:
-        inputs = self._sizes.shape[1]
-        starts = np.arange(0, inputs, group)
-        return np.repeat(np.maximum.reduceat(self._sizes, starts, axis=1), np.diff([*starts, inputs]), axis=1)
 
 
 def _is_exact(rows: _Rows, weights: Weights, strip: Strip, sizes: Array) -> Array:

@@ -9,6 +9,7 @@ from tensorproof.conformance.compare.causes.undeclared import truncated
 from tensorproof.conformance.compare.tolerances import LARGEST
 from tensorproof.conformance.compare.values import BlockComparison
 from tensorproof.conformance.core.results import Cause
+from tensorproof.conformance.suites.matmul.bounds import group_peaks
 from tensorproof.conformance.suites.matmul.narrowing import spans
 from tensorproof.conformance.suites.matmul.products import Multiplier, Product
 from tensorproof.conformance.suites.packed.compare import compare
@@ -70,8 +71,7 @@ def _zeros(product: Product) -> Cause | None:
 
 def _zero_scale(product: Product) -> Cause | None:
     x, group = product.sample.x, product.arithmetic.group or product.sample.x.shape[1]
-    is_lit = np.logical_or.reduceat(x != 0, np.arange(0, x.shape[1], group), axis=1)
-    has_zero_group = ~is_lit.all(axis=1, keepdims=True)
+    has_zero_group = (group_peaks(np.abs(x), group) == 0).any(axis=1, keepdims=True)
     if not (np.isnan(product.got) == product.wrong).all() or (product.wrong != has_zero_group).any():
         return None
     return Cause(
@@ -105,9 +105,7 @@ def _misread_activations(product: Product) -> Cause | None:
     x, arithmetic = product.sample.x, product.arithmetic
     if not arithmetic.group:
         return None
-    starts = np.arange(0, x.shape[1], arithmetic.group)
-    peaks = np.maximum.reduceat(np.abs(x), starts, axis=1)
-    scales = np.repeat(peaks, np.diff([*starts, x.shape[1]]), axis=1) / arithmetic.peak
+    scales = group_peaks(np.abs(x), arithmetic.group) / arithmetic.peak
     codes = x / np.where(scales > 0, scales, 1)
     cut = "the activations are rounded {}, not to the nearest code"
     for cause, guess in (

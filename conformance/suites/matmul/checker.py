@@ -6,7 +6,7 @@ from tensorproof.conformance.arrays.device import wants_device
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import UNDECLARED
-from tensorproof.conformance.suites.base.presence import execution_notes
+from tensorproof.conformance.suites.base.presence import device_excuse, execution_notes
 from tensorproof.conformance.suites.matmul.kernel import NMSE, Kernel
 from tensorproof.conformance.suites.matmul.products import Multiplier
 from tensorproof.generators.matmul import sweeps
@@ -16,15 +16,13 @@ from tensorproof.reference.products.arithmetic import arithmetic_of
 HOOK_NAMES = ("linear", "linear_packed")
 
 
-def multiplier_of(context: Context, hook: str) -> Multiplier:
-    return context.companion(hook, Multiplier)
-
-
 class MatmulChecker(Checker[MatmulCase]):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         hooks = context.worker.profile.hooks
-        self._multipliers = {hook: multiplier_of(context, hook) for hook in HOOK_NAMES if hook in hooks}
+        self._multipliers = {
+            hook: context.companion(hook, Multiplier) for hook in HOOK_NAMES if hook in hooks
+        }
         self._kernels: dict[str, Kernel] = {}
 
     def applies(self, case: MatmulCase) -> bool:
@@ -82,10 +80,8 @@ class MatmulChecker(Checker[MatmulCase]):
         if not case.twin:
             return None
         is_for_device = case.focus in (Focus.STREAM, Focus.GRAPH)
-        if is_for_device and hook.declares.arrays == "numpy":
-            return Finding(Outcome.UNSUPPORTED, "the hook takes NumPy arrays, which are on the host")
-        if case.focus is Focus.GRAPH and not hook.declares.graphs:
-            return Finding(Outcome.UNSUPPORTED, "graphs=True is not declared")
+        if is_for_device and (excuse := device_excuse(hook.declares, case.focus is Focus.GRAPH)):
+            return excuse
         if case.sweep is sweeps.strided and not hook.declares.strided:
             return Finding(Outcome.UNSUPPORTED, "strided=False is declared")
         basic = self.context.finding_of(case.twin)

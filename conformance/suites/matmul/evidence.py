@@ -11,9 +11,10 @@ from itertools import product as combinations
 
 import numpy as np
 
-from tensorproof.conformance.compare.causes.undeclared import HALVES, truncated
+from tensorproof.conformance.compare.causes.undeclared import truncated
 from tensorproof.conformance.suites.matmul.products import Multiplier, Product
 from tensorproof.generators.matmul.probes import Kind, Probe
+from tensorproof.reference.declares import HALVES
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import rounded, roundoff
 from tensorproof.reference.products.arithmetic import Arithmetic

@@ -19,7 +19,7 @@ from tensorproof.conformance.suites.matmul import tasks
 from tensorproof.conformance.suites.matmul.bounds import Expected, expect
 from tensorproof.generators.matmul.probes import Probe, Sample
 from tensorproof.generators.packed import PackedLayer
-from tensorproof.reference.declares import Declares
+from tensorproof.reference.declares import HALVES, Declares
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import numpy_type
 from tensorproof.reference.dtypes.table import DTYPES
@@ -49,7 +49,7 @@ class Product:
     @property
     def through(self) -> str:
         """A half result speaks for itself. A wider one is held to the widest output that is declared."""
-        return self.returned if self.returned in ("F16", "BF16") else self.arithmetic.outputs[0]
+        return self.returned if self.returned in HALVES else self.arithmetic.outputs[0]
 
     @cached_property
     def expected(self) -> Expected:

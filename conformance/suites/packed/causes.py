@@ -14,7 +14,7 @@ from tensorproof.conformance.compare.tolerances import equal
 from tensorproof.conformance.core.results import Cause
 from tensorproof.conformance.suites.packed.rules import Rule, disputed, rounding_size, rules_for, ulp
 from tensorproof.conformance.suites.packed.siblings import Reader, siblings
-from tensorproof.reference.declares import Declares
+from tensorproof.reference.declares import HALVES, Declares
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import rounded
 from tensorproof.reference.packed.layer import Factors, Layer
@@ -95,7 +95,7 @@ def cause_of(result: Unpacked) -> Cause | None:
         # Under a single scale, rounding that scale down can look like cutting the products off.
         if cause := _rounded_scales(result):
             return _with_declarations(result, cause)
-        for dtype in dict.fromkeys([*undeclared.HALVES, result.rule.returned]):
+        for dtype in dict.fromkeys([*HALVES, result.rule.returned]):
             if result.equals(partial(_truncated_values, dtype)):
                 return TRUNCATED
         if fitting := list(_conventions(result)):
@@ -114,7 +114,7 @@ def _with_declarations(result: Unpacked, cause: Cause) -> Cause:
 
 
 def _rounded_result(result: Unpacked) -> Cause | None:
-    for half in undeclared.HALVES:
+    for half in HALVES:
         if result.equals(partial(_rounded_values, replace(result.rule, through=half))):
             return undeclared.rounded_result(half)
     return None
@@ -161,7 +161,7 @@ def _is_near(factors: Factors, got: Array, rule: Rule) -> Array:
 
 
 def _rounded_scales(result: Unpacked) -> Cause | None:
-    for half, coarsen in product(undeclared.HALVES, (_whole_scale_rounded, _each_scale_rounded)):
+    for half, coarsen in product(HALVES, (_whole_scale_rounded, _each_scale_rounded)):
         for rule in (result.rule, replace(result.rule, through=half)):
             if result.equals(partial(_coarse_values, rule, partial(coarsen, half))):
                 return undeclared.rounded_scales(half)

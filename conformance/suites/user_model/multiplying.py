@@ -22,6 +22,7 @@ from tensorproof.generators.matmul.probes import Sample
 from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.generators.user_model.activations import pool_for, rows_for_each_matrix
 from tensorproof.reference.chunking import Chunkable, Plan, StoredTensor
+from tensorproof.reference.declares import HALVES
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import roundoff
 from tensorproof.reference.packed import SCHEMES, Layer
@@ -40,7 +41,6 @@ _BYTES_FOR_A_WEIGHT = 16
 MOST_WEIGHTS, MOST_VALUES = 2**30, 20_000_000
 # A cut falls on a multiple of this, since some kernels take only whole tiles.
 _OUTPUT_TILE = 256
-_HALVES = ("F16", "BF16")
 
 
 @dataclass
@@ -150,16 +150,12 @@ def _batches_by_arithmetic(weights: Weights, multiplier: Multiplier) -> dict[Ari
 
 def _is_converted(weights: Weights, input_type: str) -> bool:
     """Whether x is of another half type than the model's scales, which a kernel may then round to it."""
-    if (
-        not isinstance(weights, PackedWeights)
-        or input_type not in _HALVES
-        or weights.model_type == input_type
-    ):
+    if not isinstance(weights, PackedWeights) or input_type not in HALVES or weights.model_type == input_type:
         return False
-    if weights.model_type in _HALVES:
+    if weights.model_type in HALVES:
         return True
     recipe = recipe_for(weights.feature) if weights.feature in SCHEMES else None
-    return recipe is not None and (recipe.scale_type in _HALVES or recipe.is_a("bnb"))
+    return recipe is not None and (recipe.scale_type in HALVES or recipe.is_a("bnb"))
 
 
 def _weights_of(piece: Chunkable) -> Weights:

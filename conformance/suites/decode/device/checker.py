@@ -8,7 +8,7 @@ from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Cause, Finding, Outcome, worst
 from tensorproof.conformance.core.work import device_arrays
 from tensorproof.conformance.suites.base.checker import Checker, Context
-from tensorproof.conformance.suites.base.presence import execution_notes
+from tensorproof.conformance.suites.base.presence import device_excuse, execution_notes
 from tensorproof.conformance.suites.decode.decoders import Decoder, Filling, Returning
 from tensorproof.conformance.suites.decode.device import ordering, scale
 from tensorproof.conformance.suites.decode.device.trials import Observation, Trial
@@ -23,10 +23,8 @@ class OnDevice(Decoder):
     def reason_to_skip(self, case: DTypeCase) -> Finding | None:
         if not isinstance(case, DeviceCase):
             return super().reason_to_skip(case)
-        if self.declares.arrays == "numpy":
-            return Finding(Outcome.UNSUPPORTED, "the hook takes NumPy arrays, which are on the host")
-        if case.rule == _GRAPH and not self.declares.graphs:
-            return Finding(Outcome.UNSUPPORTED, "graphs=True is not declared")
+        if excuse := device_excuse(self.declares, needs_graphs=case.rule == _GRAPH):
+            return excuse
         assert case.twin
         # Wrong values would be blamed on the stream or the size.
         return self.excuse(case.dtype) or self.hook.gate(case.twin, self.basic(case.twin), must_be_right=True)
