@@ -112,11 +112,11 @@ SUITES = {
         pages={"decoding": RulePage("decoders and encoders", ("decode.", "quantize.", "device."))},
     ),
     "packed": Suite(
-        cases=("cases",),
-        checkers={"packed": "checker"},
-        markers={"packed": Marker("the cases for dequantize_packed")},
-        areas={"packed layers": ("packed.",)},
-        pages={"packed": RulePage("packed layers", ("packed.",))},
+        cases=("cases", "exports"),
+        checkers={"packed": "checker", "export": "exporters.checker"},
+        markers={"packed": Marker("the cases for dequantize_packed and quantize_packed")},
+        areas={"packed layers": ("packed.",), "exporting layers": ("export.",)},
+        pages={"packed": RulePage("packed layers", ("packed.", "export."))},
     ),
     "matmul": Suite(
         cases=("cases",),

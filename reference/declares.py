@@ -34,6 +34,7 @@ class Declares:
     outputs: Sequence[str] | Mapping[str, Sequence[str]] = ("F32",)
     zero_point_form: bool | Mapping[str, bool] = False
     overflow: str | Mapping[str, str | None] | None = None
+    compensates_error: bool | Mapping[str, bool] = False
     strided: bool = True
     alignment: int = 1
     graphs: bool = False
@@ -58,9 +59,7 @@ class Declares:
         for name in _CHECKS_BY_DTYPE:
             object.__setattr__(self, name, _alone_or_by_dtype(name, getattr(self, name)))
         for name in ("strided", "graphs", "header_only", "pads_rank"):
-            if getattr(self, name) not in (True, False):
-                raise ValueError(f"Declares: {name} is true or false, not {getattr(self, name)!r}")
-            object.__setattr__(self, name, bool(getattr(self, name)))
+            object.__setattr__(self, name, _flag(name, getattr(self, name)))
         object.__setattr__(self, "inputs", _some_of("inputs", self.inputs, INPUT_TYPES))
         object.__setattr__(self, "from_batch", _from_batch(self.from_batch))
         object.__setattr__(self, "arrays", _choice("arrays", self.arrays, ("numpy", "torch", "cupy")))
@@ -86,6 +85,12 @@ def changed_fields(declares: Declares) -> dict[str, Any]:
     values = {field.name: getattr(declares, field.name) for field in fields(declares)}
     usual = Declares()
     return {name: _as_json(value) for name, value in values.items() if value != getattr(usual, name)}
+
+
+def _flag(field: str, value: object) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"Declares: {field} is true or false, not {value!r}")
+    return bool(value)
 
 
 def _choice(field: str, value: object, choices: Collection[str]) -> str:
@@ -118,9 +123,10 @@ def _alone_or_by_dtype(field: str, value: Any) -> Any:
 
 
 def _key(field: str, key: object) -> str:
-    """A product's arithmetic may also go by scheme. The suite checks the names of those."""
+    """Some fields may also go by scheme. The suite checks the names of those."""
     may_be_scheme = isinstance(key, str) and key.islower() and canonical_name(key) not in DTYPES
-    if field in ARITHMETIC_FIELDS and may_be_scheme and (field != "compute" or "-" in str(key)):
+    by_scheme = (*ARITHMETIC_FIELDS, "compensates_error")
+    if field in by_scheme and may_be_scheme and (field != "compute" or "-" in str(key)):
         return plain_text(str(key))
     return _dtype(field, key, DTYPES)
 
@@ -172,6 +178,7 @@ _CHECKS_BY_DTYPE: dict[str, Any] = {
     "fp8_activations": lambda value: _group("fp8_activations", value),
     "outputs": lambda values: _some_of("outputs", values, PRECISIONS),
     "zero_point_form": bool,
+    "compensates_error": lambda value: _flag("compensates_error", value),
     "overflow": lambda value: value and _choice("overflow", value, OVERFLOW_RULES),
 }
 

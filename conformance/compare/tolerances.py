@@ -10,6 +10,7 @@ from tensorproof.reference.declares import Declares, declared_for
 from tensorproof.reference.dtypes.blocks.terms import Array, Terms
 from tensorproof.reference.dtypes.plain import rounded, roundoff
 from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.table import DTYPES
 
 LARGEST = {"F32": float(np.finfo(np.float32).max), "F16": 65504.0, "BF16": (2 - 2**-7) * 2.0**127}
 SMALLEST = {"F32": 2.0**-149, "F16": 2.0**-24, "BF16": 2.0**-133}
@@ -30,6 +31,19 @@ def precision_of(declares: Declares, dtype: DType, returned: str) -> Precision:
     return Precision(
         output, *(declared_for(declares, it, dtype.name) for it in ("compute", "zero_point_form"))
     )
+
+
+def ulp(values: Array, dtype: str) -> Array:
+    """The spacing of the dtype at each value, in float64."""
+    floats = DTYPES[dtype].floats
+    assert floats
+    exponents = np.frexp(np.maximum(np.abs(values.astype(np.float64)), 2.0 ** (1 - floats.bias)))[1]
+    return np.asarray(np.ldexp(1.0, exponents - 1 - floats.fraction_bits))
+
+
+def choosing_error(sizes: Array, compute: str) -> Array:
+    """How far a quantizer's arithmetic may move such terms: in a scale, its inverse and a product."""
+    return np.asarray(3 * roundoff(compute) * sizes.astype(np.float64))
 
 
 def same_values(want: Array, got: Array) -> Array:

@@ -112,6 +112,15 @@ HOOKS = {
         features="schemes",
         page="packed.md",
     ),
+    "quantize_packed": HookRecord(
+        parameters=("weight", "config"),
+        duty="returns the tensors of a packed layer",
+        basic=("export.SCHEME",),
+        work=PACKED_LAYER,
+        features="schemes",
+        placeholders=("file", "out"),
+        page="quantizers.md#exporters",
+    ),
     "linear": HookRecord(
         parameters=("dtype", "data"),
         duty="returns a callable that multiplies by rows of stored bytes",

@@ -14,6 +14,7 @@ _GGML = "ggml's portable C decoders, whose result is the exact value rounded onc
 _FORMULA = "the dtype's definition (IEEE 754, the OCP formats, two's complement)"
 _ROUNDING = "rounding to nearest, ties to even (IEEE 754, the OCP formats)"
 _VALIDATOR = "ggml's data validator, which refuses scales that are not finite"
+_QUANTIZERS = "rounding to nearest under the stored scales, and the error of ggml's quantizers"
 _DISPUTED = "ggml's back ends and the OCP formats read these scales differently"
 _OPTIONAL_LAYOUT = "an implementation may refuse such arrays, but not misread them"
 _IN_MEMORY = ("dequantize", "dequantize_into")
@@ -112,11 +113,16 @@ def _add_small_float_encoding(dtype: DType) -> None:
 
 def _add_block_encoding(dtype: DType) -> None:
     add = partial(_add, QuantizeCase, dtype, authority=_VALIDATOR, demand="finite")
-    add("", values.weights, "gaussian weights; the error is measured.", demand="error")
+    lawful = partial(add, authority=_QUANTIZERS)
+    lawful("", values.weights, "gaussian weights get nearest codes, and a sound error.", demand="error")
     add(
         "zeros", values.zero_blocks, "zero and constant blocks keep finite scales, and zero blocks stay zero."
     )
     add("tiny", values.tiny_blocks, "tiny blocks keep finite scales.")
+    lawful("outliers", values.outliers, "weights of up to 64 deviations among the others.", demand="outliers")
+    lawful("magnitudes", values.magnitudes, "small and large weights have the same error.", demand="error")
+    lawful("signs", values.signs, "blocks of one sign, far from zero or constant, are not lost.")
+    lawful("shapes", values.shapes, "from one block to over a thousand, each of another size.")
 
 
 for _dtype in DTYPES.values():

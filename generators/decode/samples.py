@@ -80,7 +80,7 @@ class DecodeCase(DTypeCase):
 class QuantizeCase(DTypeCase):
     """`demand` is what the stored result must be like."""
 
-    demand: Literal["nearest", "near", "overflow", "error", "finite"]
+    demand: Literal["nearest", "near", "overflow", "error", "outliers", "finite"]
 
     @property
     def hooks(self) -> tuple[str, ...]:

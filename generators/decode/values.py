@@ -5,14 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.generators.contents import random_words, stream
+from tensorproof.generators.contents import random_words
 from tensorproof.generators.decode.arrays import basic
 from tensorproof.generators.decode.samples import Rows
+from tensorproof.generators.weights import (
+    LARGE,
+    SMALL,
+    TINY_EXPONENTS,
+    gaussian,
+    one_sided,
+    uneven,
+    with_outliers,
+)
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.decode import dequantize
 from tensorproof.reference.dtypes.encode import largest_code
 from tensorproof.reference.dtypes.plain import value_table
 from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.text import counted
 
 _ROW = 256
 
@@ -75,9 +85,7 @@ def overflow(dtype: DType) -> Iterator[Rows]:
 
 
 def _weights(dtype: DType, rows: int) -> Array:
-    """Nearly gaussian, with deviation 0.02: sums of bytes are the same on every platform."""
-    draws = stream(f"{dtype.name} weights", rows * 4 * _ROW * 12).reshape(rows, 4 * _ROW, 12)
-    return np.asarray((draws.sum(axis=2) - 12 * 127.5) / 256 * 0.02, np.float32)
+    return gaussian(f"{dtype.name} weights", (rows, 4 * _ROW))
 
 
 def weights(dtype: DType) -> Iterator[Rows]:
@@ -101,7 +109,32 @@ def zero_blocks(dtype: DType) -> Iterator[Rows]:
 
 
 def tiny_blocks(dtype: DType) -> Iterator[Rows]:
-    for exponent in (-4, -6, -10, -18, -28, -37, -42):
+    for exponent in TINY_EXPONENTS:
         yield Rows(
             f"blocks scaled by 1e{exponent} between ordinary ones", _every_other_block(dtype, 10.0**exponent)
+        )
+
+
+def outliers(dtype: DType) -> Iterator[Rows]:
+    yield Rows("gaussian weights with outliers", with_outliers(_weights(dtype, 32)))
+
+
+def magnitudes(dtype: DType) -> Iterator[Rows]:
+    # With no scale above its E4M3 ones, NVFP4 loses small weights.
+    if dtype.scales[0].dtype != "F8_E4M3":
+        yield Rows("small gaussian weights", _weights(dtype, 8) * np.float32(SMALL))
+    yield Rows("large gaussian weights", _weights(dtype, 8) * np.float32(LARGE))
+
+
+def signs(dtype: DType) -> Iterator[Rows]:
+    for label, values in one_sided(_weights(dtype, 4), (1, dtype.elements)).items():
+        yield Rows(label, values)
+
+
+def shapes(dtype: DType) -> Iterator[Rows]:
+    """Each block has its own size, so that one in another's place shows."""
+    for rows, blocks in ((1, 1), (3, 1), (1, 7), (33, 3), (2, 65), (259, 5)):
+        values = gaussian(f"{dtype.name} shapes", (rows, blocks * dtype.elements))
+        yield Rows(
+            f"{counted(rows, 'row')} of {counted(blocks, 'block')}", uneven(values, (1, dtype.elements))
         )

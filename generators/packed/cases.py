@@ -146,10 +146,13 @@ def _scheme_variants(scheme: str) -> Iterator[tuple[str, str, Make, str]]:
         yield form, "form", samples.basic, f"its form `{form}`, which a subject may refuse."
 
 
-def _register(scheme: str) -> None:
-    rule, dialect = f"packed.{scheme}", DIALECTS.get(scheme)
+def authority_of(scheme: str) -> str:
     by_word = (text for word, text in _AUTHORITIES.items() if word in scheme.split("-"))
-    authority = dialect.authority if dialect else next(by_word)
+    return DIALECTS[scheme].authority if scheme in DIALECTS else next(by_word)
+
+
+def _register(scheme: str) -> None:
+    rule, dialect, authority = f"packed.{scheme}", DIALECTS.get(scheme), authority_of(scheme)
     tall = samples.tall_in_small_blocks if "block-sizes" in variants_of(scheme) else samples.tall
     last = ("tall", "required", tall, "over 1,024 and 4,096 rows, with an odd count of blocks.")
     for variant, kind, make, summary in (*_scheme_variants(scheme), last):

@@ -302,9 +302,14 @@ def recipe_for(scheme: str, form: str = "", **changes: Any) -> Recipe:
     return replace(usual_recipe(forms[form]["base"]), **{"scheme": scheme, **forms[form], **changes})
 
 
-def in_dialect(recipe: Recipe, arrays: Arrays) -> tuple[Arrays, dict[str, Any]]:
-    """The arrays of the recipe's base as its scheme stores them, and the config."""
+def config_of(recipe: Recipe) -> dict[str, Any]:
+    return (
+        DIALECTS[recipe.scheme].config(recipe) if recipe.scheme in DIALECTS else configs.base_config(recipe)
+    )
+
+
+def in_dialect(recipe: Recipe, arrays: Arrays) -> Arrays:
+    """The arrays of the recipe's base as its scheme stores them."""
     if not (dialect := DIALECTS.get(recipe.scheme)):
-        return arrays, configs.base_config(recipe)
-    changed = dialect.change(recipe, arrays)
-    return {dialect.names.get(name, name): array for name, array in changed.items()}, dialect.config(recipe)
+        return arrays
+    return {dialect.names.get(name, name): array for name, array in dialect.change(recipe, arrays).items()}

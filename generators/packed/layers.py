@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorproof.generators.builders.safetensors import SafetensorsFile
-from tensorproof.generators.packed.dialects import in_dialect
+from tensorproof.generators.packed.dialects import config_of, in_dialect
 from tensorproof.generators.packed.recipes import BNB_TABLES, Recipe
 from tensorproof.reference.codecs.tables import dynamic_table
 from tensorproof.reference.dtypes.blocks.terms import Array
@@ -105,8 +105,8 @@ def assemble(recipe: Recipe, numbers: Numbers, label: str = "") -> PackedLayer:
     if recipe.input_scale:
         name = "input_global_scale" if recipe.base == "nvfp4-ct" else "input_scale"
         arrays[name] = np.full((1,) if recipe.base.endswith("ct") else (), 0.3, np.float32)
-    arrays, config = in_dialect(recipe, arrays)
-    return PackedLayer({name: as_tensor(np.asarray(array)) for name, array in arrays.items()}, config, label)
+    tensors = {name: as_tensor(np.asarray(array)) for name, array in in_dialect(recipe, arrays).items()}
+    return PackedLayer(tensors, config_of(recipe), label)
 
 
 def _global_scales(recipe: Recipe, numbers: Numbers) -> Array:

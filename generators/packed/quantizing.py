@@ -22,10 +22,13 @@ def pack_weights(scheme: str, weights: Array, **settings: Any) -> PackedLayer:
     The result has `.tensors`, `.config` (for config.json under `.config_key`) and `.expected()`.
     `settings` are fields of `Recipe`, such as `block=(1, 32)`, `act_order=True` or `double_quant=True`.
     """
-    recipe, weights = recipe_for(scheme, **settings), np.asarray(weights, np.float32)
+    return pack_by(recipe_for(scheme, **settings), np.asarray(weights, np.float32))
+
+
+def pack_by(recipe: Recipe, weights: Array) -> PackedLayer:
     weights = weights.reshape(recipe.stacked(weights.shape, 1))
     _check(recipe, weights)
-    groups = shuffled_groups(recipe, weights.shape[-1], scheme) if recipe.act_order else None
+    groups = shuffled_groups(recipe, weights.shape[-1], recipe.scheme) if recipe.act_order else None
     owners = _owners(recipe, weights.shape, groups)
     low, high = np.zeros((2, owners.max() + 1), np.float32)
     np.minimum.at(low, owners, weights)

@@ -49,11 +49,15 @@ def basic(recipe: Recipe) -> Layers:
     yield layer(recipe)
 
 
-def shapes(recipe: Recipe) -> Layers:
+def even_shapes(recipe: Recipe) -> list[Shape]:
+    """Square, tall, wide and smallest."""
     height, width = max(recipe.block[0], 32), recipe.row_step or recipe.block[1] or 32
-    for shape in ((256, 256), (12 * height, 2 * width), (height, 9 * width), (height, width)):
-        yield layer(recipe, shape)
-    yield layer(recipe, (height, width), "the same shape again")
+    return [(256, 256), (12 * height, 2 * width), (height, 9 * width), (height, width)]
+
+
+def shapes(recipe: Recipe) -> Layers:
+    yield from (layer(recipe, shape) for shape in even_shapes(recipe))
+    yield layer(recipe, even_shapes(recipe)[-1], "the same shape again")
 
 
 def large(recipe: Recipe) -> Layers:
@@ -75,22 +79,24 @@ def tall_in_small_blocks(recipe: Recipe) -> Layers:
     yield layer(replace(recipe, block=other_blocks(recipe)[0]), (1152, 96), "the smallest blocks")
 
 
-def ragged(recipe: Recipe) -> Layers:
+def ragged_shapes(recipe: Recipe) -> list[Shape]:
     width = recipe.row_step or recipe.block[1]
     if recipe.is_a("fp8-block"):
-        sides = [(192, 128), (128, 192), (130, 136), (576, 128), (257, 383), (5, 7)]
-    elif recipe.is_a("bnb"):
-        sides = [(2, 96), (5, 80), (3, 100), (7, 33), (1, 65), (3, 3)]
-    elif recipe.is_a("gptq"):
-        sides = [(32, 160), (96, 288), (32, 96)]
-    elif recipe.is_a("awq"):
-        sides = [(8, 128), (24, 384), (72, 128)]
-    elif recipe.is_a("mlx-nvfp4"):
+        return [(192, 128), (128, 192), (130, 136), (576, 128), (257, 383), (5, 7)]
+    if recipe.is_a("bnb"):
+        return [(2, 96), (5, 80), (3, 100), (7, 33), (1, 65), (3, 3)]
+    if recipe.is_a("gptq"):
+        return [(32, 160), (96, 288), (32, 96)]
+    if recipe.is_a("awq"):
+        return [(8, 128), (24, 384), (72, 128)]
+    if recipe.is_a("mlx-nvfp4"):
         # mlx itself writes no layer with an odd number of these blocks.
-        sides = [(6, 48), (1, 32), (33, 96)]
-    else:
-        sides = [(7, 3 * width or 45), (1, width or 33), (33, 5 * width or 101)]
-    return (layer(recipe, shape) for shape in sides)
+        return [(6, 48), (1, 32), (33, 96)]
+    return [(7, 3 * width or 45), (1, width or 33), (33, 5 * width or 101)]
+
+
+def ragged(recipe: Recipe) -> Layers:
+    return (layer(recipe, shape) for shape in ragged_shapes(recipe))
 
 
 def partial_group(recipe: Recipe) -> Layers:

@@ -80,6 +80,15 @@ def _at_batch(declares: Declares, feature: str, input_type: str, batch: int) -> 
     return arithmetic
 
 
+def declared_by_scheme(declares: Declares, field: str, feature: str, input_type: str) -> Any:
+    """A field that may be given alone, by scheme or by the dtype of the input. Raises `ValueError`."""
+    value = getattr(declares, field)
+    if not isinstance(value, Mapping):
+        return value
+    keys = _keys_for(value, feature, input_type)
+    return value[keys[0]] if keys else getattr(Declares, field)
+
+
 def _keys_for(values: Mapping[str, Any], feature: str, input_type: str) -> list[str]:
     """The most particular first."""
     schemes = [key for key in values if key not in DTYPES and feature in schemes_named([key])]

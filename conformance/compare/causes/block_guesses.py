@@ -28,11 +28,15 @@ class Guess:
 
 
 def guesses(dtype: DType, blocks: Array, terms: Terms, row_blocks: int) -> Iterator[Guess]:
-    for cause, misread in _misreadings(dtype):
+    for cause, misread in misreadings(dtype):
         yield misreading(cause, dtype, blocks, misread)
+    yield from term_guesses(dtype, terms)
+    yield from _neighbour_guesses(terms, row_blocks)
+
+
+def term_guesses(dtype: DType, terms: Terms) -> Iterator[Guess]:
     for cause, change in (*_group_changes(terms), *_term_changes(dtype, terms)):
         yield _miscomputing(cause, terms, change)
-    yield from _neighbour_guesses(terms, row_blocks)
 
 
 def misreading(cause: Cause, dtype: DType, blocks: Array, misread: Callable[[Array], None]) -> Guess:
@@ -50,7 +54,7 @@ def _miscomputing(cause: Cause, terms: Terms, change: Callable[[Terms], Terms]) 
     return Guess(cause, lambda window: change(part_of(terms, window)))
 
 
-def part_of(terms: Terms, window: slice) -> Terms:
+def part_of(terms: Terms, window: slice | Array) -> Terms:
     present = {field.name: getattr(terms, field.name) for field in fields(terms)}
     return replace(terms, **{name: term[window] for name, term in present.items() if term is not None})
 
@@ -62,7 +66,7 @@ def is_subnormal(scale: Scale, codes: Array) -> Array:
     return np.asarray(codes & np.uint64(_EXPONENT_MASKS[scale.dtype]) == 0)
 
 
-def _misreadings(dtype: DType) -> Iterator[tuple[Cause, Callable[[Array], None]]]:
+def misreadings(dtype: DType) -> Iterator[tuple[Cause, Callable[[Array], None]]]:
     yield shared.SUBNORMAL_SCALES_FLUSHED, partial(_flush, dtype.scales)
     for scale in dtype.scales if len(dtype.scales) > 1 else ():
         yield shared.SUBNORMAL_SCALES_FLUSHED, partial(_flush, (scale,))

@@ -18,6 +18,7 @@ NIBBLES_EXCHANGED = Cause("nibbles-exchanged", "nibble order: the low and high n
 NIBBLE_DISTANCE = Cause("nibble-distance", "nibble order: a byte holds another pair of elements")
 READ_AS_UNSIGNED = Cause("signed-read-as-unsigned", "signed codes were read as unsigned")
 READ_AS_SIGNED = Cause("unsigned-read-as-signed", "unsigned codes were read as signed")
+TWOS_COMPLEMENT = Cause("twos-complement", "two's complement, not offset binary")
 FN_AS_FNUZ = Cause("fn-taken-as-fnuz", "fn read as fnuz, whose bias is one more")
 FNUZ_AS_FN = Cause("fnuz-taken-as-fn", "fnuz read as fn, whose bias is one less")
 

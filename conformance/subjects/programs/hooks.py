@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,10 @@ from tensorproof.reference.declares import Declares, declared_for
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.decode import decoded_shape
 from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.errors import InvalidFile
+from tensorproof.reference.safetensors.reader import load_safetensors
 from tensorproof.reference.safetensors.slices import Index
+from tensorproof.reference.safetensors.writer import save_safetensors
 from tensorproof.reference.tensors import Tensor
 
 
@@ -37,6 +40,7 @@ class Program:
             "slice_safetensors": _slice,
             "dequantize": partial(_decode, self.declares.get("dequantize", Declares())),
             "quantize": _encode,
+            "quantize_packed": _export,
             "linear": partial(linear, self.declares.get("linear", Declares())),
             "linear_packed": partial(linear_packed, self.declares.get("linear_packed", Declares())),
         }
@@ -79,3 +83,15 @@ def _decode(declares: Declares, command: Command, scratch: Path, dtype: str, dat
 
 def _encode(command: Command, scratch: Path, dtype: str, values: Array) -> Tensor:
     return Tensor(dtype, values.shape, _convert(command, scratch, dtype, values, values.shape[1]))
+
+
+def _export(command: Command, scratch: Path, weight: Array, config: Mapping[str, Any]) -> dict[str, Tensor]:
+    with TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+        source, target = Path(folder, "weight.safetensors"), Path(folder, "layer.safetensors")
+        save_safetensors(source, {"weight": weight}, {"config": json.dumps(config)})
+        command.run({"file": source, "out": target, "rows": weight.shape[0], "columns": weight.shape[1]})
+        try:
+            tensors = load_safetensors(target).tensors
+        except (OSError, InvalidFile) as error:
+            raise ContractError(f"the program exited with 0, but {{out}} cannot be read: {error}") from None
+        return {name: replace(tensor, data=bytes(tensor.data)) for name, tensor in tensors.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from tensorproof.conformance.compare.quantized.verdict import quality_notes
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import UNDECLARED
@@ -10,8 +11,6 @@ from tensorproof.conformance.suites.decode.decoders import Filling, Loading, Ret
 from tensorproof.conformance.suites.decode.encoders import Encoding
 from tensorproof.conformance.suites.decode.routes import Route, judge_by_all
 from tensorproof.generators.decode.samples import DecodeCase, DTypeCase
-
-_ERROR = "relative_rms_error"
 
 
 class DecodeChecker(Checker[DTypeCase]):
@@ -47,12 +46,7 @@ class DecodeChecker(Checker[DTypeCase]):
                 label = f"not declared, so not tried to {verb}" if is_untried else f"does not {verb}"
                 lists.setdefault(label, []).append(case.dtype.name)
         yield from (f"{label}: {' '.join(dtypes)}" for label, dtypes in lists.items())
-        if errors := [
-            f"{case.dtype.slug}={finding.measurements[_ERROR]:.1%}"
-            for case, finding in judged
-            if _ERROR in finding.measurements
-        ]:
-            yield f"relative RMS error: {' '.join(errors)}"
+        yield from quality_notes((case.dtype.slug, finding) for case, finding in judged if case.twin is None)
 
     def _routes_of(self, case: DTypeCase) -> list[Route]:
         return [self._routes[hook] for hook in case.hooks if hook in self._routes]

@@ -10,9 +10,9 @@ import numpy as np
 from tensorproof.conformance.compare.causes import undeclared
 from tensorproof.conformance.compare.causes.blanks import all_blank, lost_tail, zeroed_scales
 from tensorproof.conformance.compare.causes.shared_causes import TRUNCATED, sole, worded
-from tensorproof.conformance.compare.tolerances import equal
+from tensorproof.conformance.compare.tolerances import equal, ulp
 from tensorproof.conformance.core.results import Cause
-from tensorproof.conformance.suites.packed.rules import Rule, disputed, rounding_size, rules_for, ulp
+from tensorproof.conformance.suites.packed.rules import Rule, disputed, rounding_size, rules_for
 from tensorproof.conformance.suites.packed.siblings import Reader, siblings
 from tensorproof.reference.declares import HALVES, Declares
 from tensorproof.reference.dtypes.blocks.terms import Array
@@ -134,7 +134,7 @@ def _conventions(result: Unpacked) -> Iterator[Cause]:
         return
     for sibling in siblings(result.layer):
         if result.holds(partial(_follows, sibling.read, result.rule)):
-            yield sibling.cause
+            yield Cause(sibling.id, f"the output matches {sibling.name}")
     if result.got.shape[1] == result.got.shape[2]:
         transposed = replace(result, got=result.got.swapaxes(1, 2))
         if transposed.holds(lambda strip: _is_near(strip.factors, strip.got, result.rule)):

@@ -12,7 +12,7 @@ from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import UNDECLARED, Need, with_result
 from tensorproof.conformance.suites.packed.compare import INEXACT, Compared
 from tensorproof.conformance.suites.packed.layers import HOOK, LayerJudge, cuttable_axes
-from tensorproof.generators.cases import Verdict
+from tensorproof.generators.cases import Case, Verdict
 from tensorproof.generators.packed import PackedLayer
 from tensorproof.generators.packed.cases import PackedCase
 from tensorproof.reference.chunking import cut, cut_points
@@ -20,7 +20,7 @@ from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed import read_layer
 
 # What a reader does that has not heard of a scale, or of its new meaning.
-_OLDER_READINGS = ("scale-inverted", "scale-left-out", "global-scale-left-out", "first-global-scale")
+OLDER_READINGS = ("scale-inverted", "scale-left-out", "global-scale-left-out", "first-global-scale")
 
 
 class PackedChecker(Checker[PackedCase]):
@@ -33,18 +33,9 @@ class PackedChecker(Checker[PackedCase]):
         return self._hook.attempt(case, lambda: self._reason_to_skip(case) or self._try(case))
 
     def notes(self, judged: Sequence[tuple[PackedCase, Finding]]) -> Iterator[str]:
-        tried = [(case, finding) for case, finding in judged if finding.symptom != UNDECLARED]
-        refused = [case for case, finding in tried if finding.outcome is Outcome.UNSUPPORTED]
-        lacks = [case.scheme for case in refused if not case.twin]
-        has = [case.scheme for case, _ in tried if not case.twin and case.scheme not in lacks]
-        if has and len(has) < len(lacks):
-            yield f"of the packed schemes, has only: {' '.join(has)}"
-        elif lacks:
-            yield f"lacks the packed schemes: {' '.join(lacks) if has else 'all that were tried'}"
-        if variants := dict.fromkeys(case.variant for case in refused if case.scheme in has):
-            yield f"of the packed schemes that it has, refuses some variants: {' '.join(variants)}"
+        yield from scheme_notes(judged, "packed schemes")
         if inexact := dict.fromkeys(
-            case.scheme for case, finding in tried if INEXACT in finding.measurements
+            case.scheme for case, finding in judged if INEXACT in finding.measurements
         ):
             yield f"within the rule, but not exact: {' '.join(inexact)}"
 
@@ -115,7 +106,21 @@ class PackedChecker(Checker[PackedCase]):
         if case.twin and self.context.finding_of(case.twin).outcome is Outcome.ADVISORY:
             return True
         cause = reply.finding.cause
-        return reply.finding.symptom == "shape" or bool(cause and cause.id in _OLDER_READINGS)
+        return reply.finding.symptom == "shape" or bool(cause and cause.id in OLDER_READINGS)
+
+
+def scheme_notes(judged: Sequence[tuple[Case, Finding]], schemes: str) -> Iterator[str]:
+    """What the subject lacks. `schemes` is what to call them."""
+    tried = [(case, finding) for case, finding in judged if finding.symptom != UNDECLARED]
+    refused = [case for case, finding in tried if finding.outcome is Outcome.UNSUPPORTED]
+    lacks = [case.scheme_name for case in refused if not case.twin]
+    has = [case.scheme_name for case, _ in tried if not case.twin and case.scheme_name not in lacks]
+    if has and len(has) < len(lacks):
+        yield f"of the {schemes}, has only: {' '.join(has)}"
+    elif lacks:
+        yield f"lacks the {schemes}: {' '.join(lacks) if has else 'all that were tried'}"
+    if variants := dict.fromkeys(case.variant for case in refused if case.scheme_name in has):
+        yield f"of the {schemes} that it has, refuses some variants: {' '.join(variants)}"
 
 
 def _need(case: PackedCase) -> Need:

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tensorproof.conformance.compare.tolerances import equal
+from tensorproof.conformance.compare.tolerances import equal, ulp
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import rounded
-from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed.grids import GridLayer
 from tensorproof.reference.packed.layer import Factors, Layer
 
@@ -19,14 +18,6 @@ _ROUNDINGS = 4
 _CONSTANT_ULPS = 3
 _F16_NORMAL = (2.0**-14, 65504.0)
 _F16_SMALLEST = 2.0**-24
-
-
-def ulp(values: Array, dtype: str) -> Array:
-    """The spacing of the dtype at each value, in float64."""
-    floats = DTYPES[dtype].floats
-    assert floats
-    exponents = np.frexp(np.maximum(np.abs(values.astype(np.float64)), 2.0 ** (1 - floats.bias)))[1]
-    return np.asarray(np.ldexp(1.0, exponents - 1 - floats.fraction_bits))
 
 
 def rounding_size(factors: Factors) -> Array:

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from tensorproof.conformance.compare.causes import shared_causes as shared
-from tensorproof.conformance.core.results import Cause
 from tensorproof.generators.packed.recipes import BNB_TABLES
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.table import DTYPES
@@ -28,7 +27,9 @@ Readers = Iterator[tuple[str, str, Reader]]
 
 @dataclass(frozen=True)
 class Sibling:
-    cause: Cause
+    # That of its cause.
+    id: str
+    name: str
     read: Reader
 
 
@@ -46,8 +47,7 @@ def siblings(layer: Layer) -> Iterator[Sibling]:
         readers += _grid_placings(layer)
     elif isinstance(layer, FlatLayer):
         readers += _flat_placings(layer)
-    for slug, name, read in readers:
-        yield Sibling(Cause(slug, f"the output matches {name}"), read)
+    return (Sibling(*reader) for reader in readers)
 
 
 def _read_changed(layer: Layer, change: Callable[[Factors], Factors], expert: int, rows: range) -> Factors:
@@ -154,9 +154,17 @@ def _zero_points(layer: Layer, sample: Factors) -> Changes:
         _changing(zero=partial(np.add, half)),
     )
     symmetric = _changing(fields=signed, zero=lambda _: half)
-    yield "twos-complement", "two's complement, not offset binary", symmetric
-    yield "twos-complement", "two's complement codes under unsigned zero points", _changing(fields=signed)
-    yield "twos-complement", "two's complement codes and zero points", _changing(fields=signed, zero=signed)
+    yield shared.TWOS_COMPLEMENT.id, shared.TWOS_COMPLEMENT.text, symmetric
+    yield (
+        shared.TWOS_COMPLEMENT.id,
+        "two's complement codes under unsigned zero points",
+        _changing(fields=signed),
+    )
+    yield (
+        shared.TWOS_COMPLEMENT.id,
+        "two's complement codes and zero points",
+        _changing(fields=signed, zero=signed),
+    )
 
 
 def _bias_as_zero_point(factors: Factors) -> Factors:
@@ -283,6 +291,11 @@ def _grid_placings(layer: GridLayer) -> Readers:
     yield "scale-grid-transposed", "a transposed grid of scales", with_grid("scale", transposed)
     if not (height and width):
         return
+    if height == 1 and scale.grid.itemsize == 1 and not (grid[0] % 128 or grid[1] % 4):
+        # A tile of 128 rows and 4 scales is stored as 32 rows of 16.
+        tiles = scale.grid.reshape(-1, grid[1] // 4, 32, 4, 4).transpose(0, 3, 2, 1, 4)
+        name = "scales swizzled into tiles of 128 x 4, as for Blackwell's tensor cores"
+        yield "scales-swizzled", name, with_grid("scale", tiles.reshape(scale.grid.shape))
     inferred = (-(-sides[0] // grid[0]), -(-sides[1] // grid[1]))
     blocks = [("block-size-from-shapes", "the weight's shape over the scales' shape", inferred)]
     fixed = [(128, 128), (height, 128), (height, 64), (height, 32)]

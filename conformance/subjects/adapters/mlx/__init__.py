@@ -9,5 +9,6 @@ save_gguf = files.save_gguf
 dequantize = floats.dequantize
 quantize = floats.quantize
 dequantize_packed = packed.dequantize_packed
+quantize_packed = packed.quantize_packed
 linear_packed = packed.linear_packed
 DECLARES = files.DECLARES | packed.DECLARES | {"quantize": floats.DECLARES}

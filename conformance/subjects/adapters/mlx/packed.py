@@ -1,4 +1,4 @@
-"""Quantized layers: their weights, and products with them."""
+"""Quantized layers: their weights, making them, and products with them."""
 
 from typing import Any
 
@@ -7,8 +7,12 @@ import mlx.core as mx
 from tensorproof import Declares, Unsupported
 from tensorproof.conformance.subjects.adapters.mlx.arrays import mlx_array
 
+_NAMES = ("weight", "scales", "biases")
 DECLARES = {
     "dequantize_packed": Declares(schemes=["mlx", "mlx-affine-int1", "mlx-nvfp4-global"]),
+    "quantize_packed": Declares(
+        schemes=["mlx", "mlx-affine-int1", "mlx-nvfp4-global"], inputs=("F32", "F16", "BF16")
+    ),
     "linear_packed": Declares(
         schemes=["mlx", "mlx-affine-int1"],
         inputs=("F32", "F16", "BF16"),
@@ -27,6 +31,13 @@ def dequantize_packed(tensors: dict[str, Any], config: dict[str, Any]) -> Any:
     # It takes one global scale at a time.
     experts = zip(*arrays, wide, strict=True)
     return mx.stack([mx.dequantize(*own, **settings, global_scale=scale) for *own, scale in experts])
+
+
+def quantize_packed(weight: Any, config: dict[str, Any]) -> Any:
+    array = mlx_array(weight)
+    wide = {"global_scale": mx.abs(array).max().astype(mx.float32)} if config.get("global_scale") else {}
+    arrays = mx.quantize(array, **_settings(config), **wide)
+    return dict(zip(_NAMES, arrays, strict=False)) | wide
 
 
 def linear_packed(tensors: dict[str, Any], config: dict[str, Any]) -> Any:
@@ -49,5 +60,9 @@ def linear_packed(tensors: dict[str, Any], config: dict[str, Any]) -> Any:
 
 
 def _arguments(tensors: dict[str, Any], config: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
-    arrays = [mlx_array(tensors[name]) for name in ("weight", "scales", "biases") if name in tensors]
-    return arrays, {key: config[key] for key in ("group_size", "bits", "mode") if key in config}
+    arrays = [mlx_array(tensors[name]) for name in _NAMES if name in tensors]
+    return arrays, _settings(config)
+
+
+def _settings(config: dict[str, Any]) -> dict[str, Any]:
+    return {key: config[key] for key in ("group_size", "bits", "mode") if key in config}

@@ -1,0 +1,129 @@
+"""What any sound quantizer does. docs/quantizers.md gives the measurements behind each limit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from tensorproof.conformance.compare.quantized.stored import Stored
+from tensorproof.conformance.core.results import Finding, Outcome
+from tensorproof.reference.dtypes.blocks.terms import Array
+
+ERROR = "relative_rms_error"
+# In steps between levels. Sound quantizers reach 0.075, and cutting off in place of rounding reaches 1.
+EXCESS_LIMIT = 0.25
+# Sound scale rules reach 1.3 times the figure, and using half the range 1.9 times.
+ERROR_FACTOR = 1.5
+# Many quantizers keep a scale above some epsilon, so a group with a smaller peak may be coarse, or zero.
+ORDINARY_PEAK = 2.0**-11
+# Twice the smallest E4M3 scale, times the largest 4-bit float. Below it, rounding a scale clips by a third.
+LEAST_UNDER_E4M3 = 6 * 2.0**-8
+# A sign and a mean leave a lone outlier among 128 zeros a twelfth of its RMS.
+_LOST = 1 / 32
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Trial:
+    """One result, and what it is held to."""
+
+    stored: Stored
+    # The error of a sound quantizer on such weights, where it is known.
+    figure: float | None
+    # For each element, the largest magnitude that its scales must reach.
+    reach: Array
+    # The widest step between levels that just reach so far, as a share of the reach.
+    step: float
+    # A smaller reach is below what the format's scales resolve.
+    least_reach: float = ORDINARY_PEAK
+    compensates_error: bool = False
+    # Names an element by its flat index.
+    place: Callable[[int], str]
+
+    @property
+    def limit(self) -> float | None:
+        """Zeros have an error of 100%, which the limit of the coarsest types must stay below."""
+        if self.figure is None:
+            return None
+        return min(ERROR_FACTOR * self.figure, (1 + self.figure) / 2 if self.figure < 1 else np.inf)
+
+    @cached_property
+    def judged(self) -> Array:
+        return np.asarray(self.reach >= max(self.least_reach, ORDINARY_PEAK))
+
+    @cached_property
+    def far_codes(self) -> Array:
+        """The elements whose code is no nearest one under the stored scales."""
+        stored = self.stored
+        if stored.levels is None or self.compensates_error:
+            return np.zeros(stored.weights.shape, bool)
+        return np.asarray(~(excess(stored) <= allowance(stored)) & self.judged)
+
+    @property
+    def is_too_coarse(self) -> bool:
+        return self.limit is not None and not self.stored.error <= self.limit
+
+    @cached_property
+    def spoiled(self) -> Array:
+        """The elements of groups that are lost, or off by a whole step. A few hardly show in the error."""
+        stored, step = self.stored, self.step * self.reach
+        # Beside an outlier under the same outer scale, a group may rightly vanish.
+        is_lost = (stored.rms(stored.values) < _LOST * stored.rms(stored.weights)) & (
+            stored.peaks >= np.minimum(step, self.reach)
+        )
+        is_off = ~(stored.rms(stored.values - stored.weights) <= step + stored.rms(stored.wobble))
+        return np.asarray((is_lost | is_off) & self.judged)
+
+    @property
+    def is_sound(self) -> bool:
+        return not (self.is_too_coarse or self.far_codes.any() or self.spoiled.any())
+
+
+def excess(stored: Stored) -> Array:
+    """How much farther each code is than the nearest, in steps between levels."""
+    low, high = stored.usual
+    is_usual = (stored.codes >= low) & (stored.codes <= high)
+    targets = np.where(is_usual, stored.targets.clip(low, high), stored.targets)
+    below, above = stored.neighbours(targets)
+    least = np.minimum(np.abs(targets - below), np.abs(targets - above))
+    return np.asarray((np.abs(targets - stored.codes) - least) / (above - below))
+
+
+def allowance(stored: Stored) -> Array:
+    """Moving a weight towards one level takes it as far from the other, so the wobble counts twice."""
+    below, above = stored.neighbours(stored.targets)
+    return np.asarray(np.fmax(EXCESS_LIMIT, 2 * stored.wobble / np.abs(stored.scale * (above - below))))
+
+
+def finding_of(trial: Trial) -> Finding:
+    """By the first law that is broken. The cause is left to the caller."""
+    stored = trial.stored
+    error = f"the relative RMS error is {stored.error:.2%}"
+    passed = Finding(Outcome.PASS, error, measurements={ERROR: stored.error}) if trial.limit else None
+    failed = Finding(Outcome.WRONG_VALUE, measurements=passed.measurements if passed else {})
+    if (far := trial.far_codes).any():
+        worst = f"by up to {excess(stored)[far].max():.3g} steps"
+        headline = f"{far.sum():,} of {far.size:,} codes are not the nearest under the stored scales, {worst}"
+        failed = replace(failed, headline=headline, symptom="not-nearest")
+        return failed.adding(first=_first_far_code(trial), error=error if passed else "")
+    if trial.is_too_coarse:
+        headline = f"{error}; the limit is {trial.limit:.2%}, as a sound quantizer has {trial.figure:.2%}"
+        return replace(failed, headline=headline, symptom="error")
+    if (spoiled := trial.spoiled).any():
+        count, whole = (len(np.unique(groups)) for groups in (stored.groups[spoiled], stored.groups))
+        headline = f"{count:,} of {whole:,} groups under one scale are lost, or off by a whole step"
+        in_first = stored.groups == stored.groups[spoiled][0]
+        at = int((np.abs(stored.values - stored.weights) * in_first).argmax())
+        return replace(failed, headline=headline, symptom="groups").adding(first=stored_as(trial, at))
+    return passed or Finding(Outcome.PASS)
+
+
+def stored_as(trial: Trial, at: int) -> str:
+    weight, value = trial.stored.weights.flat[at], trial.stored.values.flat[at]
+    return f"{trial.place(at)}: {weight:.6g} is stored as {value:.6g}"
+
+
+def _first_far_code(trial: Trial) -> str:
+    stored, at = trial.stored, int(trial.far_codes.argmax())
+    better = stored.nearest(stored.targets.flat[at]) * stored.scale.flat[at] + stored.offset.flat[at]
+    return f"{stored_as(trial, at)}, but its scale has the level {better:.6g}"

@@ -1,0 +1,24 @@
+"""Making packed weights."""
+
+from typing import Any
+
+import torch
+from bitsandbytes import functional
+
+from tensorproof import Declares
+
+DECLARES = Declares(arrays="torch", schemes=["bnb", "bnb-int8"], inputs=("F32", "F16", "BF16"))
+
+
+# Otherwise each shape waits for torch.compile.
+@torch.compiler.set_stance("force_eager")
+def quantize_packed(weight: Any, config: dict[str, Any]) -> Any:
+    if config.get("load_in_8bit"):
+        codes, peaks, _ = functional.int8_vectorwise_quant(weight)
+        return {"weight": codes, "SCB": peaks}
+    codes, state = functional.quantize_4bit(
+        weight,
+        quant_type=config["bnb_4bit_quant_type"],
+        compress_statistics=config["bnb_4bit_use_double_quant"],
+    )
+    return {"weight": codes} | {f"weight.{name}": it for name, it in state.as_dict(packed=True).items()}

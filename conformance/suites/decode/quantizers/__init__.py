@@ -1,0 +1,1 @@
+"""Judging `quantize` on block types, which have no one right encoding."""

@@ -1,0 +1,1 @@
+"""Judging `quantize_packed`: the reference reads its tensors, and the laws of quantizers apply."""

@@ -1,0 +1,37 @@
+"""What a config promises beyond the formula. Kernels rely on it, although the reference reads on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tensorproof.conformance.core.results import Finding, Outcome
+from tensorproof.conformance.suites.packed.exporters.reading import block_of
+from tensorproof.generators.packed.dialects import config_of
+from tensorproof.generators.packed.recipes import BNB_TABLES, Recipe
+from tensorproof.reference.packed.layer import Factors, Layer
+
+
+def broken_promise(recipe: Recipe, layer: Layer, factors: Factors) -> Finding | None:
+    if headline := _broken(recipe, layer, factors):
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="config")
+    return None
+
+
+def _broken(recipe: Recipe, layer: Layer, factors: Factors) -> str:
+    found, asked = (_sides(block, layer) for block in (block_of(layer), recipe.block))
+    # Where the shapes alone say it, an exporter may choose.
+    if found != asked and config_of(replace(recipe, block=block_of(layer))) != config_of(recipe):
+        return f"a scale serves {found[0]} x {found[1]} weights; the config says {asked[0]} x {asked[1]}"
+    if recipe.scale_type == "F8_E8M0" and (np.frexp(factors.scale)[0] != 0.5)[factors.scale != 0].any():
+        return "the config says that the scales are powers of two, and not all are"
+    if recipe.is_a("gptq") and not recipe.asymmetric and np.any(factors.zero != 2 ** (layer.bits - 1)):
+        return f"the config says sym, but not every zero point is {2 ** (layer.bits - 1)}"
+    table = BNB_TABLES.get(recipe.base)
+    # bitsandbytes' kernels have the table built in, and its FP4 one to fewer digits.
+    if table is not None and factors.table is not None and not np.allclose(table, factors.table, atol=1e-4):
+        return f"tensor 'weight.quant_map' is not the table of {recipe.base}"
+    return ""
+
+
+def _sides(block: tuple[int, int], layer: Layer) -> tuple[int, ...]:
+    return tuple(min(side or extent, extent) for side, extent in zip(block, layer.shape, strict=True))
