@@ -7,8 +7,6 @@ from tensorproof.reference.dtypes.blocks.terms import Array
 
 Sides = tuple[int, int]
 
-# From where F16 scales are subnormal to where the weights themselves are.
-TINY_EXPONENTS = (-4, -6, -10, -18, -28, -37, -42)
 # F16 scales are then subnormal in the 8-bit and K types, as in real models.
 SMALL = 2.0**-3
 # The weights then pass the largest FP8 value, but not the largest that NVFP4 holds.

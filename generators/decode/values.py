@@ -11,7 +11,6 @@ from tensorproof.generators.decode.samples import Rows
 from tensorproof.generators.weights import (
     LARGE,
     SMALL,
-    TINY_EXPONENTS,
     gaussian,
     one_sided,
     uneven,
@@ -109,7 +108,7 @@ def zero_blocks(dtype: DType) -> Iterator[Rows]:
 
 
 def tiny_blocks(dtype: DType) -> Iterator[Rows]:
-    for exponent in TINY_EXPONENTS:
+    for exponent in (-4, -6, -10, -18, -28, -37, -42):
         yield Rows(
             f"blocks scaled by 1e{exponent} between ordinary ones", _every_other_block(dtype, 10.0**exponent)
         )

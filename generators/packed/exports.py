@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,7 +32,11 @@ class Job:
 
     @property
     def config(self) -> dict[str, Any]:
-        return config_of(self.recipe)
+        config = config_of(self.recipe)
+        if self.recipe.base == "nvfp4-ct":
+            # A reader sees this in the tensor, but the library's exporter rounds its scales by it.
+            config["config_groups"]["group_0"]["weights"]["scale_dtype"] = "torch.float8_e4m3fn"
+        return config
 
 
 Jobs = Iterator[Job]
@@ -128,9 +132,9 @@ def _all_zero(recipe: Recipe) -> Jobs:
     yield _job(recipe, np.zeros_like(_usual(recipe)), "all zeros")
 
 
-def _tiny(recipe: Recipe) -> Jobs:
+def _tiny(exponents: Iterable[int], recipe: Recipe) -> Jobs:
     weight = _usual(recipe)
-    for exponent in weights.TINY_EXPONENTS:
+    for exponent in exponents:
         mixed = weights.with_every_other(weight, _tile(recipe), weight.astype(np.float64) * 10.0**exponent)
         yield _job(recipe, mixed, f"tiles scaled by 1e{exponent}", has_figure=True)
 
@@ -174,7 +178,8 @@ def _variants(scheme: str, recipe: Recipe) -> Iterator[tuple[str, Verdict, Make,
     yield "large", must, _large, "over 1,024 rows, and rows of over 4,096."
     yield "zeros", must, _zeros, "tiles of zeros stay zero, beside ordinary ones."
     yield "all-zero", must, _all_zero, "a layer of zeros, as adapters and gates start out."
-    yield "tiny", must, _tiny, "tiles down to subnormal size stay small, beside ordinary ones."
+    yield "tiny", must, partial(_tiny, (-4, -6, -10, -28)), "tiny tiles stay small, beside ordinary ones."
+    yield "subnormal", must, partial(_tiny, (-36, -38)), "so do tiles at the lower end of BF16's range."
     yield "outliers", must, _outliers, "weights of up to 64 deviations among the others."
     yield "magnitudes", must, _magnitudes, "small and large weights have the same error."
     yield "signs", must, _signs, "tiles of one sign, far from zero or constant, are not lost."

@@ -7,7 +7,8 @@ import numpy as np
 from tensorproof.conformance.compare.causes import shared_causes as shared
 from tensorproof.conformance.compare.causes.blanks import all_blank
 from tensorproof.conformance.compare.causes.shared_causes import sole, worded
-from tensorproof.conformance.compare.quantized.laws import Trial, allowance
+from tensorproof.conformance.compare.quantized.codes import explained_excess, fits_other_scales
+from tensorproof.conformance.compare.quantized.laws import Trial
 from tensorproof.conformance.compare.quantized.scale_rules import extents_of
 from tensorproof.conformance.compare.quantized.stored import Stored
 from tensorproof.conformance.core.results import Cause
@@ -28,15 +29,17 @@ def arithmetic_cause(trial: Trial) -> Cause | None:
         return None
     stored = trial.stored
     # A weight within the wobble of a boundary may have gone either way.
-    below, above = stored.neighbours(stored.targets)
-    slack = np.fmin(allowance(stored), 2 * stored.wobble / np.abs(stored.scale * (above - below)) + 2.0**-10)
-    readings = [stored.targets + side * slack * (above - below) / 2 for side in (-1, 0, 1)]
+    slack = (explained_excess(stored) + 2.0**-10) * stored.steps / 2
+    readings = [stored.targets + side * slack for side in (-1, 0, 1)]
     fitting = [
         guesses[0][0]
         for guesses in zip(*(_faulty_codes(stored, targets) for targets in readings), strict=True)
         if np.any([codes == stored.codes for _, codes in guesses], axis=0)[_telling(trial)].all()
     ]
-    return sole(fitting) if fitting else _other_scale(trial)
+    if fitting:
+        return sole(fitting)
+    text = "the codes were chosen under other scales or offsets than those stored, as before they are rounded"
+    return Cause("codes-of-other-scale", text) if fits_other_scales(stored, trial.far_codes) else None
 
 
 def _telling(trial: Trial) -> Array:
@@ -71,22 +74,6 @@ def _faulty_codes(stored: Stored, targets: Array) -> Iterator[tuple[Cause, Array
         yield flushed, np.where(np.abs(targets) < normal, 0, nearest)
 
 
-def _other_scale(trial: Trial) -> Cause | None:
-    """Each code limits the scale under which it is nearest. Do the limits of each group leave any?"""
-    stored, levels = trial.stored, trial.stored.levels
-    assert levels is not None
-    edges = np.concatenate([[-np.inf], (levels[1:] + levels[:-1]) / 2, [np.inf]])
-    index = np.searchsorted(levels, stored.codes)
-    ends = np.array([edges[index], edges[index + 1]]) / stored.targets
-    is_telling = _telling(trial) & (stored.targets != 0)
-    least = stored.largest(np.where(is_telling, ends.min(axis=0), 0))
-    most = -stored.largest(np.where(is_telling, -ends.max(axis=0), -np.inf))
-    if not ((least <= most * (1 + 2.0**-20)) & (most > 0)).all():
-        return None
-    text = "the codes were chosen under other scales than those stored, as before a scale is rounded"
-    return Cause("codes-of-other-scale", text)
-
-
 def _scale_cause(trial: Trial) -> Cause | None:
     """Every code is right, so the scales are at fault. Too small ones clip, and too large ones are coarse."""
     stored, (low, high) = trial.stored, trial.stored.usual
@@ -94,8 +81,7 @@ def _scale_cause(trial: Trial) -> Cause | None:
     squares = np.square(stored.values - stored.weights) * wrong
     if squares[stored.scale == 0].sum() > squares.sum() / 2:
         return Cause("scales-zero", "groups of ordinary weights have a scale of 0")
-    below, above = stored.neighbours(stored.targets)
-    is_clipped = np.abs(stored.targets - stored.codes) > (above - below) / 2
+    is_clipped = np.abs(stored.targets - stored.codes) > stored.steps / 2
     # At 1.5 times the figure, five ninths of the squares are in excess.
     if squares[is_clipped].sum() > squares.sum() / 2:
         fault = "too small, or the offsets misplaced" if stored.has_offsets else "too small"

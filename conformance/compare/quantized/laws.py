@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tensorproof.conformance.compare.quantized.codes import excess, explained_excess, fits_other_scales
 from tensorproof.conformance.compare.quantized.stored import Stored
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.reference.dtypes.blocks.terms import Array
@@ -13,6 +14,9 @@ from tensorproof.reference.dtypes.blocks.terms import Array
 ERROR = "relative_rms_error"
 # In steps between levels. Sound quantizers reach 0.075, and cutting off in place of rounding reaches 1.
 EXCESS_LIMIT = 0.25
+# Least squares may move a scale after the codes are chosen. ggml's then leave up to 0.15% of the codes beyond
+# the limit, and 3 in a small input. Codes for a range of 7.5 under scales for 8 leave 9%.
+_REFITTED_SHARE, _REFITTED_COUNT = 0.005, 4
 # Sound scale rules reach 1.3 times the figure, and using half the range 1.9 times.
 ERROR_FACTOR = 1.5
 # Many quantizers keep a scale above some epsilon, so a group with a smaller peak may be coarse, or zero.
@@ -57,7 +61,11 @@ class Trial:
         stored = self.stored
         if stored.levels is None or self.compensates_error:
             return np.zeros(stored.weights.shape, bool)
-        return np.asarray(~(excess(stored) <= allowance(stored)) & self.judged)
+        far = ~(excess(stored) <= np.fmax(EXCESS_LIMIT, explained_excess(stored))) & self.judged
+        are_few = 0 < far.sum() <= max(_REFITTED_COUNT, _REFITTED_SHARE * far.size)
+        if are_few and stored.may_be_refitted and fits_other_scales(stored, far):
+            return np.zeros_like(far)
+        return np.asarray(far)
 
     @property
     def is_too_coarse(self) -> bool:
@@ -77,22 +85,6 @@ class Trial:
     @property
     def is_sound(self) -> bool:
         return not (self.is_too_coarse or self.far_codes.any() or self.spoiled.any())
-
-
-def excess(stored: Stored) -> Array:
-    """How much farther each code is than the nearest, in steps between levels."""
-    low, high = stored.usual
-    is_usual = (stored.codes >= low) & (stored.codes <= high)
-    targets = np.where(is_usual, stored.targets.clip(low, high), stored.targets)
-    below, above = stored.neighbours(targets)
-    least = np.minimum(np.abs(targets - below), np.abs(targets - above))
-    return np.asarray((np.abs(targets - stored.codes) - least) / (above - below))
-
-
-def allowance(stored: Stored) -> Array:
-    """Moving a weight towards one level takes it as far from the other, so the wobble counts twice."""
-    below, above = stored.neighbours(stored.targets)
-    return np.asarray(np.fmax(EXCESS_LIMIT, 2 * stored.wobble / np.abs(stored.scale * (above - below))))
 
 
 def finding_of(trial: Trial) -> Finding:

@@ -25,6 +25,8 @@ class Stored:
     groups: Array
     # Whether groups have offsets of their own, so that the levels need cover only their range.
     has_offsets: bool
+    # A scale of 16 bits or more is fine enough to be fitted to codes that are chosen already.
+    may_be_refitted: bool
     # The most that each scale moved when it was rounded to its type.
     scale_rounding: Array
     # How far the levels may have lain from these when the codes were chosen.
@@ -45,15 +47,19 @@ class Stored:
         """The weights in units of the codes. Under a scale of 0, any code is as good as another."""
         return np.divide(self.weights - self.offset, self.scale, out=self.codes.copy(), where=self.scale != 0)
 
+    @cached_property
+    def steps(self) -> Array:
+        """The distance between the levels around each target."""
+        below, above = self.neighbours(self.targets)
+        return np.asarray(above - below)
+
     @property
     def top(self) -> float:
         return max(-self.usual[0], self.usual[1])
 
     def largest(self, numbers: Array) -> Array:
         """Of each element's group."""
-        largest = np.full(self.groups.max() + 1, -np.inf)
-        np.maximum.at(largest, self.groups.ravel(), numbers.ravel())
-        return np.asarray(largest[self.groups])
+        return np.asarray(largest_by(self.groups.ravel(), numbers.ravel())[self.groups])
 
     def rms(self, numbers: Array) -> Array:
         """Of each element's group."""
@@ -63,13 +69,20 @@ class Stored:
 
     def nearest(self, targets: Array) -> Array:
         assert self.levels is not None
-        return self.levels[np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, targets)]
+        return np.asarray(self.levels[np.searchsorted((self.levels[1:] + self.levels[:-1]) / 2, targets)])
 
     def neighbours(self, targets: Array) -> tuple[Array, Array]:
         """The two levels around each target, or the two at the end that it is beyond."""
         assert self.levels is not None
         above = np.searchsorted(self.levels, targets).clip(1, len(self.levels) - 1)
         return self.levels[above - 1], self.levels[above]
+
+
+def largest_by(groups: Array, numbers: Array) -> Array:
+    """One number for each group."""
+    largest: Array = np.full(groups.max() + 1, -np.inf)
+    np.maximum.at(largest, groups, numbers)
+    return largest
 
 
 def relative_error(weights: Array, values: Array) -> float:

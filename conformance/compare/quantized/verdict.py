@@ -1,10 +1,10 @@
 """A quantizer's result as a finding: the law that it breaks, the cause, and its rule for scales."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from tensorproof.conformance.compare.causes import undeclared
 from tensorproof.conformance.compare.quantized.causes import arithmetic_cause
 from tensorproof.conformance.compare.quantized.laws import ERROR, Trial, finding_of
 from tensorproof.conformance.compare.quantized.scale_rules import scale_rule
@@ -14,7 +14,6 @@ from tensorproof.reference.declares import HALVES, Declares
 SCALES = "scales"
 # Feeding errors forward, or rounding at random, moves about a quarter of the codes.
 _COMPENSATED_SHARE = 0.02
-_COMPENSATING = "if the codes are chosen to make up for each other's errors, declare compensates_error=True"
 
 
 def judge_quantized(
@@ -31,28 +30,20 @@ def judge_quantized(
             return finding.adding(scales=scale_rule(trial)) if names_rule else finding
         if cause := layout_cause(trial):
             return finding.because(cause)
-        cause = arithmetic_cause(trial) or _half_arithmetic(trial_under, declares)
-        may_compensate = (
-            trial.far_codes.mean() > _COMPENSATED_SHARE
-            and not trial.is_too_coarse
-            and not trial.spoiled.any()
-        )
-        return finding.because(cause).adding(
-            scales="" if trial.far_codes.any() else scale_rule(trial),
-            note=_COMPENSATING if may_compensate and not cause else "",
-        )
+        finding = finding.because(arithmetic_cause(trial))
+        if not trial.far_codes.any():
+            return finding.adding(scales=scale_rule(trial))
+        return finding if finding.cause else finding.adding(note=_advice(trial, trial_under, declares))
 
 
-def _half_arithmetic(trial_under: Callable[[Declares], Trial], declares: Declares) -> Cause | None:
-    candidates = tuple(
-        candidate
-        for candidate in (f'compute="{half}"' for half in HALVES)
-        if trial_under(undeclared.declaring(declares, candidate)).is_sound
-    )
-    if not candidates:
-        return None
-    cause = undeclared.half_arithmetic(candidates[0])
-    return Cause(cause.id, cause.text, candidates)
+def _advice(trial: Trial, trial_under: Callable[[Declares], Trial], declares: Declares) -> str:
+    """A declaration under which the result is sound. That does not show it to be the cause."""
+    for half in HALVES:
+        if trial_under(replace(declares, compute=half)).is_sound:
+            return f"the codes are within the rounding of {half}; if that is meant, declare compute={half!r}"
+    if trial.far_codes.mean() > _COMPENSATED_SHARE and replace(trial, compensates_error=True).is_sound:
+        return "if the codes are chosen to make up for each other's errors, declare compensates_error=True"
+    return ""
 
 
 def is_layout(trial: Trial, other: Trial) -> bool:

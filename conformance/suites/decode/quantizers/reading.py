@@ -52,6 +52,7 @@ def stored_blocks(dtype: DType, terms: Terms, weights: Array, compute: str, leve
         usual=_USUAL.get(ends, ends),
         groups=np.arange(weights.size).reshape(weights.shape) // group_size(dtype, terms),
         has_offsets=terms.offset is not None,
+        may_be_refitted=not scale_type.startswith("F8"),
         scale_rounding=rounding * unit,
         wobble=wobble,
     )

@@ -74,7 +74,7 @@ class ExportChecker(Checker[ExportCase]):
         hook, weight = self._hook, job.weight.astype(numpy_type(dtype))
         work = replace(hook.work, seconds=weight.size // _WEIGHTS_PER_SECOND)
         codes, is_basic = weight.view(f"u{weight.itemsize}"), case.twin is None
-        reply = hook.call(work, call_exporter, codes, dtype, job.config, hook.declares, twice=is_basic)
+        reply = hook.call(work, call_exporter, codes, dtype, job.config, hook.declares, is_basic)
         if isinstance(reply, Refusal):
             finding = hook.judge_refusal(reply, _need(case), case.scheme)
         elif isinstance(reply, Fault):

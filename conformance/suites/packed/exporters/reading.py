@@ -45,7 +45,7 @@ def stored_layer(layer: Layer, factors: Factors, weight: Array, types: Sequence[
 
     scale, bias, zero = full(factors.whole_scale()), full(factors.bias), full(factors.zero)
     levels = np.arange(2.0**layer.bits) if factors.table is None else _finite(factors.table)
-    has_offsets = factors.bias is not None or np.size(factors.zero) > 1
+    has_offsets = factors.bias is not None or bool(np.ptp(factors.zero))
     codes = factors.codes() + zero
     if not has_offsets:
         # A zero point that all share is only how the codes are written.
@@ -56,7 +56,10 @@ def stored_layer(layer: Layer, factors: Factors, weight: Array, types: Sequence[
     )
     offset = bias - zero * scale
     compute = max((*types, layer.model_type), key=roundoff)
-    wobble = choosing_error(np.abs(weight) + np.abs(offset), compute)
+    wobble = choosing_error(np.abs(weight) + np.abs(bias), compute)
+    if has_offsets and factors.bias is None:
+        # The sum of a code and its zero point is rounded too, as a signed or an unsigned number.
+        wobble += roundoff(compute) * np.abs(scale) * np.maximum(np.abs(codes), 2 ** (layer.bits - 1))
     if scale_type_of(layer) == "F16":
         # A subnormal scale moves by more than its roundoff.
         wobble = np.maximum(wobble, (np.abs(codes - zero) + 1) * rounding)
@@ -74,6 +77,7 @@ def stored_layer(layer: Layer, factors: Factors, weight: Array, types: Sequence[
         usual=(max(levels[0], -127) if levels[-1] == 127 and not has_offsets else levels[0], levels[-1]),
         groups=_groups(layer),
         has_offsets=has_offsets,
+        may_be_refitted=not scale_type_of(layer).startswith("F8"),
         scale_rounding=rounding,
         wobble=wobble,
     )

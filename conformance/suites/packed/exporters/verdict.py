@@ -67,7 +67,7 @@ class _Export:
         trial = self.trial(self.factors, declares)
         explain = partial(self._layout_cause, declares)
         if finding := _out_of_bounds(trial):
-            return finding.because(explain(trial))
+            return finding.because(_nan_cause(trial.stored) or explain(trial))
         finding = judge_quantized(trial, partial(self.trial, self.factors), declares, explain, names_rule)
         if finding.cause and finding.cause.id == "zero-point-wraps":
             return replace(finding, outcome=Outcome.ADVISORY, headline="sound readers disagree on the layer")
@@ -100,7 +100,9 @@ class _Export:
         packed = pack_by(recipe, job.weight)
         plain = read_layer(packed.tensors, packed.config)
         stored = stored_layer(plain, whole_factors(plain), job.weight, ())
-        return max(stored.error, _error_under_floor_rule(stored)) if scale_type == "F8_E8M0" else stored.error
+        if scale_type == "F8_E8M0":
+            return max(stored.error, _error_under_floor_rule(stored))
+        return float(np.hypot(stored.error, _error_of_late_rounding(stored)))
 
     def _least_reach(self) -> float:
         recipe = self.job.recipe
@@ -131,6 +133,26 @@ def _error_under_floor_rule(stored: Stored) -> float:
     assert stored.levels is not None
     scale = POWER_RULES["floor"](stored.peaks, stored.levels)
     return relative_error(stored.weights, stored.nearest(stored.weights / scale) * scale)
+
+
+def _error_of_late_rounding(stored: Stored) -> float:
+    """Many choose their codes before they round the scales to a half type, which `pack_weights` does not."""
+    if not stored.may_be_refitted:
+        return 0
+    moved = stored.codes * stored.scale_rounding
+    return float(np.linalg.norm(moved) / np.sqrt(3) / np.linalg.norm(stored.weights))
+
+
+def _nan_cause(stored: Stored) -> Cause | None:
+    is_nan = np.isnan(stored.values)
+    if not is_nan.any():
+        return None
+    # Rounding to nearest takes up to half a step beyond the largest level to that level.
+    if (is_nan == (np.abs(stored.targets) > stored.top + stored.steps / 2)).all():
+        return Cause("codes-overflow", "a weight beyond the largest code becomes NaN; it must be clamped")
+    if (is_nan == (stored.peaks == 0)).all() or not stored.scale[is_nan].any():
+        return Cause("zero-divided", "only where the peak or its scale is 0, by which the exporter divides")
+    return None
 
 
 def _out_of_bounds(trial: Trial) -> Finding | None:
