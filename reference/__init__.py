@@ -3,6 +3,7 @@
 from tensorproof.reference.chunking import CantChunk
 from tensorproof.reference.codecs import CODECS
 from tensorproof.reference.declares import PRECISIONS, Declares
+from tensorproof.reference.dtypes.blocks.encoders import ENCODERS
 from tensorproof.reference.dtypes.decode import dequantize, dequantize_into
 from tensorproof.reference.dtypes.encode import quantize
 from tensorproof.reference.dtypes.table import SMALL_FLOATS
@@ -37,5 +38,5 @@ __all__ = [
 
 DECLARES = {
     "dequantize_into": Declares(outputs=PRECISIONS),
-    "quantize": Declares(dtypes=[dtype.name for dtype in SMALL_FLOATS], overflow="inf"),
+    "quantize": Declares(dtypes=[*(dtype.name for dtype in SMALL_FLOATS), *ENCODERS], overflow="inf"),
 }

@@ -1,30 +1,33 @@
-"""Correctly rounded encoding of the floats of 16 bits or fewer."""
+"""Encoding whole tensors: floats correctly rounded, and block types as ggml quantizes them."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorproof.reference.dtypes.blocks.encoders import ENCODERS, encode_blocks
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.decode import smallest_unit
 from tensorproof.reference.dtypes.plain import pack_codes, value_table
 from tensorproof.reference.dtypes.records import DType, FloatFormat
-from tensorproof.reference.dtypes.table import SMALL_FLOATS, find_dtype
+from tensorproof.reference.dtypes.table import find_dtype
 
+# A multiple of every block length, and small enough to stay in the cache.
 _STEP = 2**16
 
 
 def quantize(dtype: str, values: Any) -> NDArray[np.uint8]:
-    """The stored bytes of the nearest values, with ties to the even code, rounded once even from float64.
+    """The stored bytes of the values, with their leading axes.
 
-    What is too large becomes infinity, or NaN in a format without one, or the largest value in a format
-    with neither. F8_E8M0 rounds ties up, and gives NaN for zero and for negative numbers.
+    A float is the nearest one, with ties to the even code, rounded once even from float64. What is too large
+    becomes infinity, or NaN in a format without one, or the largest value in a format with neither. F8_E8M0
+    rounds ties up, and gives NaN for zero and for negative numbers.
+
+    A block type gets the values that ggml's portable C quantizer gives the input as float32. NaN, infinity
+    and values whose scale would overflow raise `ValueError`.
     """
     record = find_dtype(dtype)
-    if record not in SMALL_FLOATS:
-        raise NotImplementedError(
-            f"the reference encodes floats of 16 bits or fewer; {record.name} has no one right encoding"
-        )
+    check_encodable(record)
     array = np.atleast_1d(values)
     if not np.can_cast(array.dtype, np.float64):
         raise TypeError(f"values must be real numbers of at most 64 bits, not {array.dtype}")
@@ -35,9 +38,26 @@ def quantize(dtype: str, values: Any) -> NDArray[np.uint8]:
     out = np.empty((*array.shape[:-1], record.stored_bytes(array.shape[-1:])), np.uint8)
     source = array.reshape(-1) if array.flags.c_contiguous else array.flat
     for start in range(0, array.size, _STEP):
-        packed = pack_codes(record, nearest_codes(record, source[start : start + _STEP]))
-        out.reshape(-1)[record.stored_bytes([start]) :][: len(packed)] = np.frombuffer(packed, np.uint8)
+        stored = _encode(record, source[start : start + _STEP])
+        out.reshape(-1)[record.stored_bytes([start]) :][: len(stored)] = stored
     return out
+
+
+def check_encodable(dtype: DType) -> None:
+    if not dtype.floats and dtype.name not in ENCODERS:
+        raise NotImplementedError(
+            f"{dtype.name} has no one right encoding, and the reference has no quantizer for it. It encodes"
+            f" {', '.join(ENCODERS)}, F64, F32 and the floats of 16 bits or fewer"
+        )
+
+
+def _encode(dtype: DType, values: Array) -> NDArray[np.uint8]:
+    if dtype.is_block:
+        return encode_blocks(dtype, values).reshape(-1)
+    if dtype.bits > 16:
+        with np.errstate(all="ignore"):
+            return values.astype(f"<f{dtype.bits // 8}").view(np.uint8)
+    return np.frombuffer(pack_codes(dtype, nearest_codes(dtype, values)), np.uint8)
 
 
 def largest_code(floats: FloatFormat) -> int:

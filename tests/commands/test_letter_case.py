@@ -47,7 +47,7 @@ def test_quantize():
         (lambda: reference.dequantize("q4_k", b"1"), "is not Q4_K"),
         (lambda: reference.dequantize_into("f16", b"12", np.empty(2)), "bytes of F16"),
         (lambda: reference.dequantize_into("f16", b"12", np.empty(1, int)), "values of F16"),
-        (lambda: reference.quantize("q4_0", VALUES), "Q4_0 has no one right"),
+        (lambda: reference.quantize("q4_k", VALUES), "Q4_K has no one right"),
         (lambda: reference.quantize("f4", [1.0]), "a row of F4"),
         (lambda: fixtures.valid_files("safetensors", ["q4_0"]), "no dtype Q4_0"),
         (lambda: Declares(compute="q4_0"), "cannot hold 'Q4_0'"),

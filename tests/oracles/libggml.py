@@ -1,4 +1,4 @@
-"""libggml's portable C decoders, called directly."""
+"""libggml's portable C decoders and quantizers, called directly."""
 
 import numpy as np
 
@@ -17,6 +17,13 @@ def ggml_decoder(library, name):
         return out
 
     return decode
+
+
+def ggml_quantize(library, name, values):
+    values = np.ascontiguousarray(values, np.float32)
+    out = np.empty((*values.shape[:-1], DTYPES[name].stored_bytes(values.shape[-1:])), np.uint8)
+    row_function(library, name, "encode")(values.ctypes.data, out.ctypes.data, values.size)
+    return out
 
 
 def same_bits(want, got):

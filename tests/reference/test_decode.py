@@ -160,7 +160,7 @@ def test_empty_input():
         (lambda: reference.dequantize("F16", [0, 0]), TypeError, "not a list"),
         (lambda: reference.dequantize_into("F16", bytes(4), np.zeros(3)), ValueError, r"decode to \(2,\)"),
         (lambda: reference.dequantize_into("F16", bytes(4), np.zeros(2, "i4")), TypeError, "cannot hold"),
-        (lambda: reference.quantize("Q4_0", np.zeros(32)), NotImplementedError, "16 bits or fewer"),
+        (lambda: reference.quantize("Q4_K", np.zeros(256)), NotImplementedError, "16 bits or fewer"),
         (lambda: reference.quantize("F4", [1.0]), ValueError, "multiple of 2"),
         (lambda: reference.quantize("F4", [1.0, np.nan]), ValueError, "no NaN"),
         (lambda: reference.quantize("F16", [1j]), TypeError, "real numbers"),
