@@ -4,7 +4,9 @@ The pytest fixture `tensorproof_files`, which gives a `Files`, needs no import.
 """
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
+import numpy as np
 from hypothesis.strategies import SearchStrategy
 
 from tensorproof.generators import contents
@@ -18,6 +20,8 @@ from tensorproof.generators.export.model import write_model
 from tensorproof.generators.loaders.gguf import strategies as _gguf
 from tensorproof.generators.loaders.safetensors import strategies as _safetensors
 from tensorproof.generators.loaders.strategies import Damaged
+from tensorproof.reference.dtypes.decode import dequantize
+from tensorproof.reference.dtypes.encode import quantize
 from tensorproof.reference.dtypes.table import GGML_DTYPES, SAFETENSORS_DTYPES, find_dtype
 from tensorproof.reference.storage.streams import as_streamed
 from tensorproof.reference.tensors import Streamed, Tensor
@@ -32,6 +36,7 @@ __all__ = [
     "Typed",
     "damaged_files",
     "tensor",
+    "tensor_of",
     "valid_files",
     "write_corpus",
     "write_model",
@@ -42,6 +47,15 @@ def tensor(dtype: str, shape: Sequence[int], label: str = "") -> Tensor:
     """A tensor of finite, non-zero contents. The same label gives the same bytes on every platform."""
     checked = as_streamed(label, Streamed(dtype, shape, ()))
     return contents.tensor(checked.dtype, checked.shape, label)
+
+
+def tensor_of(dtype: str, values: Any) -> Tensor:
+    """A tensor that holds an array's or another `Tensor`'s values, as `reference.quantize` stores them."""
+    if isinstance(values, Tensor):
+        source = as_streamed("values", values)
+        values = dequantize(source.dtype, b"".join(source.chunks)).reshape(source.shape)
+    array = np.asarray(values)
+    return Tensor(find_dtype(dtype).name, array.shape, quantize(dtype, array).tobytes())
 
 
 def valid_files(format: str, dtypes: Collection[str] = ("F32",)) -> SearchStrategy[Image]:

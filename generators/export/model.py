@@ -12,7 +12,7 @@ import numpy as np
 from tensorproof.generators.export.llama import Llama, Weight
 from tensorproof.generators.export.mixes import FILE_TYPE_KEY
 from tensorproof.generators.export.packing import packed_tensors, scheme_config
-from tensorproof.generators.export.plans import Storage, shape_for, storage_for
+from tensorproof.generators.export.plans import Storage, check_quantizable, shape_for, storage_for
 from tensorproof.generators.export.staging import need_absent, need_empty, staged
 from tensorproof.generators.export.tokenizer import gguf_tokenizer, tokenizer_files
 from tensorproof.generators.export.weights import streamed_weight
@@ -38,24 +38,29 @@ def write_model(
     vocab: int | None = None,
     shards: int = 1,
     seed: int = 0,
+    quantize: bool = False,
 ) -> Path:
     """Write into a new or empty folder, or to a new file whose name ends in .gguf or .safetensors.
 
-    `dtype` may also be a mix of llama-quantize's, such as Q4_K_M.
+    `dtype` may also be a mix of llama-quantize's, such as Q4_K_M. Block types hold random codes, or with
+    `quantize` the weights of the F32 model of the same shape and seed.
 
     Returns what a loader opens: the folder, the file, or the first part of a split set. A wrong
     option raises `ValueError`, and a path that is taken `FileExistsError`. On any error nothing stays.
     """
     path = Path(path)
     storage = storage_for(path, format, dtype, scheme)
-    model = _Model(shape_for(storage, size, layers=layers, hidden=hidden, vocab=vocab), storage, seed)
+    llama = shape_for(storage, size, layers=layers, hidden=hidden, vocab=vocab)
+    if quantize:
+        check_quantizable(storage, llama)
+    model = _Model(llama, storage, seed, quantize)
     extension = ".gguf" if storage.format == "gguf" else ".safetensors"
     is_file = path.suffix.lower() == extension
     if is_file and shards > 1 and storage.format != "gguf":
         raise ValueError("safetensors shards need an index; name a folder")
     folder, stem = (path.parent, path.stem) if is_file else (path, "model")
-    weights = list(model.llama.weights())
-    sizes = [storage.bytes_of(weight, model.llama) for weight in weights]
+    weights = list(llama.weights())
+    sizes = [storage.bytes_of(weight, llama) for weight in weights]
     groups = [weights[run] for run in _balanced(sizes, shards)]
     names = [f"{stem}-{number + 1:05}-of-{shards:05}{extension}" for number in range(shards)]
     names = names if shards > 1 else [path.name if is_file else stem + extension]
@@ -94,6 +99,7 @@ class _Model:
     llama: Llama
     storage: Storage
     seed: int
+    quantize: bool
 
     def _tensors(self, weights: list[Weight]) -> dict[str, Streamed]:
         tensors = {}
@@ -101,7 +107,8 @@ class _Model:
             label, dtype = f"{self.seed} {weight.module}", self.storage.dtype_of(weight, self.llama)
             if self.storage.format == "gguf":
                 head = self.llama.head_size * weight.is_rotated
-                tensors[f"{weight.gguf_name}.weight"] = streamed_weight(weight, dtype, label, head)
+                streamed = streamed_weight(weight, dtype, label, head, quantized=self.quantize)
+                tensors[f"{weight.gguf_name}.weight"] = streamed
             elif self.storage.scheme and weight.kind == "linear":
                 packed = packed_tensors(self.storage.scheme, weight.shape, label)
                 tensors |= {f"{weight.module}.{name}": tensor for name, tensor in packed.items()}

@@ -7,6 +7,7 @@ from pathlib import Path
 from tensorproof.generators.export.llama import LIMITS, Llama, Weight, fitted
 from tensorproof.generators.export.mixes import MIXES, Mix, find_mix
 from tensorproof.generators.packed.dialects import recipe_for
+from tensorproof.reference.dtypes.blocks.encoders import ENCODERS
 from tensorproof.reference.dtypes.records import DType
 from tensorproof.reference.dtypes.table import DTYPES, SAFETENSORS_DTYPES, canonical_name
 from tensorproof.reference.packed.schemes import schemes_named
@@ -88,6 +89,18 @@ def storage_for(path: Path, format: str | None, dtype: str | None, scheme: str |
             f"{format} weights cannot be {record.name}; choose from {', '.join(it.name for it in choices)}"
         )
     return Storage(format, record, scheme, mix)
+
+
+def check_quantizable(storage: Storage, model: Llama) -> None:
+    """Every weight must be able to hold the values of the F32 model."""
+    if storage.scheme:
+        raise ValueError("only floats and GGUF's block types can hold the F32 model's weights, not a scheme")
+    dtypes = dict.fromkeys(storage.dtype_of(weight, model) for weight in model.weights())
+    if lacking := [dtype.name for dtype in dtypes if dtype.is_block and dtype.name not in ENCODERS]:
+        users = f", which {storage.name} uses" if storage.mix else ""
+        raise ValueError(
+            f"there is no quantizer for {' or '.join(lacking)}{users}; choose from {', '.join(ENCODERS)}"
+        )
 
 
 def _dtype_and_mix(name: str) -> tuple[DType, Mix | None]:

@@ -14,7 +14,7 @@ from tensorproof.generators.export.llama import Weight
 from tensorproof.reference.dtypes.blocks.scales import set_bits
 from tensorproof.reference.dtypes.blocks.terms import Array, Fields
 from tensorproof.reference.dtypes.decode import dequantize
-from tensorproof.reference.dtypes.encode import nearest_codes
+from tensorproof.reference.dtypes.encode import nearest_codes, quantize
 from tensorproof.reference.dtypes.records import DType, Scale
 from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.tensors import Streamed
@@ -43,13 +43,20 @@ def bands(rows: int, columns: int) -> Iterator[tuple[int, int]]:
     return ((start, min(step, rows - start)) for start in range(0, rows, step))
 
 
-def streamed_weight(weight: Weight, dtype: DType, label: str, interleaved_head: int = 0) -> Streamed:
-    """llama.cpp wants the two halves of each rotated head interleaved; `interleaved_head` is its size."""
+def streamed_weight(
+    weight: Weight, dtype: DType, label: str, interleaved_head: int = 0, quantized: bool = False
+) -> Streamed:
+    """A block type holds random codes or, if `quantized`, the values that F32 has under this label.
+
+    llama.cpp wants the two halves of each rotated head interleaved; `interleaved_head` is its size.
+    """
     rows, columns = (1, *weight.shape)[-2:]
 
     def chunks() -> Iterator[Array]:
         for start, height in bands(rows, columns):
-            if dtype.is_block:
+            if dtype.is_block and quantized:
+                band = quantize(dtype.name, bell().take(picks(f"{label} {start}", height, columns)))
+            elif dtype.is_block:
                 band = _blocks(dtype, height * columns // dtype.elements, f"{label} {start}")
             else:
                 band = _encoded(dtype, weight.kind == "norm").take(picks(f"{label} {start}", height, columns))

@@ -52,6 +52,9 @@ def model(
     vocab: Annotated[int | None, Option(help="The number of tokens. Usually 512.")] = None,
     shards: Annotated[int, Option(help="The number of weight files.")] = 1,
     seed: Annotated[int, Option(help="Another seed gives other weights.")] = 0,
+    quantize: Annotated[
+        bool, Option("--quantize", help="A block type holds the F32 model's weights, not random codes.")
+    ] = False,
 ) -> None:
     """Write a Llama-shaped model with random weights, which loads and runs."""
     from tensorproof.generators.export.model import write_model
@@ -69,6 +72,7 @@ def model(
                 vocab=vocab,
                 shards=shards,
                 seed=seed,
+                quantize=quantize,
             )
         )
 

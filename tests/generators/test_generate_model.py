@@ -7,13 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from oracles.llama_runs import PROMPT, llama_cpp_logits
+from oracles.llama_runs import PROMPT, llama_cpp, llama_cpp_logits
 from support.commands import inspected, run, validated
 
 from tensorproof import reference
-from tensorproof.fixtures import write_model
+from tensorproof.fixtures import tensor_of, write_model
 from tensorproof.generators.export import model, packing, weights
 from tensorproof.generators.export.plans import weight_dtypes
+from tensorproof.reference.dtypes.blocks.encoders import ENCODERS
 from tensorproof.reference.dtypes.blocks.terms import Fields
 from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.models import read_model
@@ -51,6 +52,24 @@ def test_transformers_and_llama_cpp_run_the_same_model(tmp_path, llama_quantize)
 def test_llama_cpp_runs_a_quantized_model(tmp_path, llama_quantize):
     _, logits = llama_cpp_logits(llama_quantize, write_model(tmp_path / "m.gguf", dtype="Q4_K"))
     assert 0.1 < logits.std() < 1
+
+
+@pytest.mark.parametrize("dtype", [*ENCODERS, "MOSTLY_Q8_0", "BF16"])
+def test_a_quantized_model_holds_the_weights_of_its_float_twin(tmp_path, monkeypatch, dtype):
+    monkeypatch.setattr(weights, "_BAND_ELEMENTS", 2**15)
+    twin = read_model(write_model(tmp_path / "f32.gguf", seed=3, **SMALL)).tensors
+    path = write_model(tmp_path / "m.gguf", dtype=dtype, seed=3, quantize=True, shards=2, **SMALL)
+    assert read_model(path).tensors == {
+        name: tensor if "norm" in name else tensor_of(dtype.removeprefix("MOSTLY_"), tensor)
+        for name, tensor in twin.items()
+    }
+
+
+def test_a_quantized_model_is_what_llama_quantize_makes_of_its_twin(tmp_path, llama_quantize):
+    twin, theirs, ours = write_model(tmp_path / "f32.gguf"), tmp_path / "theirs.gguf", tmp_path / "ours.gguf"
+    llama_cpp(llama_quantize, "llama-quantize", "--pure", twin, theirs, "Q4_0", 1)
+    assert run("generate", "model", ours, "--dtype", "Q4_0", "--quantize").exit_code == 0
+    assert read_model(ours).tensors == read_model(theirs).tensors
 
 
 def test_transformers_runs_a_packed_model(tmp_path):
@@ -177,6 +196,9 @@ def test_the_bytes_are_pinned(tmp_path, options, want):
         ("m --dtype q4_k_m --hidden 48", "for Q4_K_M, hidden must be a multiple of 32"),
         ("m --dtype Q4_K_M --size 100K", "must be from"),
         ("m --dtype MXFP4_MOE", "experts"),
+        ("m --dtype Q4_K --quantize", "no quantizer for Q4_K; choose from Q4_0"),
+        ("m --dtype MOSTLY_Q4_0 --quantize", "no quantizer for Q6_K, which MOSTLY_Q4_0 uses"),
+        ("m --scheme awq-int4 --quantize", "not a scheme"),
         ("m --dtype I32", "cannot be I32"),
         ("m --dtype Q4_0 --format safetensors", "cannot be Q4_0"),
         ("m --dtype Q4_K --hidden 64", "multiple of 256"),
