@@ -41,6 +41,8 @@ RULES_OF_HOOK = {
     "slice_safetensors": ("slice.basic",),
     "dequantize": ("decode.q8-0",),
     "dequantize_packed": ("packed.fp8-channel-ct",),
+    "quantize": ("quantize.q8-0",),
+    "quantize_packed": ("export.fp8-channel-ct",),
     "linear": ("matmul.q8-0",),
     "CODECS": ("codec.basic", "codec.bound"),
 }

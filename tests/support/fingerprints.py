@@ -35,6 +35,7 @@ from tensorproof.generators.matmul import sweeps
 from tensorproof.generators.matmul.cases import MatmulCase
 from tensorproof.generators.matmul.probes import Kind
 from tensorproof.generators.packed.cases import PackedCase
+from tensorproof.generators.packed.exports import ExportCase
 from tensorproof.generators.writers.jobs import WriterCase
 from tensorproof.generators.writers.views import STEPS
 from tensorproof.reference.products.arithmetic import Arithmetic
@@ -156,6 +157,12 @@ def _packed(case):
         yield layer.tensors, layer.config
 
 
+def _export(case):
+    yield case.scheme
+    for job in case.jobs():
+        yield job.config, job.has_figure, job.weight
+
+
 def _matmul(case):
     """Every case has its shapes. Their numbers would take minutes, so small probes stand in."""
     home = next(sweeps.homes(case.source))
@@ -265,6 +272,7 @@ INPUTS = {
     QuantizeCase: lambda case: (_rows(case), case.demand),
     DeviceCase: lambda case: (_rows(case), case.tiles),
     PackedCase: _packed,
+    ExportCase: _export,
     MatmulCase: _matmul,
     SliceCase: lambda case: (case.file(), iter(case.requests())),
     WriterCase: _writer,

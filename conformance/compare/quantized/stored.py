@@ -45,7 +45,9 @@ class Stored:
     @cached_property
     def targets(self) -> Array:
         """The weights in units of the codes. Under a scale of 0, any code is as good as another."""
-        return np.divide(self.weights - self.offset, self.scale, out=self.codes.copy(), where=self.scale != 0)
+        targets = self.codes.copy()
+        np.divide(self.weights - self.offset, self.scale, out=targets, where=self.scale != 0)
+        return targets
 
     @cached_property
     def steps(self) -> Array:
