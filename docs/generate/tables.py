@@ -7,6 +7,7 @@ from markup import table
 
 from tensorproof.conformance.core.contract import HOOKS, signature_of
 from tensorproof.conformance.core.markdown import escaped
+from tensorproof.conformance.suites.decode.quantizers.figures import FIGURES
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.suites import MARKERS
 
@@ -44,4 +45,11 @@ def _placeholders() -> list[str]:
     return table(("A program can be", "Its command needs"), rows)
 
 
-_TABLES = {"hooks": _hooks, "markers": _markers, "placeholders": _placeholders}
+def _figures() -> list[str]:
+    rows = [
+        (name, *("" if it is None else f"{100 * it:.3g}%" for it in pair)) for name, pair in FIGURES.items()
+    ]
+    return table(("Type", "Gaussian weights", "With outliers"), rows)
+
+
+_TABLES = {"figures": _figures, "hooks": _hooks, "markers": _markers, "placeholders": _placeholders}

@@ -1,5 +1,7 @@
 """libggml's portable C decoders and quantizers, called directly."""
 
+from ctypes import c_int64, c_void_p
+
 import numpy as np
 
 from tensorproof.conformance.subjects.adapters.libggml import row_function
@@ -30,3 +32,13 @@ def same_bits(want, got):
     """Equal to the bit, zero signs included, with NaNs as one class."""
     numbers = ~np.isnan(want)
     return np.array_equal(np.isnan(got), ~numbers) and want[numbers].tobytes() == got[numbers].tobytes()
+
+
+def ggml_quantize_weighted(library, name, values, importance):
+    """As llama-quantize does with an importance matrix, which has a number for each column."""
+    values, importance = np.ascontiguousarray(values, np.float32), np.asarray(importance, np.float32)
+    out = np.empty((len(values), DTYPES[name].stored_bytes(values.shape[1:])), np.uint8)
+    pointers = (c_void_p(array.ctypes.data) for array in (values, out))
+    extents = map(c_int64, (0, *values.shape))
+    library.ggml_quantize_chunk(DTYPES[name].ggml_id, *pointers, *extents, c_void_p(importance.ctypes.data))
+    return out

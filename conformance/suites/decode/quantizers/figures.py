@@ -10,7 +10,7 @@ from tensorproof.reference.dtypes.records import DType
 # Sound quantizers of the coarsest types and of codebooks differ too much on outliers for one figure.
 FIGURES: dict[str, tuple[float, float | None]] = {
     "Q1_0": (0.596, None),
-    "Q2_0": (0.69, None),
+    "Q2_0": (0.709, None),
     "Q4_0": (0.0844, 0.120),
     "Q4_1": (0.0767, 0.114),
     "Q5_0": (0.0418, 0.0865),

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorproof.conformance.compare.quantized.stored import Stored
 from tensorproof.conformance.compare.tolerances import choosing_error, ulp, values_of
-from tensorproof.generators.contents import ordinary_blocks
+from tensorproof.generators.contents import stream
 from tensorproof.reference.dtypes.blocks.four_bit import DOUBLED_F4
 from tensorproof.reference.dtypes.blocks.terms import Array, Terms, terms_of
 from tensorproof.reference.dtypes.records import DType
@@ -20,7 +20,7 @@ _USUAL = {(-128, 127): (-127, 127), (-1, 2): (-1, 1)}
 @cache
 def levels_of(dtype: DType) -> Array | None:
     """None for a type with a codebook."""
-    terms = terms_of(dtype, ordinary_blocks(dtype, _SAMPLE_BLOCKS, "levels").reshape(_SAMPLE_BLOCKS, -1))
+    terms = terms_of(dtype, stream("levels", _SAMPLE_BLOCKS * dtype.bits // 8).reshape(_SAMPLE_BLOCKS, -1))
     return np.unique(terms.codes).astype(np.float64) if terms.rows is None else None
 
 
