@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from tensorproof.generators.cases import Case, Verdict, register
 from tensorproof.generators.codecs.edges import USUAL_BLOCK, Edge, edges
+from tensorproof.generators.codecs.levels import levels
 
 BASIC = "codec.basic"
 QUALITY = "codec.quality."
@@ -54,7 +55,7 @@ class CodecCase(Case):
         return "safetensors"
 
     def inputs(self, block: int | None = USUAL_BLOCK) -> Iterator[Edge]:
-        return edges(block, self.groups)
+        return levels(block) if self.law == "values" else edges(block, self.groups)
 
 
 _SHAPES = ("odd-lengths", "whole-blocks", "zeros", "trailing-zeros")
@@ -77,6 +78,13 @@ _LAWS: dict[str, tuple[Verdict, str, tuple[str, ...], str]] = {
         "Lengths of 1, odd ones and those beside a block are kept, or encode refuses them.",
     ),
     "length.empty": (_MAY, _CONTRACT, ("empty",), "No values come back as none, or encode refuses them."),
+    "values": (
+        _MUST,
+        _CONTRACT,
+        (),
+        "Values are not lost, whatever is declared: not in constant blocks, those of one sign or the last, "
+        "nor at any magnitude within the range.",
+    ),
     "zeros": (
         _MUST,
         _COMMON,
@@ -110,7 +118,8 @@ _LAWS: dict[str, tuple[Verdict, str, tuple[str, ...], str]] = {
         _MAY,
         _DECLARED,
         ("whole-blocks", "zero-blocks", "tails"),
-        "Changing one block, even to NaN or infinity, leaves the others as they were.",
+        "Changing one block, even to NaN or infinity, leaves the others as they were. "
+        "Under a declared tensor_scale, they depend on its size alone.",
     ),
     "chunks": (_MAY, _DECLARED, (*_BLOCKS, "long"), "Chunks of whole blocks decode as the whole does."),
     "footprint": (
@@ -131,6 +140,7 @@ _LAWS: dict[str, tuple[Verdict, str, tuple[str, ...], str]] = {
         _DECLARED,
         (),
         "Stochastic rounding picks a neighbour without bias, and leaves exact values alone. "
+        "Its noise is new at each call and for each element. "
         "A sound codec fails less than once in 10^7 runs.",
     ),
     "property": (_MUST, _CONTRACT, (), "Generated inputs keep their length, bound, signs, order and blocks."),

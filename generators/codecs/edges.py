@@ -14,7 +14,7 @@ from tensorproof.reference.codecs.states import LARGEST, Values
 
 USUAL_BLOCK = 256
 SMALLEST = 2.0**-149
-_LONG = 2**17
+LONG = 2**17
 Labelled = Iterator[tuple[str, ArrayLike]]
 
 
@@ -135,7 +135,7 @@ def _magnitudes(block: int) -> Labelled:
 
 
 def _long(block: int) -> Labelled:
-    scales = [2.0 ** -(index % 7) for index in range(_LONG // block + 2)]
+    scales = [2.0 ** -(index % 7) for index in range(LONG // block + 2)]
     yield "more than 2^17 values", _under(scales, block)
 
 

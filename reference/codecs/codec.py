@@ -9,6 +9,8 @@ from typing import Any, Literal, NoReturn
 from tensorproof.reference.text import brief
 
 MAX_BLOCK = 2**20
+# Any coarser, and a scale for each block would hardly be one.
+MAX_TENSOR_FLOOR = 2**-4
 _BOUND_KINDS = ("block", "value", "absolute")
 _LENGTH_WORDS = ("any", "even", "block")
 
@@ -33,6 +35,7 @@ class Codec:
     finite_range: float | Sequence[float] | None = None
     stochastic: bool = False
     second_moment: "Codec | str | None" = None
+    tensor_scale: bool | float = False
 
     def __post_init__(self) -> None:
         for field, (holds, wanted) in _FIELDS.items():
@@ -41,6 +44,8 @@ class Codec:
                 _refuse(f"{field} takes {wanted}, not {brief(value)}")
         if (self.save is None) != (self.load is None):
             _refuse("save and load go together")
+        if self.tensor_scale and self.block is None:
+            _refuse("tensor_scale is a scale above the blocks, so it needs block")
 
 
 def takes_length(codec: Codec, length: int) -> bool:
@@ -88,6 +93,12 @@ def _is_range(value: Any) -> bool:
     return len(value) == 2 and all(map(_is_number, value)) and max(float(value[0]), 0) < float(value[1])
 
 
+def _is_tensor_scale(value: Any) -> bool:
+    if _is_number(value) and 0 < float(value) <= MAX_TENSOR_FLOOR:
+        return True
+    return value in (True, False)
+
+
 def _is_lengths(value: Any) -> bool:
     if isinstance(value, str):
         return value in _LENGTH_WORDS or "block" in value or "multiple" in value
@@ -96,7 +107,7 @@ def _is_lengths(value: Any) -> bool:
     return callable(value) or _is_count(value)
 
 
-_NEVER_NONE = ("encode", "decode", "signed", "stochastic", "bound_kind")
+_NEVER_NONE = ("encode", "decode", "signed", "stochastic", "bound_kind", "tensor_scale")
 _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     **dict.fromkeys(("encode", "decode", "nbytes", "buffers", "save", "load"), (callable, "a function")),
     **dict.fromkeys(("signed", "stochastic"), (lambda it: it in (True, False), "True or False")),
@@ -106,4 +117,5 @@ _FIELDS: dict[str, tuple[Callable[[Any], bool], str]] = {
     "lengths": (_is_lengths, "a multiple, a collection, a predicate, 'any', 'even' or 'block'"),
     "finite_range": (_is_range, "the largest magnitude or a pair (lowest, highest)"),
     "second_moment": (lambda it: isinstance(it, Codec | str), "a Codec or the name of one"),
+    "tensor_scale": (_is_tensor_scale, f"True, False or a share above 0 and up to {MAX_TENSOR_FLOOR}"),
 }

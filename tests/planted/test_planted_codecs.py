@@ -6,10 +6,25 @@ from dataclasses import replace
 import faulty_codecs as faulty
 import numpy as np
 import pytest
-from faulty_codecs import LARGEST, one_scale, random_bf16, sparse
-from sound_codecs import F32, INT8, adapter, at_random, decode, encode, only, size
+from faulty_codecs import LARGEST, losing, noise, one_scale, random_bf16, sparse, zeros
+from sound_codecs import (
+    F32,
+    INT8,
+    RANDOM,
+    adapter,
+    at_random,
+    by_rows,
+    decode,
+    encode,
+    only,
+    peak,
+    size,
+    steps,
+    two_level,
+)
 from support.codec_runs import FIXED_LAWS, having, judged
 
+from tensorproof import Codec
 from tensorproof.conformance.session.message import detail_of
 from tensorproof.reference.safetensors.reader import read_safetensors
 
@@ -22,6 +37,18 @@ def encoding(**changes):
 
 def decoding(change):
     return replace(INT8, decode=lambda state: change(decode(state)))
+
+
+def unbounded(change, most=127, **claims):
+    return by_rows(lambda rows: change(steps(most)(rows)), **claims)
+
+
+def is_constant(rows):
+    return np.ptp(rows, axis=1) == 0
+
+
+def tail_of(count, unit):
+    return np.arange(count) >= count - count % unit
 
 
 # fmt: off
@@ -83,6 +110,51 @@ _FAULTS = {
     "never-random": (random_bf16(lambda cut, draws: cut > 2**15), "stochastic", WRONG, 2**14, "always decodes"),
     "skips-a-neighbour": (random_bf16(lambda cut, draws: draws * 2 < cut, step=2), "stochastic", WRONG, 2**18, "as well as"),
     "wide-noise": (replace(encoding(rounding=lambda it: at_random(at_random(it) + 0.5) - at_random(0 * it + 0.5)), stochastic=True), "stochastic", WRONG, 2**14, "different values"),
+    "same-seed": (random_bf16(draw=lambda it: noise(it, 0)), "stochastic", WRONG, 4096, "same noise at every call"),
+    "seeded-by-the-data": (random_bf16(draw=faulty.noise_of_data), "stochastic", WRONG, 4096, "same noise at every call"),
+    "same-seed-when-long": (random_bf16(draw=lambda it: noise(it, 0 if len(it) > 2**16 else RANDOM)), "stochastic", WRONG, 2**18, "same noise at every call"),
+    "two-seeds": (random_bf16(draw=faulty.noise_of_period(2)), "stochastic", WRONG, 4096, "again after 2 calls"),
+    "seed-in-a-byte": (random_bf16(draw=faulty.noise_of_period(256)), "stochastic", WRONG, 4096, "again after 256 calls"),
+    "one-of-four-seeds": (random_bf16(draw=lambda it: noise(it, RANDOM.integers(4))), "stochastic", WRONG, 4096, "much the same noise"),
+    "one-draw-for-all": (random_bf16(draw=lambda it: noise([0])), "stochastic", WRONG, 4096, "share one draw"),
+    "one-draw-for-16": (random_bf16(draw=lambda it: noise(it)[np.arange(len(it)) // 16]), "stochastic", WRONG, 4096, "share one draw"),
+    "zeros": (zeros(), "values", WRONG, 4096, "every value is zero"),
+    "zeros-at-random": (zeros(stochastic=True, block=1, signed=False), "values", WRONG, 4096, "every value is zero"),
+    "zeros-within-the-bound": (zeros(bound=1), "values", WRONG, 4096, "every value is zero"),
+    "zeros-within-an-absolute-bound": (zeros(bound=1e9, bound_kind="absolute"), "values", WRONG, 4096, "every value is zero"),
+    "zeros-under-the-floor": (zeros(floor=1e300, finite_range=1, lengths=[1]), "values", WRONG, 1, "every value is zero"),
+    "ones": (unbounded(np.ones_like), "values", WRONG, 4096, "the same number"),
+    "largest-of-each-block": (unbounded(lambda it: 0 * it + peak(it), signed=False), "values", WRONG, 4096, "one value for each block"),
+    "noise": (unbounded(lambda it: peak(it) * RANDOM.random(it.shape), signed=False, stochastic=True), "values", WRONG, 4096, "are lost"),
+    "negated": (unbounded(np.negative), "values", WRONG, 4096, "opposite sign"),
+    "nibbles-exchanged": (unbounded(lambda it: it[:, np.arange(64) ^ 1], 7), "values", WRONG, 4096, "nibbles are exchanged"),
+    "shuffled": (unbounded(lambda it: RANDOM.permuted(it, axis=1), signed=False, stochastic=True), "values", WRONG, 256, "are lost"),
+    "half-scale": (unbounded(lambda it: it / 2, 7), "values", WRONG, 4096, "0.5 times"),
+    "double-scale": (unbounded(lambda it: it * 2), "values", WRONG, 4096, "2 times"),
+    "half-scale-in-odd-blocks": (unbounded(lambda it: it / (1 + np.arange(len(it))[:, None] % 2)), "values", WRONG, 256, "are lost"),
+    "odd-values-lost": (unbounded(lambda it: it * (np.arange(64) % 2), stochastic=True), "values", WRONG, 256, "are lost"),
+    "codes-cut-before-scaling": (by_rows(steps(1, np.trunc)), "values", WRONG, 4096, "ordinary values are lost"),
+    "constant-blocks-lost": (losing(is_constant), "values", WRONG, 128, "only constant blocks"),
+    "constant-blocks-lost-by-one-bit": (losing(is_constant, lambda it: np.sign(it) * peak(it)), "values", WRONG, 128, "only constant blocks"),
+    "positive-blocks-lost": (losing(lambda it: it.min(axis=1) > 0, steps(1)), "values", WRONG, 128, "without a negative value"),
+    "negative-blocks-lost": (losing(lambda it: it.max(axis=1) < 0, steps(7, at_random), stochastic=True), "values", WRONG, 128, "without a positive value"),
+    "last-block-lost": (losing(lambda it: np.arange(len(it)) == len(it) - 1), "values", WRONG, 256, "only the last block"),
+    "short-block-lost": (replace(decoding(lambda it: it * ~tail_of(len(it), 64)), bound=None), "values", WRONG, 1, "only a short last block"),
+    "last-few-lost": (Codec(np.copy, lambda it: it * ~(tail_of(len(it), 8) & (len(it) > 8))), "values", WRONG, 255, "are lost"),
+    "lost-beyond-16-bits": (Codec(np.copy, lambda it: it * (np.arange(len(it)) < 2**16)), "values", WRONG, 2**18, "element 65,536"),
+    "small-blocks-lost": (losing(lambda it: peak(it) < 0.001), "values", WRONG, 320, "floor="),
+    "tiny-blocks-lost": (losing(lambda it: peak(it) < 1e-6), "values", ADVISORY, 128, "floor="),
+    "tiny-blocks-lost-above-the-floor": (losing(lambda it: peak(it) < 1e-6, floor=1e-9), "values", WRONG, 128, "floor="),
+    "large-blocks-clipped": (unbounded(lambda it: it.clip(-448, 448)), "values", WRONG, 128, "finite_range="),
+    "huge-blocks-lost-in-range": (losing(lambda it: peak(it) > 1e20, finite_range=1e30), "values", WRONG, 128, "finite_range="),
+    "tensor-scale-undeclared": (two_level(tensor_scale=False), "locality", WRONG, 32, "tensor_scale=True"),
+    "tensor-scale-in-chunks": (two_level(tensor_scale=False), "chunks", WRONG, 32, "tensor_scale=True"),
+    "two-level-neighbour's-scale": (two_level(lambda it: np.maximum(peak(it), np.roll(peak(it), 1))), "locality", WRONG, 256, "size of no block"),
+    "two-level-leak": (two_level(after=lambda it: it + np.roll(it, 1, axis=0) / 1000), "locality", WRONG, 32, "size of no block"),
+    "two-level-mean-leaks": (two_level(after=lambda it: it + it.mean() / 100), "locality", WRONG, 32, "size of no block"),
+    "two-level-small-blocks-lost": (two_level(after=lambda it: it * (peak(it) > np.abs(it).max() / 10)), "values", WRONG, 80, "beside larger ones"),
+    "two-level-tiny-blocks-lost": (two_level(after=lambda it: it * (peak(it) > np.abs(it).max() / 1000)), "values", ADVISORY, 80, "tensor_scale="),
+    "two-level-constants-lost": (two_level(lambda it: peak(it) * ~is_constant(it)[:, None]), "values", WRONG, 32, "only constant blocks"),
     "rare-length": (decoding(lambda it: -it if len(it) % 64 == 4 and len(it) > 64 else it), "property", WRONG, None, "off by more"),
     "returns-none": (decoding(lambda it: None), "basic", CONTRACT, 4096, "NoneType"),
     "size-in-words": (replace(INT8, nbytes=lambda it: "small"), "footprint", CONTRACT, 1, "nbytes returned a str"),
@@ -132,6 +204,12 @@ def test_one_fault_does_not_fail_unrelated_laws(switchable, name, failing):
     failed = having(found, WRONG, REFUSED, CONTRACT)
     assert failed
     assert failed <= {f"codec.{rule}/it" for rule in failing}
+
+
+@pytest.mark.parametrize("name", ["nan-spreads", "rounds-by-block-number"])
+def test_a_leak_is_not_taken_for_a_tensor_wide_scale(switchable, name):
+    (finding,) = judged(switchable, (__name__, "FAULTS", name), [f"codec.{FAULTS[name][1]}"]).values()
+    assert (finding.outcome, finding.cause) == (WRONG, None)
 
 
 def test_a_slow_codec_is_not_taken_for_one_that_hangs(switchable):

@@ -1,7 +1,10 @@
 """The makings of faulty codecs. Each is sound until it is given the name of one fault."""
 
+import itertools
+import zlib
+
 import numpy as np
-from sound_codecs import F32, RANDOM, decode, encode
+from sound_codecs import F32, RANDOM, by_rows, decode, encode, steps
 
 from tensorproof import Codec
 
@@ -77,10 +80,33 @@ def sparse(fault="", threshold=2.0**-10):
     return Codec(pack, unpack, bound=threshold, bound_kind="absolute", nbytes=size)
 
 
-def random_bf16(goes_up=lambda cut, draws: draws < cut, step=1):
+def losing(is_lost, trip=None, **claims):
+    """Without a bound. `is_lost` picks, from a row for each block, the rows that decode to zero."""
+    trip = trip or steps(127)
+    return by_rows(lambda rows: np.where(is_lost(rows).reshape(-1, 1), 0, trip(rows)), **claims)
+
+
+def zeros(**claims):
+    return Codec(len, lambda length: np.zeros(length, F32), **claims)
+
+
+def noise(values, seed=RANDOM):
+    return np.random.default_rng(seed).integers(2**16, size=len(values))
+
+
+def noise_of_period(period):
+    calls = itertools.count()
+    return lambda values: noise(values, next(calls) % period)
+
+
+def noise_of_data(values):
+    return noise(values, zlib.crc32(values))
+
+
+def random_bf16(goes_up=lambda cut, draws: draws < cut, step=1, draw=noise):
     def pack(values):
         bits = values.view(np.uint32)
-        up = goes_up(bits & 0xFFFF, RANDOM.integers(2**16, size=len(values)))
+        up = goes_up(bits & 0xFFFF, draw(values))
         return ((bits >> 16) + step * up).astype(np.uint16)
 
     return Codec(

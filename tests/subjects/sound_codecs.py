@@ -123,6 +123,89 @@ def with_torch(device):
     return SimpleNamespace(CODECS={"it": codec}, DECLARES=Declares(arrays="torch", device=device))
 
 
+def by_rows(trip, block=64, **claims):
+    """A codec whose state is what `trip` makes of a row for each block. A short block is filled with itself."""
+
+    @np.errstate(all="ignore")
+    def pack(values):
+        whole = len(values) - len(values) % block
+        rows = np.append(values[:whole], np.resize(values[whole:], block * (whole < len(values))))
+        rows = rows.astype(float).reshape(-1, block)
+        return trip(rows).ravel()[: len(values)].astype(F32) if len(values) else values.copy()
+
+    return Codec(pack, np.copy, **{"block": block} | claims)
+
+
+def peak(rows):
+    return np.abs(rows).max(axis=1, keepdims=True)
+
+
+def mean_size(rows):
+    return np.abs(rows).mean(axis=1, keepdims=True)
+
+
+def on_grid(rows, step, low, high, rounding=np.rint):
+    return rounding(rows / np.where(step == 0, 1, step)).clip(low, high) * step
+
+
+def steps(most, rounding=np.rint):
+    return lambda rows: on_grid(rows, peak(rows) / most, -most, most, rounding)
+
+
+def on_table(rows, scales, table):
+    ratios, table = rows / np.where(scales == 0, 1, scales), np.array(table)
+    return table[np.searchsorted((table[1:] + table[:-1]) / 2, ratios)] * scales
+
+
+def affine(rows, most=15):
+    low = rows.min(axis=1, keepdims=True)
+    return low + on_grid(rows - low, np.ptp(rows, axis=1, keepdims=True) / most, 0, most)
+
+
+def logarithmic(rows, rounding=np.rint):
+    return (
+        np.sign(rows) * peak(rows) * 2 ** rounding(np.log2(np.abs(rows) / peak(rows).clip(1e-300))).clip(-6)
+    )
+
+
+def above(share):
+    return lambda rows: rows * (np.abs(rows) >= np.quantile(np.abs(rows), share, axis=1, keepdims=True))
+
+
+def top(count):
+    return lambda rows: rows * (np.argsort(np.argsort(-np.abs(rows), kind="stable")) < count)
+
+
+def power_above(sizes):
+    return 2 ** np.ceil(np.log2(sizes.clip(1e-300)))
+
+
+def two_level(scale_of=peak, rounding=np.rint, after=lambda rows: rows, **claims):
+    """Codes of four bits, under E4M3 scales for blocks of 16, under one scale for the tensor."""
+
+    def trip(rows):
+        scales = scale_of(rows) / 7
+        wide = scales.max() / 448 or 1
+        scales = (scales / wide).clip(2**-9).astype(ml_dtypes.float8_e4m3fn).astype(float) * wide
+        return after(on_grid(rows, scales, -7, 7, rounding))
+
+    return by_rows(trip, 16, **{"tensor_scale": True} | claims)
+
+
+def nested():
+    """bitsandbytes' NF4 with its scales quantized too."""
+    functional = import_module("bitsandbytes.functional")
+    codec = Codec(
+        lambda values: functional.quantize_4bit(values[None], quant_type="nf4", compress_statistics=True),
+        lambda state: functional.dequantize_4bit(*state).ravel(),
+        block=64,
+        lengths=lambda length: length > 0 and length % 64 == 0,
+        tensor_scale=True,
+    )
+    codecs = {"it": codec, "undeclared": replace(codec, tensor_scale=False)}
+    return SimpleNamespace(CODECS=codecs, DECLARES=Declares(arrays="torch"))
+
+
 def adapter(codec):
     return SimpleNamespace(CODECS={"it": codec})
 
@@ -161,8 +244,50 @@ _STYLES = {
     "flushes-under-its-floor": replace(INT8, encode=lambda it: encode(it, scale_of=lambda peaks: peaks * (peaks >= 1e-6)), floor=1e-6),
     "stochastic": replace(INT8, encode=lambda it: encode(it, rounding=at_random), bound=1 / 127, stochastic=True),
 }
+E2M1 = [-6, -4, -3, -2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2, 3, 4, 6]
+# Each loses much, and none declares a bound unless it needs one.
+_COARSE = {
+    "int4-for-the-tensor": replace(reference.CODECS["int4"], bound=None),
+    "no-zero-code": replace(reference.CODECS["linear4"], bound=None),
+    "affine": by_rows(affine),
+    "mxfp4": by_rows(lambda it: on_table(it, power_above(peak(it) * 1.001) / 8, E2M1), 32),
+    "three-levels": by_rows(steps(1)),
+    "three-levels-by-the-mean": by_rows(lambda it: on_grid(it, mean_size(it), -1, 1)),
+    "three-levels-at-random": by_rows(lambda it: on_grid(it, power_above(peak(it)), -1, 1, at_random), stochastic=True),
+    "two-bits": by_rows(lambda it: on_grid(it, peak(it) / 2, -2, 1)),
+    "two-bits-for-normal-values": by_rows(lambda it: on_table(it, np.sqrt(mean_size(it**2)), [-1.51, -0.45, 0.45, 1.51])),
+    "sign-and-mean": by_rows(lambda it: np.sign(it) * mean_size(it)),
+    "sign-and-mean-of-4": by_rows(lambda it: np.sign(it) * mean_size(it), 4),
+    "sign-and-mean-of-all": Codec(lambda it: np.sign(it) * np.abs(it).mean(), np.copy),
+    "sign-and-largest": by_rows(lambda it: np.where(it < 0, -1, 1) * peak(it)),
+    "one-bit-unsigned": by_rows(steps(1), signed=False),
+    "mean-of-each-block": by_rows(lambda it: 0 * it + mean_size(it), signed=False),
+    "logarithmic": by_rows(logarithmic),
+    "exponents-rounded-down": by_rows(lambda it: np.sign(it) * power_above(np.abs(it)) / 2, 1),
+    "threshold-of-5": by_rows(lambda it: it * (np.abs(it) > 5), 1, bound=5, bound_kind="absolute"),
+    "whole-numbers-up-to-1": by_rows(np.rint, 1, bound=0.5, bound_kind="absolute", finite_range=1),
+    "above-a-quantile": by_rows(above(0.9)),
+    "all-but-the-smallest": by_rows(top(58)),
+    "largest-1%": by_rows(top(10), 1024),
+    "two-of-four": by_rows(top(2), 4),
+}
+_TWO_LEVEL = {
+    "plain": two_level(),
+    "with-a-bound": two_level(bound=0.08, tensor_scale=2**-14),
+    "at-random": two_level(lambda it: peak(it) * 1.1, at_random, stochastic=True),
+    "by-the-mean": two_level(lambda it: 2.5 * mean_size(it)),
+    "fp8": by_rows(lambda it: (it / (wide := np.abs(it).max() / 448 or 1)).astype(ml_dtypes.float8_e4m3fn).astype(float) * wide, 1, bound=2**-4, bound_kind="value", tensor_scale=2**-14),
+}
+# Noise need not be independent: a random offset on a fixed pattern is new for each element at each call.
+DITHERED = by_rows(steps(127, lambda it: np.floor(it + (np.arange(it.size).reshape(it.shape) * 0.618034 + RANDOM.random()) % 1)), stochastic=True)
 # fmt: on
 STYLES = SimpleNamespace(**{name: adapter(codec) for name, codec in _STYLES.items()})
+TABLES = SimpleNamespace(
+    coarse=SimpleNamespace(CODECS=_COARSE),
+    two_level=SimpleNamespace(CODECS=_TWO_LEVEL),
+    dithered=adapter(DITHERED),
+    nested=nested,
+)
 
 
 class _Libraries(dict):

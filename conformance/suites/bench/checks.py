@@ -12,7 +12,7 @@ from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.matmul.cases import Focus, MatmulCase, basic_id
 from tensorproof.reference.dtypes.table import DTYPES
 
-_CODEC_LAWS = ("basic", "length", "finite", "bound", "sign", "isolation")
+_CODEC_LAWS = ("basic", "length", "values", "finite", "bound", "sign", "isolation")
 
 
 def unfit(case: BenchCase, profile: Profile) -> str:

@@ -11,7 +11,7 @@ from tensorproof.conformance.core.results import PASSED, Finding, Outcome
 from tensorproof.conformance.subjects.subject import Subject
 from tensorproof.conformance.suites.bench.sites import Host
 from tensorproof.conformance.suites.bench.workload import Prepared, Workload
-from tensorproof.conformance.suites.codecs import value_laws
+from tensorproof.conformance.suites.codecs import fidelity, value_laws
 from tensorproof.conformance.suites.codecs.claims import Claims, codecs_of, describe
 from tensorproof.conformance.suites.codecs.domain import Domain, recognise_cast
 from tensorproof.conformance.suites.codecs.hosted import as_values
@@ -21,6 +21,8 @@ from tensorproof.generators.codecs.distributions import SIGNED, SQUARED
 from tensorproof.reference.codecs.codec import Codec, takes_length
 from tensorproof.reference.codecs.footprint import OpaqueState, contents_of, size_of
 from tensorproof.reference.codecs.states import Values
+
+_LAWS = (value_laws.finite, value_laws.bound, value_laws.sign, fidelity.resemblance)
 
 
 def coding(subject: Subject, case: CodecBench, site: Host, parts: int) -> Workload:
@@ -72,7 +74,7 @@ def _judge(claims: Claims, tile: Values, parts: int, decoded: Values) -> Finding
         domain = Domain.of(claims, recognise_cast(tile, tiles[0]))
         for index, found in enumerate(tiles):
             is_new = index == 0 or not np.array_equal(found, tiles[0])
-            for law in (value_laws.finite, value_laws.bound, value_laws.sign) if is_new else ():
+            for law in _LAWS if is_new else ():
                 if (finding := law(domain, tile, found)).outcome.fails():
                     return finding.adding(where=f"among {tile.size:,} values from {index * tile.size:,} on")
     return PASSED

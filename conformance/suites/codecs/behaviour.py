@@ -29,6 +29,8 @@ _SPIKE_LIMIT = 10
 # About twice the drift of mainstream codecs under plain gradients, by bits an element.
 _DRIFT_LIMITS = {16: 0.005, 8: 0.06, 0: 0.15}
 _LOST = 0.5
+# A run that takes no step at all has a drift of 1.
+_DIVERGED = 1
 
 
 def stall(probe: Probe, second: Probe) -> Finding:
@@ -69,13 +71,13 @@ def drift(probe: Probe, second: Probe) -> Finding:
     drifts = {name: it if math.isfinite(it) else math.inf for name, (it, _) in runs.items()}
     limit = limit_for(bits_per_element(probe, probe.ordinary(length)), _DRIFT_LIMITS)
     poor = [name for name, it in drifts.items() if it > (limit if name == "plain" else _LOST)]
-    parts = [f"{name} {f'{it:.2g}' if math.isfinite(it) else 'diverged'}" for name, it in drifts.items()]
+    parts = [f"{name} {_distance(it)}" for name, it in drifts.items()]
     return measured(
         f"drift from float32 after {training.STEPS} steps, by kind of gradient: {', '.join(parts)}",
         poor,
         f"under {' and '.join(poor)} gradients, Adam ends far from where it would in float32",
         **{f"drift_{name}": it for name, it in drifts.items()},
-        diverged=sum(map(math.isinf, drifts.values())),
+        diverged=sum(it > _DIVERGED for it in drifts.values()),
         loss_ratio=runs["plain"][1],
     )
 
@@ -103,6 +105,12 @@ def _train(probe: Probe, second: Probe, task: Callable[..., Any], *arguments: An
 
 def _common_length(probe: Probe, second: Probe, length: int) -> int:
     return probe.length_near(length, lambda it: probe.handles(it) and second.handles(it))
+
+
+def _distance(drift: float) -> str:
+    if math.isinf(drift):
+        return "diverged"
+    return f"diverged to {drift:.2g}" if drift > _DIVERGED else f"{drift:.2g}"
 
 
 def _rates(update: float) -> str:

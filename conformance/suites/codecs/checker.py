@@ -11,7 +11,7 @@ from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.core.work import DESCRIPTION
 from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import with_result
-from tensorproof.conformance.suites.codecs import behaviour, laws, quality, state_laws, value_laws
+from tensorproof.conformance.suites.codecs import behaviour, fidelity, laws, quality, state_laws, value_laws
 from tensorproof.conformance.suites.codecs.claims import Claims, describe
 from tensorproof.conformance.suites.codecs.hosted import LENGTH, Stop
 from tensorproof.conformance.suites.codecs.laws import need, need_repeatable
@@ -26,6 +26,7 @@ _ON_INPUTS: dict[str, Callable[[Probe, CodecCase], Finding]] = {
     "length": laws.length,
     "length.odd": laws.optional_length,
     "length.empty": laws.optional_length,
+    "values": fidelity.values_return,
     "zeros": laws.of_values(value_laws.zeros),
     "finite": laws.of_values(value_laws.finite),
     "bound": laws.of_values(value_laws.bound),
@@ -35,8 +36,8 @@ _ON_INPUTS: dict[str, Callable[[Probe, CodecCase], Finding]] = {
     "subnormal": laws.subnormal,
     "repeatable": laws.of_state(state_laws.repeatable),
     "isolation": laws.of_state(state_laws.isolation),
-    "locality": laws.of_state(state_laws.locality),
-    "chunks": laws.of_state(state_laws.chunks),
+    "locality": laws.of_blocks(state_laws.locality),
+    "chunks": laws.of_blocks(state_laws.chunks),
     "footprint": laws.of_state(state_laws.footprint),
     "save": laws.of_state(state_laws.save),
 }
@@ -59,12 +60,11 @@ _ON_BOTH_MOMENTS: dict[str, Callable[[Probe, Probe], Finding]] = {
     "quality.drift": behaviour.drift,
 }
 
-_HAS_BLOCKS = (lambda it: it.block, "one scale serves the whole tensor")
 _NEEDS: dict[str, tuple[Callable[[Claims], object], str]] = {
     "bound": (lambda it: it.bound is not None, "no bound is declared"),
     "repeatable": (lambda it: not it.stochastic, "the codec is stochastic"),
-    "locality": _HAS_BLOCKS,
-    "chunks": _HAS_BLOCKS,
+    "locality": (lambda it: it.block, "one scale serves the whole tensor"),
+    "chunks": (lambda it: it.block and not it.has_tensor_scale, "one scale serves the whole tensor"),
     "footprint": (lambda it: it.reports_size, "no nbytes is declared"),
     "save": (lambda it: it.saves, "no save and load are declared"),
     "stochastic": (lambda it: it.stochastic, "the codec is not stochastic"),
@@ -124,10 +124,19 @@ class CodecChecker(Checker[CodecCase]):
         if name in _ON_BOTH_MOMENTS:
             second = self.probes[probe.claims.second_moment or case.codec]
             _need_basic(second)
-            return _ON_BOTH_MOMENTS[name](probe, second)
+            return _marked(case, _ON_BOTH_MOMENTS[name](probe, second), probe, second)
         if name == "property":
             return laws.generated(probe, self.context.depth())
-        return _ON_INPUTS[name](probe, case) if name in _ON_INPUTS else _ON_CODEC[name](probe)
+        if name in _ON_INPUTS:
+            return _ON_INPUTS[name](probe, case)
+        return _marked(case, _ON_CODEC[name](probe), probe)
+
+
+def _marked(case: CodecCase, finding: Finding, *probes: Probe) -> Finding:
+    """Tell `compare` which figures vary from run to run."""
+    if not case.is_measurement or not any(probe.claims.stochastic for probe in probes):
+        return finding
+    return replace(finding, measurements=finding.measurements | {"stochastic": 1})
 
 
 def _need_basic(probe: Probe) -> None:

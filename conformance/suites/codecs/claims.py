@@ -16,7 +16,10 @@ _MAX_NAME = 60
 
 @dataclass(frozen=True)
 class Claims:
-    """`largest` and `floor` are None where nothing is declared. `second_moment` is a codec's name."""
+    """`largest`, `floor` and `tensor_floor` are None where nothing is declared.
+
+    `second_moment` is a codec's name, and `tensor_floor` the share that `tensor_scale` was given.
+    """
 
     name: str
     block: int | None
@@ -30,6 +33,8 @@ class Claims:
     reports_size: bool
     saves: bool
     second_moment: str | None
+    has_tensor_scale: bool
+    tensor_floor: float | None
 
 
 def describe(subject: Subject) -> dict[str, Claims] | SetupError:
@@ -101,4 +106,6 @@ def _claims(name: str, codecs: Mapping[str, Codec], listed: Mapping[str, Codec])
         reports_size=codec.nbytes is not None,
         saves=codec.save is not None,
         second_moment=_name_of(listed.get(second) if isinstance(second, str) else second, codecs),
+        has_tensor_scale=bool(codec.tensor_scale),
+        tensor_floor=None if codec.tensor_scale in (True, False) else float(codec.tensor_scale),
     )

@@ -21,8 +21,10 @@ _SLACK = 1 + 1e-4
 _ZERO_FLOOR = 1e-12
 # What is assumed of a codec that does not say: F16 holds such a scale, and any 8-bit float such a value.
 _SCALED_LARGEST = 2.0**15
-_UNSCALED_LARGEST = 2.0**6
-_UNSCALED_FLOOR = 2.0**-14
+UNSCALED_LARGEST = 2.0**6
+UNSCALED_FLOOR = 2.0**-14
+# Block scales in 8 bits are off by up to 0.7% of the largest in bitsandbytes, and in 6 bits by 0.8%.
+_TENSOR_FLOOR = 2.0**-6
 
 
 @dataclass(frozen=True)
@@ -35,28 +37,36 @@ class Cast:
 
 @dataclass(frozen=True)
 class Domain:
-    """A block's largest magnitude is zero, or from `least` to `largest`. Precision ends at `floor`."""
+    """A block's largest magnitude is zero, or from `least` to `largest`. Precision ends at `floor`.
+
+    Under a tensor-wide scale it also ends at the share `tensor_floor` of the tensor's largest magnitude.
+    """
 
     claims: Claims
     cast: Cast | None
     least: float
     largest: float
     floor: float
+    tensor_floor: float
 
     @classmethod
     def of(cls, claims: Claims, cast: Cast | None = None) -> Self:
         floor = max(claims.floor or 0, cast.smallest_normal if cast else 0)
         if claims.bound_kind == "value" and claims.floor is None and not cast:
-            floor = _UNSCALED_FLOOR
-        assumed = _SCALED_LARGEST if claims.bound_kind == "block" else _UNSCALED_LARGEST
+            floor = UNSCALED_FLOOR
+        assumed = _SCALED_LARGEST if claims.bound_kind == "block" else UNSCALED_LARGEST
         largest = np.float32(min(claims.largest or (cast.largest if cast else assumed), LARGEST))
         if claims.largest and float(largest) > claims.largest:
             largest = np.float32(np.nextafter(largest, np.float32(0)))
-        return cls(claims, cast, LEAST_BLOCK, float(largest), floor)
+        tensor_floor = (claims.tensor_floor or _TENSOR_FLOOR) if claims.has_tensor_scale else 0
+        return cls(claims, cast, LEAST_BLOCK, float(largest), floor, tensor_floor)
 
-    @property
-    def zero_floor(self) -> float:
-        return max(self.claims.floor or 0, _ZERO_FLOOR) * _SLACK
+    def floor_in(self, values: Values) -> float:
+        """Where precision ends in a tensor of these values."""
+        return max(self.floor, self.tensor_floor_in(values))
+
+    def zero_floor(self, values: Values) -> float:
+        return max(self.claims.floor or 0, _ZERO_FLOOR, self.tensor_floor_in(values)) * _SLACK
 
     def down_to_zero(self) -> Self:
         """Without the allowance for small values that the codec did not ask for."""
@@ -92,7 +102,11 @@ class Domain:
         basis, bound = self.basis(values), self.claims.bound
         promised = np.full(values.size, bound) if self.claims.bound_kind == "absolute" else bound * basis
         allowed = promised * _SLACK + (ROUNDING * basis + SMALLEST / 2 if bound else 0)
-        return np.where(basis < self.floor, np.maximum(allowed, self.floor * _SLACK), allowed)
+        floor = self.floor_in(values)
+        return np.where(basis < floor, np.maximum(allowed, floor * _SLACK), allowed)
+
+    def tensor_floor_in(self, values: Values) -> float:
+        return self.tensor_floor and self.tensor_floor * float(np.abs(values).max(initial=0))
 
 
 def recognise_cast(values: Values, decoded: Values) -> Cast | None:

@@ -48,6 +48,11 @@ class Hosted:
         self.codec = codec
         self._declares = declares
         self._deadline = deadline
+        self._halfway = (time.monotonic() + deadline) / 2
+
+    def has_time(self) -> bool:
+        """Whether round trips that are not essential may go on."""
+        return time.monotonic() < self._halfway
 
     def call(self, what: str, function: Callable[..., Any], *arguments: Any) -> Any:
         """Run the subject's code, which is blamed for any exception."""

@@ -1,6 +1,7 @@
 """Each hard law: to which codecs it applies, and how its inputs are tried."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -77,6 +78,20 @@ def of_state(law: Callable[[Probe, Values], Finding]) -> Callable[[Probe, CodecC
     def judge(probe: Probe, case: CodecCase) -> Finding:
         trial = Trial(probe, probe.domain, partial(law, probe), probe.handles)
         return trial.run(case.inputs(probe.claims.block))
+
+    return judge
+
+
+def of_blocks(law: Callable[[Probe, Values], Finding]) -> Callable[[Probe, CodecCase], Finding]:
+    """A law of states that an undeclared tensor-wide scale breaks."""
+
+    def judge(probe: Probe, case: CodecCase) -> Finding:
+        finding = of_state(law)(probe, case)
+        if finding.outcome is Outcome.WRONG_VALUE:
+            # A codec that refuses the inputs of the diagnosis has failed all the same.
+            with suppress(Stop):
+                return finding.because(state_laws.tensor_scale_cause(probe))
+        return finding
 
     return judge
 

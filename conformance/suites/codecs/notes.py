@@ -25,19 +25,26 @@ _LINES = {
     "hides or spreads infinity": ("infinity", "hidden", ""),
     "depends on the scale": ("scaling", "scale_dependent", ""),
 }
+# A state may hide its size. Any other figure is left out only if it is not finite.
+_OPTIONAL = ("bits_per_element",)
+# From here on a figure is shown with an exponent, to keep its column narrow.
+_WIDEST = 1e9
 
 
 def summary_notes(judged: Sequence[tuple[CodecCase, Finding]]) -> Iterator[str]:
     found = {
         (case.rule.removeprefix(QUALITY), case.codec): finding
         for case, finding in judged
-        if case.is_measurement and finding.measurements
+        if case.is_measurement and finding.outcome.works
     }
     codecs = list(dict.fromkeys(codec for _, codec in found))
 
     def figure(codec: str, rule: str, key: str, form: str) -> str:
-        value = found[rule, codec].measurements.get(key) if (rule, codec) in found else None
-        return "-" if value is None else format(value, form)
+        if (rule, codec) not in found:
+            return "-"
+        if (value := found[rule, codec].measurements.get(key)) is None:
+            return "-" if key in _OPTIONAL else "not finite"
+        return format(value, form if abs(value) < _WIDEST else ".2g")
 
     rows = [[codec, *(figure(codec, *column) for column in _COLUMNS.values())] for codec in codecs]
     if rows := [row for row in rows if set(row[1:]) != {"-"}]:

@@ -12,6 +12,7 @@ from tensorproof.conformance.suites.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.suites.codecs.tasks import Footprint, Interleaved, Reloaded, differing
 from tensorproof.conformance.suites.codecs.value_laws import breach
 from tensorproof.reference.codecs.states import Values
+from tensorproof.reference.dtypes.blocks.terms import Array
 
 # What a codec may count beside its arrays: a header, padding, and a table that no state holds.
 _HEADER_BYTES = 16
@@ -21,6 +22,16 @@ _NOT_REPEATABLE = Cause(
     "not-repeatable", "something is kept between calls, or the codec is random and needs stochastic=True"
 )
 _FIXED_EXCESS = Cause("fixed-bytes-counted", "a header or table that no state holds")
+_TENSOR_SCALE = Cause(
+    "tensor-scale-undeclared",
+    "blocks depend on the size of the others, but not on their places or their other values,"
+    " as under a tensor-wide scale; Codec(tensor_scale=True) declares one",
+)
+# A float32 mean of the blocks' scales depends on their order in its last bits.
+_REORDERED = 2.0**-18
+# To see a tensor-wide scale, one value dwarfs so many blocks, by a factor that is far from a power of two.
+_SIZED_BLOCKS = 8
+_DWARFED = 3e5
 _ROUNDED_DOWN = Cause("size-rounded-down", "a part-filled byte or word is not counted")
 
 
@@ -49,11 +60,30 @@ def locality(probe: Probe, values: Values) -> Finding:
     before = probe.trip(values)
     for index in sorted({0, count // 2, count - 1}):
         part = slice(index * block, (index + 1) * block)
-        for change, after in _after_changes(probe, values, part):
-            after[part] = before[part]
-            if (finding := _spared(probe, values, before, after)).outcome.fails():
+        for change, changed, after in _after_changes(probe, values, part):
+            if (finding := _spared(probe, values, before, changed, after, part)).outcome.fails():
                 return finding.adding(change=f"block {index:,} {change}")
-    return PASSED
+    is_exact = probe.claims.has_tensor_scale and not probe.claims.stochastic
+    return _only_sizes_count(probe, values, before) if is_exact else PASSED
+
+
+def tensor_scale_cause(probe: Probe) -> Cause | None:
+    """Name an undeclared tensor-wide scale if distant blocks feel each other's size, and nothing else."""
+    claims = probe.claims
+    if claims.has_tensor_scale or claims.stochastic or not claims.block:
+        return None
+    values = probe.ordinary(probe.length_near(_SIZED_BLOCKS * probe.span))
+    if values.size < 3 * claims.block:
+        return None
+    values *= np.float32(0.8) ** (np.arange(values.size) // claims.block % _SIZED_BLOCKS + 1)
+    values /= np.float32(_DWARFED)
+    raised, far = np.append(probe.ordinary(1), values[1:]), slice(2 * claims.block, None)
+    if not differing(probe.trip(values)[far], probe.trip(raised)[far]).size:
+        return None
+    is_apart = not any(
+        _only_sizes_count(probe, it, probe.trip(it)).outcome.fails() for it in (values, raised)
+    )
+    return _TENSOR_SCALE if is_apart else None
 
 
 def chunks(probe: Probe, values: Values) -> Finding:
@@ -133,7 +163,8 @@ def _other(probe: Probe, values: Values) -> Values:
     return probe.ordinary(values.size, "other") * np.float32(0.3)
 
 
-def _after_changes(probe: Probe, values: Values, part: slice) -> Iterator[tuple[str, Values]]:
+def _after_changes(probe: Probe, values: Values, part: slice) -> Iterator[tuple[str, Values, Values]]:
+    """Each change in words, the changed input and its decode."""
     large = min(probe.domain.largest, 3000)
     for change, value in (
         ("is set to zeros", 0),
@@ -141,24 +172,62 @@ def _after_changes(probe: Probe, values: Values, part: slice) -> Iterator[tuple[
         ("starts with NaN", np.nan),
         ("starts with infinity", np.inf),
     ):
+        if probe.claims.has_tensor_scale and not np.isfinite(value):
+            # It takes the tensor's scale with it, which codec.quality.infinity measures.
+            continue
         changed = values.copy()
         changed[part if np.isfinite(value) else part.start] = value
         try:
-            yield change, probe.trip(changed)
+            yield change, changed, probe.trip(changed)
         except Stop as stop:
             # NaN and infinity may be refused.
             if np.isfinite(value) or not stop.at:
                 raise
 
 
-def _spared(probe: Probe, values: Values, before: Values, after: Values) -> Finding:
-    """Two stochastic round trips differ anyway, so they are held to the laws that the first one keeps."""
-    if not probe.claims.stochastic:
+def _spared(
+    probe: Probe, values: Values, before: Values, changed: Values, after: Values, part: slice
+) -> Finding:
+    """Noise or a tensor-wide scale moves all blocks, so they are held to the laws that they kept before."""
+    if not probe.claims.stochastic and not probe.claims.has_tensor_scale:
+        after[part] = before[part]
         return _same("in other blocks change", "other-blocks", before, after)
+    changed[part] = after[part] = np.nan_to_num(changed[part], posinf=0)
     laws = [
         law
         for law in (value_laws.finite, value_laws.bound)
         if not law(probe.domain, values, before).outcome.fails()
     ]
-    finding = worst([law(probe.domain, values, after) for law in laws])
+    finding = worst([law(probe.domain, changed, after) for law in laws])
     return replace(finding, headline=f"after a change to another block, {finding.headline}")
+
+
+def _only_sizes_count(probe: Probe, values: Values, before: Values) -> Finding:
+    """The law of blocks under a tensor-wide scale: changes that no such scale can feel have no effect."""
+    unnoticed = _REORDERED * np.abs(values).max()
+    for change, changed, sources in _rearrangements(values, probe.claims.block or values.size):
+        after, kept = before.copy(), sources >= 0
+        after[sources[kept]] = probe.trip(changed)[kept]
+        places = differing(before, after)
+        places = places[~(np.abs(after - before)[places] <= unnoticed)]
+        headline = "change although the size of no block does"
+        finding = breach(headline, places, before, after, "is then", symptom="other-blocks")
+        if finding.outcome.fails():
+            return finding.adding(change=change)
+    return PASSED
+
+
+def _rearrangements(values: Values, block: int) -> Iterator[tuple[str, Values, Array]]:
+    """Each in words, the new input, and for each of its elements the old place, or -1 in a changed block."""
+    count, places = values.size // block, np.arange(values.size)
+    for index in sorted({0, count // 2, count - 1}):
+        is_inside = places // block == index
+        row, changed = values[is_inside], values.copy()
+        # The block keeps its two extremes and all its magnitudes.
+        is_inner = np.abs(row) < min(row.max(), -row.min())
+        changed[is_inside] = np.where(is_inner, -row, row)[::-1]
+        yield f"block {index:,} is rearranged", changed, np.where(is_inside, -1, places)
+    rows, tail = places[: count * block].reshape(count, block), places[count * block :]
+    for change, moved in (("are reversed", rows[::-1]), ("each move on by one", np.roll(rows, 1, axis=0))):
+        sources = np.append(moved, tail)
+        yield f"the whole blocks {change}", values[sources], sources

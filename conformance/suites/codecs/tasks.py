@@ -69,6 +69,18 @@ def encodes(hosted: Hosted, values: Values) -> None:
     hosted.encode(values)
 
 
+def repeat(hosted: Hosted, values: Values, count: int) -> Values:
+    """A row for each of so many round trips. A slow codec gets as many as its time allows."""
+    rows = [hosted.trip(values)]
+    while len(rows) < count and hosted.has_time():
+        rows.append(hosted.trip(values))
+    return np.stack(rows)
+
+
+def mean_trip(hosted: Hosted, values: Values, count: int) -> Any:
+    return sum(hosted.trip(values).astype(np.float64) for _ in range(count)) / count
+
+
 def interleave(hosted: Hosted, values: Values, other: Values) -> Interleaved:
     given = hosted.array(values)
     state = hosted.call("encode", hosted.codec.encode, given)

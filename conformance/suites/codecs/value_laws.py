@@ -13,6 +13,10 @@ from tensorproof.reference.dtypes.blocks.terms import Array
 
 ValueLaw = Callable[[Domain, Values, Values], Finding]
 _SIGNIFICANT = 2.0**-20
+_HOW_TO_DECLARE_BLOCKS = (
+    "if the codec has a scale for each block, block= declares their size,"
+    " and tensor_scale=True a scale above them"
+)
 
 
 def number(value: float) -> str:
@@ -35,7 +39,7 @@ def breach(
 
 
 def zeros(domain: Domain, values: Values, decoded: Values) -> Finding:
-    places = np.flatnonzero((domain.reach(values) == 0) & ~(np.abs(decoded) <= domain.zero_floor))
+    places = np.flatnonzero((domain.reach(values) == 0) & ~(np.abs(decoded) <= domain.zero_floor(values)))
     finding = breach("in blocks of zeros do not decode to zero", places, values, decoded, symptom="zeros")
     return finding.because(zeros_cause(domain, values, decoded)) if places.size else finding
 
@@ -62,7 +66,8 @@ def bound(domain: Domain, values: Values, decoded: Values) -> Finding:
 
 
 def sign(domain: Domain, values: Values, decoded: Values) -> Finding:
-    matters = (np.abs(values) >= _SIGNIFICANT * domain.reach(values)) & (domain.basis(values) >= domain.floor)
+    matters = np.abs(values) >= _SIGNIFICANT * domain.reach(values)
+    matters &= domain.basis(values) >= domain.floor_in(values)
     places = np.flatnonzero(matters & (np.sign(values) * np.sign(decoded) < 0))
     return breach("changed their sign", places, values, decoded, symptom="sign")
 
@@ -72,7 +77,10 @@ def order(domain: Domain, values: Values, decoded: Values) -> Finding:
     blocks = np.arange(values.size) // (block if block and block > 1 else max(values.size, 1))
     # Equal values may decode apart, so they are put in the order of their decodes.
     ranked = np.lexsort((decoded, values, blocks))
-    falls = np.flatnonzero((decoded[ranked[1:]] < decoded[ranked[:-1]]) & (np.diff(blocks[ranked]) == 0))
+    is_lower = (decoded[ranked[1:]] < decoded[ranked[:-1]]) & (np.diff(blocks[ranked]) == 0)
+    # Far under a tensor-wide scale, a block's own may come back negative.
+    is_lower &= domain.reach(values)[ranked[1:]] >= domain.tensor_floor_in(values)
+    falls = np.flatnonzero(is_lower)
     finding = breach(
         "decode above a larger value of their block", ranked[falls], values, decoded, symptom="order"
     )
@@ -81,5 +89,5 @@ def order(domain: Domain, values: Values, decoded: Values) -> Finding:
     larger = ranked[falls[0] + 1]
     return finding.adding(
         but=f"element {larger:,}: {number(values[larger])} became {number(decoded[larger])}",
-        note="" if block else "if the codec has a scale for each block, block= declares their size",
+        note="" if block else _HOW_TO_DECLARE_BLOCKS,
     )

@@ -1,7 +1,9 @@
 """The codec suite on sound subjects: no alarm, and the published figures."""
 
+import math
 import re
 import sys
+from dataclasses import replace
 
 import pytest
 from pytest import approx  # noqa: PT013
@@ -11,7 +13,10 @@ from support.helpers import failures, findings, suite_for
 from support.paths import SUBJECTS
 
 from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.suites.codecs import quality
+from tensorproof.conformance.suites.codecs.notes import summary_notes
 from tensorproof.conformance.worker.handle import Worker
+from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference import CODECS
 
 OF_STATES = ["codec.isolation", "codec.footprint", "codec.save", "codec.resume"]
@@ -90,6 +95,47 @@ def test_the_reference_keeps_every_law(switchable, name):
     assert having(found, "pass", "unsupported") == found.keys()
 
 
+def test_a_coarse_codec_does_not_lose_its_values(switchable):
+    found = judged(switchable, ("sound_codecs", "TABLES", "coarse"), ["codec.values"])
+    assert having(found, "pass") == found.keys()
+
+
+def test_a_declared_tensor_wide_scale_draws_no_alarm(switchable):
+    rules = [f"codec.{it}" for it in ("values", "zeros", "bound", "sign", "locality", "chunks")]
+    found = judged(switchable, ("sound_codecs", "TABLES", "two_level"), rules)
+    assert having(found, "pass", "unsupported") == found.keys()
+    assert {it.partition("/")[0] for it in having(found, "unsupported")} == {"codec.bound", "codec.chunks"}
+
+
+def test_the_nested_scales_of_bitsandbytes_are_tensor_wide(torch_worker):
+    pytest.importorskip("bitsandbytes")
+    entry = "sound_codecs", "TABLES", "nested"
+    found = judged(torch_worker, entry, ["codec.values", "codec.locality"], ["it"])
+    assert found["codec.locality/it"].outcome == "pass"
+    # The scales are stored around their mean, so a small one is off by more than its size.
+    assert found["codec.values/it"].outcome == "advisory"
+    (undeclared,) = judged(torch_worker, entry, ["codec.chunks"], ["undeclared"]).values()
+    assert undeclared.cause.id == "tensor-scale-undeclared"
+
+
+def test_a_pattern_under_a_random_offset_is_new_noise(switchable):
+    found = judged(switchable, ("sound_codecs", "TABLES", "dithered"), ["codec.stochastic"])
+    assert having(found, "pass") == {"codec.stochastic/it"}
+
+
+def test_the_summary_shows_a_figure_that_is_not_finite():
+    def measured(rule, **figures):
+        return replace(CATALOGUE[f"codec.quality.{rule}"], codec="it"), quality.measured(
+            "", True, "", **figures
+        )
+
+    rows = [measured("error", relative_rms_error=math.nan), measured("spike", largest_spike=3e30)]
+    rows += [measured("drift", drift_plain=math.inf, diverged=4), measured("zero", zero=math.nan)]
+    _, row, line = summary_notes(rows)
+    assert re.split(r"\s\s+", row.strip()) == ["it", "-", "not finite", "-", "-", "3e+30", "not finite", "4"]
+    assert line == "a zero becomes: it=not finite"
+
+
 def test_bf16_stalls_unless_it_is_rounded_at_random(switchable):
     advised, nearest = figures(switchable, "reference", "bf16", "stall", "spike")
     assert advised == {"stall"}
@@ -97,6 +143,7 @@ def test_bf16_stalls_unless_it_is_rounded_at_random(switchable):
     assert (nearest["rise"], nearest["spike"]) == approx((0.492, 0.671), abs=1e-3)
     advised, at_random = figures(switchable, "reference", "bf16-stochastic", "stall")
     assert not advised
+    assert ("stochastic" in nearest, at_random["stochastic"]) == (False, 1)
     assert (at_random["decay"], at_random["free_decay"]) == approx((0.5 * 0.999**1000, 0.999**1000), abs=5e-3)
 
 
@@ -106,6 +153,8 @@ def test_one_scale_loses_small_values_and_the_run(switchable):
     assert found["bits_per_element"] == approx(4, abs=1e-3)
     assert (found["error_uniform"], found["zeroed_squared_normal"]) == approx((0.0715, 0.818), rel=0.03)
     assert found["drift_plain"] > 5
+    # All four runs end at finite values, but further off than if they had taken no step.
+    assert (found["diverged"], found["drift_sparse"] > 1e9) == (4, True)
 
 
 @pytest.mark.parametrize(("name", "count"), [("bitsandbytes", 2), ("torchao", 5)])
@@ -114,7 +163,7 @@ def test_the_libraries_break_no_law(torch_worker, name, count):
     found = judged(torch_worker, library(name), LAWS)
     on_cpu = {case_id: it for case_id, it in found.items() if not case_id.endswith("-cuda")}
     assert not failures(found)
-    assert len(having(on_cpu, "pass")) == 17 * count + (name == "bitsandbytes") * count
+    assert len(having(on_cpu, "pass")) == 18 * count + (name == "bitsandbytes") * count
     tiny = {"codec.subnormal/8bit", "codec.subnormal/8bit-unsigned"}
     assert having(on_cpu, "advisory") == (tiny if name == "bitsandbytes" else set())
 
