@@ -18,7 +18,7 @@ def compare(
         str, typer.Option(metavar="PERCENT", help="How much longer a benchmark may take.")
     ] = "10",
 ) -> None:
-    """Exit 1 if NEW has a new failure, has lost what worked, or is slower beyond threshold and noise."""
+    """Exit 1 if NEW has a new failure, has lost what worked, or is clearly slower or worse in quality."""
     from tensorproof.reference.text import printable
     from tensorproof.scoreboard.changes import compare_reports, warnings_about
     from tensorproof.scoreboard.reader import ReportError, read_report

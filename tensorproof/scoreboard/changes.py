@@ -9,17 +9,21 @@ from tensorproof.conformance.session.report import HARDWARE
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.text import abridged, counted
 from tensorproof.scoreboard.noise import slowdown
+from tensorproof.scoreboard.quality import is_random, shifts
 from tensorproof.scoreboard.records import Entry, Report, Timing
 
 
 @dataclass
 class Changes:
-    """Each list has a line for each case. `doubtful` is slower by the threshold, but not beyond the noise."""
+    """Each list has a line for each case. `doubtful` looks slower or worse, but noise can explain it."""
 
     failures: list[str] = field(default_factory=list)
     # What worked, and is now unsupported, blocked or gone.
     lost: list[str] = field(default_factory=list)
     slower: list[str] = field(default_factory=list)
+    # These two have a line for each figure of quality.
+    worse: list[str] = field(default_factory=list)
+    better: list[str] = field(default_factory=list)
     doubtful: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     fixed: list[str] = field(default_factory=list)
@@ -29,21 +33,24 @@ class Changes:
 
     @property
     def regressed(self) -> bool:
-        return bool(self.failures or self.lost or self.slower)
+        return bool(self.failures or self.lost or self.slower or self.worse)
 
     def lines(self) -> Iterator[str]:
         for label, lines in (
             ("NEW FAILURE", self.failures),
             ("LOST", self.lost),
             ("SLOWER", self.slower),
+            ("WORSE", self.worse),
             ("too noisy", self.doubtful),
             ("unchecked", self.unchecked),
             ("fixed", self.fixed),
             ("faster", self.faster),
+            ("better", self.better),
         ):
             yield from (f"{label:<11}  {line}" for line in lines)
         found = f"{counted(len(self.failures), 'new failure')} and {counted(len(self.slower), 'slowdown')}"
         found += f", and {len(self.lost):,} lost" if self.lost else ""
+        found += f", and {counted(len(self.worse), 'worse figure')}" if self.worse else ""
         yield f"{found}; both runs checked {counted(self.cases, 'case')}, and timed {self.timings:,}"
 
 
@@ -55,6 +62,7 @@ def compare_reports(old: Report, new: Report, threshold: float) -> Changes:
         _compare_outcomes(before, entry, changes)
         if before and not before.outcome.is_unchecked and not entry.outcome.is_unchecked:
             changes.cases += 1
+            _compare_figures(before, entry, is_random(old, before) or is_random(new, entry), changes)
         if before and (earlier := before.timing) and (later := entry.timing):
             _compare_times(entry.id, earlier, later, threshold, changes)
     changes.lost += _gone(old, new)
@@ -114,6 +122,17 @@ def _lost_hooks(before: Entry, entry: Entry) -> list[str]:
         for hook, outcome in entry.by_hook.items()
         if (outcome.is_lacking or outcome.fails()) and hook in before.by_hook and before.by_hook[hook].works
     ]
+
+
+def _compare_figures(before: Entry, entry: Entry, vary: bool, changes: Changes) -> None:
+    # Another project's benchmark may call anything by the name of a figure.
+    if before.timing or entry.timing:
+        return
+    for shift in shifts(before, entry, vary):
+        if shift.is_certain:
+            (changes.worse if shift.is_worse else changes.better).append(shift.line)
+        elif shift.is_worse:
+            changes.doubtful.append(f"{shift.line} (the codec is stochastic)")
 
 
 def _compare_times(case_id: str, old: Timing, new: Timing, threshold: float, changes: Changes) -> None:

@@ -1,6 +1,8 @@
 import json
+import re
 
 import pytest
+from support.paths import DATA
 from support.reports import case, invoke, report, timed
 
 BASIC = case("gguf.basic")
@@ -80,6 +82,100 @@ def test_leniency_fails_only_a_pedantic_run(compare):
 def test_timings(compare, old, new, options, label):
     done = compare(report(old), report(new), *options)
     assert (done.exit_code, done.stdout.startswith(label)) == (label == "SLOWER", True), done.stdout
+
+
+ERROR, DRIFT, STALL = (f"codec.quality.{rule}/it" for rule in ("error", "drift", "stall"))
+
+
+@pytest.mark.parametrize(
+    ("case_id", "key", "old", "near", "worse"),
+    [
+        ("quantize.q4-0", "relative_rms_error", 0.084, 0.085, 0.091),
+        (ERROR, "relative_rms_error", 0, 1e-8, 2e-4),
+        (ERROR, "error_log_normal", 0.0079, 0.008, 0.016),
+        (ERROR, "error_uniform", 0.0066, 0.0067, 0.0075),
+        (ERROR, "bits_per_element", 8.125, 8.126, 8.25),
+        ("codec.quality.zero/it", "zero", 0, 1e-8, 2.1e-5),
+        ("codec.quality.idempotence/it", "changed", 0, 0.01, 0.496),
+        ("codec.quality.idempotence/it", "largest_change", 0, 6e-8, 0.007),
+        ("codec.quality.extreme/it", "extreme_left", 1, 0.999, 0.494),
+        ("codec.quality.extreme/it", "extreme_left", 1, 1.001, 2),
+        ("codec.quality.symmetry/it", "asymmetric", 0, 0.001, 0.01),
+        ("codec.quality.scaling/it", "scale_dependent", 0.17, 0.18, 0.37),
+        ("codec.quality.nan/it", "hidden", 0, 0, 1),
+        ("codec.quality.infinity/it", "spoiled", 0, 0, 255),
+        ("codec.quality.underflow/it", "zeroed_squared_normal", 0.001, 0.0011, 0.0036),
+        (STALL, "decay_progress", 0.98, 1.01, 0.01),
+        (STALL, "rise_progress", 1, 0.97, 1.5),
+        ("codec.quality.spike/it", "spike", 0.046, 0.5, 12730),
+        ("codec.quality.spike/it", "largest_spike", 0.67, 1, 14869),
+        (DRIFT, "drift_plain", 0.0094, 0.011, 0.031),
+        (DRIFT, "drift_sparse", 0.02, 0.025, 2e15),
+        (DRIFT, "loss_ratio", 1.003, 1.06, 1.54),
+        ("matmul.q4-0", "nmse", 6e-16, 1e-12, 1e-7),
+        ("matmul.q4-0", "nmse", 2e-5, 5e-5, 3e-4),
+        ("optimizer.size/it", "state_bytes", 2.03, 2.031, 8),
+        ("optimizer.size/it", "state_bytes_ragged", 2.03, 2.031, 2.1),
+        ("optimizer.step/it", "largest_step_sparse", 3.2, 3.5, 12730),
+        ("optimizer.drift/it", "drift", 0, 0.0001, 0.01),
+        ("optimizer.drift/it", "drift_bf16", 0.002, 0.03, 1),
+    ],
+)
+def test_a_figure_that_is_clearly_worse(compare, case_id, key, old, near, worse):
+    old, near, worse = (report(case(case_id, measurements={key: value})) for value in (old, near, worse))
+    for pair, code, start in (
+        ((old, worse), 1, f"WORSE        {case_id}  {key} "),
+        ((worse, old), 0, f"better       {case_id}  {key} "),
+        ((old, near), 0, "0 new"),
+    ):
+        done = compare(*pair)
+        assert (done.exit_code, done.stdout.startswith(start)) == (code, True), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("case_id", "old", "new", "outcome", "start"),
+    [
+        (DRIFT, {"drift_plain": 0.01}, {}, "advisory", "WORSE"),
+        (DRIFT, {"drift_plain": 0.01}, {}, "skipped", "unchecked"),
+        (DRIFT, {"diverged": 1}, {"diverged": 0, "drift_plain": 0.01}, "pass", "better"),
+        (DRIFT, {}, {"drift_plain": 0.01}, "pass", "0 new"),
+        # Version 0.1.0 counted only the drifts that were not finite.
+        (DRIFT, {"drift_plain": 22, "diverged": 0}, {"drift_plain": 2e15, "diverged": 1}, "pass", "0 new"),
+        ("codec.quality.nan/it", {"hidden": 1, "spoiled": 0}, {"hidden": 0, "spoiled": 9}, "pass", "better"),
+        (DRIFT, {"drift_plain": 0.02}, {"drift_plain": 50, "stochastic": 1}, "advisory", "too noisy"),
+        (ERROR, {"error_normal": 0.01, "stochastic": 1}, {"error_normal": 0.011}, "pass", "0 new"),
+        (ERROR, {"error_normal": 0.01, "stochastic": 1}, {"error_normal": 0.02}, "pass", "WORSE"),
+        (STALL, {"decay_progress": 0.99, "stochastic": 1}, {"decay_progress": 0}, "advisory", "WORSE"),
+        ("tests/x.py::test_a", {"seconds": 1, "drift": 0}, {"seconds": 1, "drift": 1}, "pass", "0 new"),
+    ],
+)
+def test_figures_that_are_missing_or_random(compare, case_id, old, new, outcome, start):
+    done = compare(
+        report(BASIC, case(case_id, measurements=old)),
+        report(BASIC, case(case_id, outcome, measurements=new)),
+    )
+    assert (done.exit_code, done.stdout.startswith(start)) == (start == "WORSE", True), done.stdout
+
+
+@pytest.mark.parametrize(
+    ("law", "outcome", "code"),
+    [("stochastic", "pass", 0), ("repeatable", "wrong-value", 0), ("stochastic", "unsupported", 1)],
+)
+def test_the_laws_tell_a_random_codec_where_its_figures_do_not(compare, law, outcome, code):
+    old, new = (
+        report(case(f"codec.{law}/it", outcome), case(DRIFT, measurements={"drift_mixed": drift}))
+        for drift in (0.02, 50)
+    )
+    assert compare(old, new).exit_code == code
+
+
+@pytest.mark.parametrize("name", ["report-1.json", "compact-report-1.json"])
+def test_a_stored_report_is_a_baseline_of_quality(compare, name):
+    stored = (DATA / "stored" / name).read_bytes()
+    assert compare(stored, stored).exit_code == 0
+    done = compare(stored, re.sub(rb"0\.084398\d*", b"0.091", stored))
+    assert done.exit_code == 1
+    assert done.stdout.startswith("WORSE        quantize.q4-0  relative_rms_error 0.0844 -> 0.091\n")
 
 
 def test_the_json_of_any_project_that_uses_pytest_benchmark(compare):

@@ -50,7 +50,7 @@ _ABOVE_FLOOR = 4
 _COARSE = 0.6
 _TRIPS = 64
 _MEAN_TOLERANCE = 0.4
-_POWERS = (*range(-32, 16, 2), *range(16, 128, 16))
+_POWERS = (*range(-32, 16, 4), *range(16, 128, 16))
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class _Range:
 
     @property
     def unit(self) -> float:
-        """The factor on the fixed inputs: 1, or what lifts them well above the floor or keeps them in range."""
+        """The factor on the fixed inputs: 1, unless that is near the floor or out of range."""
         above = 2.0 ** np.ceil(np.log2(max(_ABOVE_FLOOR**2 * self.floor, 1)))
         return float(min(above, self.largest))
 
@@ -86,6 +86,11 @@ class _Coarseness:
     dropped: float
     # Whether that share is a quota, which is also taken from values of one magnitude.
     has_quota: bool
+
+    @property
+    def demand(self) -> str:
+        within = f", and no error exceeds {self.tolerance:.0%} of it" if self.tolerance < 1 else ""
+        return f"a block's largest value comes back at about its size{within}"
 
     def lost(self, trip: Trip) -> Array:
         """For each value, in a row for each block."""
@@ -119,7 +124,7 @@ def values_return(probe: Probe, case: CodecCase) -> Finding:
     flat = _trip(probe, "values of one magnitude", signs(length) * np.float32(demanded.unit))
     has_quota = dropped > 0 and abs(flat.dropped().sum() / length - dropped) <= dropped / 2
     coarseness = _Coarseness(_tolerance(usual), dropped, bool(has_quota))
-    trips = [_trip(probe, label, values) for label, values in _inputs(probe, case, demanded.unit, advised)]
+    trips = [_trip(probe, label, values) for label, values in _inputs(probe, case, demanded, advised)]
     trips += [usual, flat]
     losses = [_lost(probe, coarseness, trip) for trip in trips]
     if (finding := _first_loss(probe, coarseness, demanded, trips, losses)).outcome.fails():
@@ -157,19 +162,22 @@ def _ranges(domain: Domain) -> tuple[_Range, _Range]:
     return _Range(floor, domain.tensor_floor, largest), advised
 
 
-def _inputs(probe: Probe, case: CodecCase, unit: float, covered: _Range) -> Iterator[tuple[str, Values]]:
+def _inputs(probe: Probe, case: CodecCase, demanded: _Range, advised: _Range) -> Iterator[tuple[str, Values]]:
     """Zeros would make outliers of the other values, so an input is repeated to reach a usable length."""
     for edge in case.inputs(probe.claims.block):
         size, is_usable = edge.values.size, probe.handles(edge.values.size)
         if (edge.group == "ends" and not is_usable) or (edge.group == "uneven" and not probe.claims.block):
             continue
         length = size if is_usable else probe.length_near(size, probe.handles)
-        yield edge.label, np.resize(edge.values, length) * np.float32(unit)
+        yield edge.label, np.resize(edge.values, length) * np.float32(demanded.unit)
     both = np.append(level(probe.span, probe.span), signs(probe.span))
     both = np.resize(both, probe.length_near(both.size))
-    least = max(probe.domain.least, _ABOVE_FLOOR * covered.floor)
-    for size in (*(2.0**power for power in _POWERS), covered.largest):
-        if least <= size * LEVEL and size <= covered.largest:
+    lowest = [
+        2.0 ** np.ceil(np.log2(max(probe.domain.least, _ABOVE_FLOOR * covered.floor) / LEVEL))
+        for covered in (advised, demanded)
+    ]
+    for size in sorted({*lowest, *(2.0**power for power in _POWERS), demanded.largest}):
+        if lowest[0] <= size <= demanded.largest:
             yield f"values up to {size * LEVEL:.3g}", both * np.float32(size)
 
 
@@ -243,10 +251,8 @@ def _first_loss(
     for trip, lost in zip(trips, losses, strict=True):
         if lost.any():
             places = np.flatnonzero(lost)
-            finding = breach("are lost", places, trip.values, trip.decoded, symptom="values-lost").adding(
-                allowed=f"an error of {coarseness.tolerance:.0%} of a block's largest, which must itself stay",
-                found=trip.label,
-            )
+            finding = breach("are lost", places, trip.values, trip.decoded, symptom="values-lost")
+            finding = finding.adding(demand=coarseness.demand, found=trip.label)
             cause = loss_cause(probe, trips, judged, [it.any(axis=1) for it in losses])
             return shown(finding, trip.values).because(cause)
     return PASSED

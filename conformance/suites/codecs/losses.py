@@ -83,7 +83,8 @@ def factor_of(trip: Trip) -> float | None:
 def ordinary_cause(trip: Trip) -> Cause | None:
     if blank := all_blank(trip.decoded):
         return worded(blank, "every value is NaN") if blank is ALL_NAN else blank
-    if np.ptp(trip.decoded) == 0:
+    # The blocks have one largest magnitude, so a codec that keeps only that gives one number too.
+    if np.ptp(trip.decoded) == 0 and not np.isclose(trip.decoded[0], trip.peaks[0], rtol=0.02, atol=0):
         return Cause("all-alike", "every value decodes to the same number")
     if factor := factor_of(trip):
         known = (cause for usual, cause in _FACTORS.items() if abs(factor / usual - 1) < 0.05)
@@ -144,7 +145,7 @@ def _kinds(probe: Probe, trips: list[Trip], is_lost: Array) -> Iterator[tuple[Ca
         text = f"only blocks of values up to {largest:.2g} are lost; floor= declares where precision ends"
         yield Cause("small-blocks-lost", text), peaks <= largest
     if smallest > np.median(peaks):
-        text = f"only blocks that reach {smallest:.2g} or more are lost; finite_range= declares a limit"
+        text = f"only blocks that reach {smallest:,.3g} or more are lost; finite_range= declares a limit"
         yield Cause("large-blocks-lost", text), peaks >= smallest
     ratios = np.concatenate([trip.peaks / trip.peaks.max() for trip in trips])
     if ratios[is_lost].max() < 1:
