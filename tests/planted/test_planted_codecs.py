@@ -130,6 +130,8 @@ _FAULTS = {
     "nibbles-exchanged": (unbounded(lambda it: it[:, np.arange(64) ^ 1], 7), "values", WRONG, 4096, "nibbles are exchanged"),
     "shuffled": (unbounded(lambda it: RANDOM.permuted(it, axis=1), signed=False, stochastic=True), "values", WRONG, 256, "are lost"),
     "half-scale": (unbounded(lambda it: it / 2, 7), "values", WRONG, 4096, "0.5 times"),
+    "half-scale-of-three-levels": (unbounded(lambda it: it / 2, 1), "values", WRONG, 4096, "0.5 times"),
+    "half-scale-when-negative": (unbounded(lambda it: np.maximum(it, it / 2)), "values", WRONG, 256, "are lost"),
     "double-scale": (unbounded(lambda it: it * 2), "values", WRONG, 4096, "2 times"),
     "half-scale-in-odd-blocks": (unbounded(lambda it: it / (1 + np.arange(len(it))[:, None] % 2)), "values", WRONG, 256, "are lost"),
     "odd-values-lost": (unbounded(lambda it: it * (np.arange(64) % 2), stochastic=True), "values", WRONG, 256, "are lost"),

@@ -2,8 +2,10 @@ import json
 import re
 
 import pytest
-from support.paths import DATA
+from support.paths import DATA, ROOT
 from support.reports import case, invoke, report, timed
+
+from tensorproof.scoreboard.quality import FIGURES
 
 BASIC = case("gguf.basic")
 
@@ -176,6 +178,11 @@ def test_a_stored_report_is_a_baseline_of_quality(compare, name):
     done = compare(stored, re.sub(rb"0\.084398\d*", b"0.091", stored))
     assert done.exit_code == 1
     assert done.stdout.startswith("WORSE        quantize.q4-0  relative_rms_error 0.0844 -> 0.091\n")
+
+
+def test_the_manual_has_every_figure():
+    page = (ROOT / "docs" / "reports.md").read_text(encoding="utf-8")
+    assert [key for key in FIGURES if f"`{key}`" not in page] == []
 
 
 def test_the_json_of_any_project_that_uses_pytest_benchmark(compare):

@@ -92,11 +92,11 @@ def _save_and_cut(path, tensors, metadata):
     os.truncate(path, min(path.stat().st_size, 2**21))
 
 
-def _codec(decode):
+def _codec(decode, bound=2**-11):
     def encode(values):
         return {"values": spend(CALL, values.astype(np.float16))}
 
-    codec = Codec(encode=encode, decode=decode, block=1, bound=2**-11, bound_kind="value")
+    codec = Codec(encode=encode, decode=decode, block=1, bound=bound, bound_kind="value")
     return SimpleNamespace(CODECS={"half": codec})
 
 
@@ -107,6 +107,10 @@ def _widen(state):
 def _widen_long_ones_badly(state):
     values = state["values"].astype(np.float32)
     return _spoiled(values) if values.size > _BEYOND_THE_CHECKS else values
+
+
+def _lose_long_ones(state):
+    return state["values"].astype(np.float32) * (state["values"].size <= _BEYOND_THE_CHECKS)
 
 
 SUBJECTS = SimpleNamespace(
@@ -129,4 +133,5 @@ SUBJECTS = SimpleNamespace(
     cuts_large_files=SimpleNamespace(save_safetensors=_save_and_cut),
     codec=_codec(_widen),
     codec_wrong_at_size=_codec(_widen_long_ones_badly),
+    codec_lost_at_size=_codec(_lose_long_ones, bound=None),
 )

@@ -13,7 +13,7 @@ from tensorproof.conformance.core.results import PASSED, Finding, Outcome
 from tensorproof.conformance.suites.codecs import tasks
 from tensorproof.conformance.suites.codecs.domain import UNSCALED_FLOOR, UNSCALED_LARGEST, Domain
 from tensorproof.conformance.suites.codecs.hosted import Stop
-from tensorproof.conformance.suites.codecs.losses import Trip, factor_of, loss_cause, ordinary_cause
+from tensorproof.conformance.suites.codecs.losses import Trip, loss_cause, ordinary_cause
 from tensorproof.conformance.suites.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.suites.codecs.trial import shown
 from tensorproof.conformance.suites.codecs.value_laws import breach
@@ -32,6 +32,9 @@ _LEAST_KEPT = 0.025
 # and powers of two that are rounded down 1.45 times too small.
 _MOST_GAIN = 1.6
 _MOST_SHRINKING = 1.55
+# Three levels are 1.5 times too small when halved, and at most 1.25 times when they are not.
+_SUSPECT_SHRINKING = 1.35
+_HALF = 0.6
 # A block as one value: its mean is off by 0.5, and its largest by 1, as zeros are.
 _MOST_FLAT_ERROR = 0.75
 # No error under this share of a block's largest is a loss. MXFP4's reaches 1/4, and a halved scale's 1/2.
@@ -122,6 +125,8 @@ def values_return(probe: Probe, case: CodecCase) -> Finding:
     if (finding := _recognisable(usual, dropped)).outcome.fails():
         return shown(finding, usual.values)
     flat = _trip(probe, "values of one magnitude", signs(length) * np.float32(demanded.unit))
+    if _is_halved(probe, usual, flat):
+        return shown(_unrecognisable(flat, "come back too small"), flat.values)
     has_quota = dropped > 0 and abs(flat.dropped().sum() / length - dropped) <= dropped / 2
     coarseness = _Coarseness(_tolerance(usual), dropped, bool(has_quota))
     trips = [_trip(probe, label, values) for label, values in _inputs(probe, case, demanded, advised)]
@@ -141,8 +146,8 @@ def resemblance(domain: Domain, values: Values, decoded: Values) -> Finding:
     """The least that any codec keeps of any distribution, for inputs too large to try in other ways."""
     if np.abs(values).max() < _ABOVE_FLOOR * _ranges(domain)[0].floor:
         return PASSED
-    trip = Trip("", values, decoded, values.size)
-    return PASSED if _explained(trip) >= _LEAST_KEPT**2 else _unrecognisable(trip, "are lost")
+    trip = Trip("the values", values, decoded, values.size)
+    return PASSED if trip.explained >= _LEAST_KEPT**2 else _unrecognisable(trip, "are lost")
 
 
 def _ranges(domain: Domain) -> tuple[_Range, _Range]:
@@ -205,20 +210,11 @@ def _share_dropped(trip: Trip) -> float:
     return float(is_dropped.sum() / trip.values.size) if is_ordered and has_codes else 0
 
 
-def _explained(trip: Trip) -> float:
-    """The squared cosine between the values and their decode, with its sign."""
-    values, decoded = trip.values.astype(np.float64), trip.decoded.astype(np.float64)
-    cosine = values @ decoded / (np.linalg.norm(values) * np.linalg.norm(decoded))
-    return float(cosine * abs(cosine))
-
-
 def _recognisable(trip: Trip, dropped: float) -> Finding:
-    if not _explained(trip) >= (_LEAST_KEPT if dropped > 0.5 else _LEAST_EXPLAINED):
+    if not trip.explained >= (_LEAST_KEPT if dropped > 0.5 else _LEAST_EXPLAINED):
         return _unrecognisable(trip, "are lost")
-    values, decoded = trip.values.astype(np.float64), trip.decoded.astype(np.float64)
-    gain, shrinking = values @ decoded / (values @ values), values @ decoded / (decoded @ decoded)
-    if gain > _MOST_GAIN or shrinking > _MOST_SHRINKING or factor_of(trip):
-        return _unrecognisable(trip, f"come back too {'large' if gain > 1 else 'small'}")
+    if trip.gain > _MOST_GAIN or trip.shrinking > _MOST_SHRINKING or trip.is_scaled:
+        return _unrecognisable(trip, f"come back too {'large' if trip.gain > 1 else 'small'}")
     if (
         trip.error > _MOST_FLAT_ERROR
         and not np.ptp(trip.decoded_rows[trip.sizes == trip.block], axis=1).any()
@@ -230,17 +226,30 @@ def _recognisable(trip: Trip, dropped: float) -> Finding:
 def _unrecognisable(trip: Trip, what: str) -> Finding:
     errors = np.abs(trip.decoded.astype(np.float64) - trip.values)
     finding = breach("", np.array([errors.argmax()]), trip.values, trip.decoded, symptom="values-lost")
-    headline = f"ordinary values {what}: the relative RMS error is {trip.error:.0%}"
+    headline = f"{trip.label} {what}: the relative RMS error is {trip.error:.0%}"
     worst = {"worst": finding.evidence["first"]}
     return replace(finding, headline=headline, evidence=worst).because(ordinary_cause(trip))
 
 
+def _is_halved(probe: Probe, usual: Trip, flat: Trip) -> bool:
+    """Halving does little more harm to three levels than rounding does, but no magnitude then comes back."""
+    if usual.shrinking <= _SUSPECT_SHRINKING or flat.gain > _HALF:
+        return False
+    return _trip(probe, flat.label, flat.values * np.float32(_HALF)).gain <= _HALF
+
+
 def _tolerance(trip: Trip) -> float:
-    """By the better parts of the input, so that a fault in some blocks does not pass for coarseness."""
+    """By the better parts and sign, so that a fault in some values does not pass for coarseness."""
     errors = np.abs(trip.decoded.astype(np.float64) - trip.values) / trip.peaks.max()
-    width = min(max(trip.block, _LEAST_SAMPLE), max(errors.size // 4, 1))
+    samples = [errors, errors[trip.values > 0], errors[trip.values < 0]]
+    usual = min(_usual_error(sample, trip.block) for sample in samples if sample.size)
+    return max(_MARGIN * usual, _LEAST_TOLERANCE)
+
+
+def _usual_error(errors: Array, block: int) -> float:
+    width = min(max(block, _LEAST_SAMPLE), max(errors.size // 4, 1))
     parts = in_blocks(errors[: errors.size - errors.size % width], width)
-    return max(_MARGIN * float(np.quantile(np.quantile(parts, 0.9, axis=1), 0.25)), _LEAST_TOLERANCE)
+    return float(np.quantile(np.quantile(parts, 0.9, axis=1), 0.25))
 
 
 def _first_loss(

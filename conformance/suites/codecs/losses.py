@@ -56,6 +56,26 @@ class Trip:
     def error(self) -> float:
         return self.error_of(self.decoded)
 
+    @cached_property
+    def gain(self) -> float:
+        """The factor that takes the values nearest to their decode."""
+        return float(np.vdot(self.rows, self.decoded_rows) / np.vdot(self.rows, self.rows))
+
+    @cached_property
+    def shrinking(self) -> float:
+        """The factor that takes the decode nearest to the values."""
+        return float(np.vdot(self.rows, self.decoded_rows) / np.vdot(self.decoded_rows, self.decoded_rows))
+
+    @property
+    def explained(self) -> float:
+        """The share of the values' energy that the decode accounts for, negative if it is opposed to them."""
+        return self.gain * abs(self.shrinking)
+
+    @property
+    def is_scaled(self) -> bool:
+        """Whether one factor on all values explains the error."""
+        return self.gain != 0 and self.is_repaired_by(self.decoded.astype(np.float64) / self.gain)
+
     def error_of(self, decoded: Array) -> float:
         """The relative RMS error."""
         values = self.values.astype(np.float64)
@@ -73,22 +93,15 @@ class Trip:
         return self.error > _WRONG and self.error_of(decoded) <= _REPAIRED * min(self.error, 1)
 
 
-def factor_of(trip: Trip) -> float | None:
-    """The factor by which all values are off, if one explains the error."""
-    values, decoded = trip.values.astype(np.float64), trip.decoded.astype(np.float64)
-    factor = float(values @ decoded / (values @ values))
-    return factor if factor and trip.is_repaired_by(decoded / factor) else None
-
-
 def ordinary_cause(trip: Trip) -> Cause | None:
     if blank := all_blank(trip.decoded):
         return worded(blank, "every value is NaN") if blank is ALL_NAN else blank
     # The blocks have one largest magnitude, so a codec that keeps only that gives one number too.
     if np.ptp(trip.decoded) == 0 and not np.isclose(trip.decoded[0], trip.peaks[0], rtol=0.02, atol=0):
         return Cause("all-alike", "every value decodes to the same number")
-    if factor := factor_of(trip):
-        known = (cause for usual, cause in _FACTORS.items() if abs(factor / usual - 1) < 0.05)
-        return next(known, Cause("scale-wrong", f"the values are {factor:.3g} times the right ones"))
+    if trip.is_scaled:
+        known = (cause for usual, cause in _FACTORS.items() if abs(trip.gain / usual - 1) < 0.05)
+        return next(known, Cause("scale-wrong", f"the values are {trip.gain:.3g} times the right ones"))
     return next((cause for cause, decoded in _reorderings(trip) if trip.is_repaired_by(decoded)), None)
 
 

@@ -69,6 +69,7 @@ def test_a_timing_holds_one_call_and_its_lazy_work(bench, name, case_id, seconds
         ("drops_a_tensor", LOAD, "wrong-value", "1 tensor missing"),
         ("cuts_large_files", SAVE, "wrong-value", "cannot be read"),
         ("codec_wrong_at_size", "bench.codec.encode/half", "wrong-value", "more than the bound"),
+        ("codec_lost_at_size", "bench.codec.encode/half", "wrong-value", "the values are lost"),
     ],
 )
 def test_only_right_work_is_timed(bench, name, case_id, outcome, words):
