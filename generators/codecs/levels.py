@@ -22,7 +22,7 @@ def level(count: int, block: int) -> Values:
     """Ordinary values, of which the largest magnitude in each block is `LEVEL`. None is an outlier."""
     values = ordinary(count, "level")
     peaks = np.maximum.reduceat(np.abs(values), np.arange(0, count, block))
-    return values / np.repeat(peaks, block)[:count] * np.float32(LEVEL)
+    return np.array(values / np.repeat(peaks, block)[:count] * np.float32(LEVEL), np.float32)
 
 
 def signs(count: int) -> Values:

@@ -224,6 +224,9 @@ def test_a_damaged_state_is_an_error(name, change, message):
         {"finite_range": 0},
         {"signed": "no"},
         {"second_moment": abs},
+        {"tensor_scale": True},
+        {"tensor_scale": 0.5, "block": 16},
+        {"tensor_scale": "yes", "block": 16},
     ],
     ids=str,
 )

@@ -181,9 +181,9 @@ def _inputs(probe: Probe, case: CodecCase, demanded: _Range, advised: _Range) ->
         2.0 ** np.ceil(np.log2(max(probe.domain.least, _ABOVE_FLOOR * covered.floor) / LEVEL))
         for covered in (advised, demanded)
     ]
-    for size in sorted({*lowest, *(2.0**power for power in _POWERS), demanded.largest}):
-        if lowest[0] <= size <= demanded.largest:
-            yield f"values up to {size * LEVEL:.3g}", both * np.float32(size)
+    for scale in sorted({*lowest, *(2.0**power for power in _POWERS), demanded.largest}):
+        if lowest[0] <= scale <= demanded.largest:
+            yield f"values up to {scale * LEVEL:.3g}", both * np.float32(scale)
 
 
 def _trip(probe: Probe, label: str, values: Values) -> Trip:
@@ -262,6 +262,6 @@ def _first_loss(
             places = np.flatnonzero(lost)
             finding = breach("are lost", places, trip.values, trip.decoded, symptom="values-lost")
             finding = finding.adding(demand=coarseness.demand, found=trip.label)
-            cause = loss_cause(probe, trips, judged, [it.any(axis=1) for it in losses])
+            cause = loss_cause(probe, trips, judged, [np.asarray(it.any(axis=1)) for it in losses])
             return shown(finding, trip.values).because(cause)
     return PASSED

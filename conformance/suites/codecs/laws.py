@@ -1,7 +1,6 @@
 """Each hard law: to which codecs it applies, and how its inputs are tried."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -87,11 +86,11 @@ def of_blocks(law: Callable[[Probe, Values], Finding]) -> Callable[[Probe, Codec
 
     def judge(probe: Probe, case: CodecCase) -> Finding:
         finding = of_state(law)(probe, case)
-        if finding.outcome is Outcome.WRONG_VALUE:
-            # A codec that refuses the inputs of the diagnosis has failed all the same.
-            with suppress(Stop):
-                return finding.because(state_laws.tensor_scale_cause(probe))
-        return finding
+        if finding.outcome is not Outcome.WRONG_VALUE or probe.claims.has_tensor_scale:
+            return finding
+        if cause := state_laws.tensor_scale_cause(probe):
+            return finding.because(cause)
+        return finding.adding(note="if the codec has a scale above its blocks, tensor_scale=True declares it")
 
     return judge
 

@@ -72,18 +72,21 @@ def tensor_scale_cause(probe: Probe) -> Cause | None:
     claims = probe.claims
     if claims.has_tensor_scale or claims.stochastic or not claims.block:
         return None
+    try:
+        return _TENSOR_SCALE if _shares_a_scale(probe, claims.block) else None
+    except Stop:
+        # The law has failed already, whatever becomes of these inputs.
+        return None
+
+
+def _shares_a_scale(probe: Probe, block: int) -> bool:
     values = probe.ordinary(probe.length_near(_SIZED_BLOCKS * probe.span))
-    if values.size < 3 * claims.block:
-        return None
-    values *= np.float32(0.8) ** (np.arange(values.size) // claims.block % _SIZED_BLOCKS + 1)
-    values /= np.float32(_DWARFED)
-    raised, far = np.append(probe.ordinary(1), values[1:]), slice(2 * claims.block, None)
+    # Each block gets a size of its own, and the first value then dwarfs them all.
+    values *= np.float32(0.8) ** (np.arange(values.size) // block % _SIZED_BLOCKS + 1) / _DWARFED
+    raised, far = np.append(probe.ordinary(1), values[1:]), slice(2 * block, None)
     if not differing(probe.trip(values)[far], probe.trip(raised)[far]).size:
-        return None
-    is_apart = not any(
-        _only_sizes_count(probe, it, probe.trip(it)).outcome.fails() for it in (values, raised)
-    )
-    return _TENSOR_SCALE if is_apart else None
+        return False
+    return not any(_only_sizes_count(probe, it, probe.trip(it)).outcome.fails() for it in (values, raised))
 
 
 def chunks(probe: Probe, values: Values) -> Finding:
