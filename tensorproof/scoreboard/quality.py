@@ -59,7 +59,7 @@ FIGURES = {
     "spoiled": Figure(Margin(0, 0.5), Margin(0, 0.5), rule="codec.quality.infinity"),
     # The suite advises at 1%. A random walk of 100 steps can end anywhere.
     "extreme_left": Figure(Margin(0.1, 0.01), ideal=1),
-    # Shares of float32's move. With three levels and random rounding, two runs differ by 0.09 on average.
+    # Shares of float32's move. With three levels and random rounding, runs are up to 0.1 from the ideal.
     "*_progress": Figure(Margin(0, 0.05), Margin(0, 0.5), ideal=1),
     # In learning rates, where a sound step is about 1. One moment that rounds to zero decides them.
     "spike": Figure(Margin(0.5, 0.5)),

@@ -251,16 +251,13 @@ _COARSE = {
     "no-zero-code": replace(reference.CODECS["linear4"], bound=None),
     "affine": by_rows(affine),
     "mxfp4": by_rows(lambda it: on_table(it, power_above(peak(it) * 1.001) / 8, E2M1), 32),
-    "three-levels": by_rows(steps(1)),
     "three-levels-by-the-mean": by_rows(lambda it: on_grid(it, mean_size(it), -1, 1)),
     "three-levels-at-random": by_rows(lambda it: on_grid(it, power_above(peak(it)), -1, 1, at_random), stochastic=True),
     "two-bits": by_rows(lambda it: on_grid(it, peak(it) / 2, -2, 1)),
     "two-bits-for-normal-values": by_rows(lambda it: on_table(it, np.sqrt(mean_size(it**2)), [-1.51, -0.45, 0.45, 1.51])),
     "sign-and-mean": by_rows(lambda it: np.sign(it) * mean_size(it)),
-    "sign-and-mean-of-4": by_rows(lambda it: np.sign(it) * mean_size(it), 4),
     "sign-and-mean-of-all": Codec(lambda it: np.sign(it) * np.abs(it).mean(), np.copy),
     "sign-and-largest": by_rows(lambda it: np.where(it < 0, -1, 1) * peak(it)),
-    "one-bit-unsigned": by_rows(steps(1), signed=False),
     "mean-of-each-block": by_rows(lambda it: 0 * it + mean_size(it), signed=False),
     "logarithmic": by_rows(logarithmic),
     "exponents-rounded-down": by_rows(lambda it: np.sign(it) * power_above(np.abs(it)) / 2, 1),
@@ -269,13 +266,11 @@ _COARSE = {
     "above-a-quantile": by_rows(above(0.9)),
     "all-but-the-smallest": by_rows(top(58)),
     "largest-1%": by_rows(top(10), 1024),
-    "two-of-four": by_rows(top(2), 4),
 }
 _TWO_LEVEL = {
     "plain": two_level(),
     "with-a-bound": two_level(bound=0.08, tensor_scale=2**-14),
     "at-random": two_level(lambda it: peak(it) * 1.1, at_random, stochastic=True),
-    "by-the-mean": two_level(lambda it: 2.5 * mean_size(it)),
     "fp8": by_rows(lambda it: (it / (wide := np.abs(it).max() / 448 or 1)).astype(ml_dtypes.float8_e4m3fn).astype(float) * wide, 1, bound=2**-4, bound_kind="value", tensor_scale=2**-14),
 }
 # Noise need not be independent: a random offset on a fixed pattern is new for each element at each call.

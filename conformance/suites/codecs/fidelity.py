@@ -39,7 +39,7 @@ _HALF = 0.6
 _MOST_FLAT_ERROR = 0.75
 # No error under this share of a block's largest is a loss. MXFP4's reaches 1/4, and a halved scale's 1/2.
 _LEAST_TOLERANCE = 1 / 3
-# Over the error that nine in ten ordinary values stay under. The worst of two-bit codecs is 2.3 times that.
+# Over the error that nine in ten ordinary values stay under. Two bits can be off by over twice that.
 _MARGIN = 3
 # So many values make that share steady.
 _LEAST_SAMPLE = 32
