@@ -177,6 +177,7 @@ class FileCase(LoaderCase):
     `warns_only`: the official loader itself reads something else, so a difference is advisory.
     `reloads`: the first file's tensors are kept while the second is loaded.
     `replaces`: the second file takes the path of the first, after that was loaded.
+    `is_real_size`: the header is as large as a real model's, so a sound loader may be slow.
     """
 
     make: Make
@@ -184,6 +185,7 @@ class FileCase(LoaderCase):
     warns_only: bool = False
     reloads: bool = False
     replaces: bool = False
+    is_real_size: bool = False
 
     def samples(self) -> Iterator[Sample]:
         made = self.make()

@@ -73,12 +73,19 @@ def _compare_value(place: str, want: Any, got: Any) -> Finding:
     if len(want) != len(got):
         headline = f"{place} has {counted(len(got), 'item')}, not {len(want):,}"
         return Finding(Outcome.WRONG_VALUE, headline, {"want": brief(want), "got": brief(got)})
+    if _are_equal_at_a_glance(want, got):
+        return PASSED
     for index, (wanted, found) in enumerate(zip(want, got, strict=True)):
         if not _same(wanted, found):
             finding = _compare_value(f"{place}[{index}]", wanted, found)
             if finding is not PASSED:
                 return finding
     return PASSED
+
+
+def _are_equal_at_a_glance(want: list[Any], got: list[Any]) -> bool:
+    """A short cut for vocabularies. `==` alone would take True for 1, and -0.0 for 0.0."""
+    return {*map(type, want), *map(type, got)} in ({str}, {int}) and want == got
 
 
 def _first_character(want: Any, got: Any) -> str:

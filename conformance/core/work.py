@@ -29,6 +29,8 @@ FIRST_CALL = ARRAYS = Work(timeouts=2)
 # A hook that has answered has earned the wait for a compiler.
 PACKED_LAYER = Work(timeouts=2, timeouts_once_answered=8)
 VALID_FILE = Work(timeouts=1, memory=1024 * MIB)
+# gguf-py needs 15 s and 750 MiB for a real vocabulary, and a busy machine makes that several times longer.
+REAL_HEADER = Work(timeouts=6, seconds=120)
 # These files are tiny, and claim 1 GiB or more.
 ODD_FILE = Work(timeouts=1, memory=512 * MIB)
 # The cap lies above the limit, so that steady growth is seen as such before the cap turns it into an error.

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from tensorproof.generators.builders.image import Emitter, Expected, Image
@@ -35,6 +36,22 @@ class Typed:
         elif self.type == "f32":
             items = [struct.unpack("f", struct.pack("f", item))[0] for item in items]
         return list(items) if isinstance(self.value, list) else items[0]
+
+
+class LongArray(Typed):
+    """So many strings or integers that they are one field of the file, and are encoded only once."""
+
+    @cached_property
+    def encoded(self) -> bytes:
+        """The items in a little-endian file of version 2 or 3."""
+        if self.type != "string":
+            return struct.pack(f"<{len(self.value)}{VALUE_TYPES[self.type]}", *self.value)
+        length = struct.Struct("<Q").pack
+        return b"".join([length(len(data)) + data for data in map(str.encode, self.value)])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker that gets it as a writer's input has no use for the bytes."""
+        return Typed, (self.type, self.value)
 
 
 Entry = tuple[str, Typed]
@@ -105,6 +122,9 @@ class GgufFile:
         if isinstance(typed.value, list):
             out.put_number(f"{field}.item type", _type_id(typed.type), 4)
             self._put_length(out, f"{field}.count", len(typed.value))
+            if isinstance(typed, LongArray) and self.byteorder == "little" and self.version > 1:
+                out.put(f"{field}.items", typed.encoded)
+                return
             items = {f"{field}[{index}]": item for index, item in enumerate(typed.value)}
         prefix = "<" if self.byteorder == "little" else ">"
         for name, item in items.items():

@@ -34,11 +34,13 @@ def container_entries(full: bool) -> Iterator[Entry]:
 
 
 def _why_not(case: FileCase, full: bool) -> str | None:
+    if case.is_real_size or case.id in _MEGABYTES:
+        return None if full else NEEDS_FULL
     if case.format.suffix and any(
         isinstance(it.data, Tree) and not it.data.is_portable for it in case.samples()
     ):
         return "it holds an absolute path"
-    return NEEDS_FULL if case.id in _MEGABYTES and not full else None
+    return None
 
 
 def _dtypes(case: FileCase) -> set[str]:

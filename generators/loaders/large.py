@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any, ClassVar
 
 from tensorproof.generators.builders.gguf import ARCHITECTURE, SPEC, GgufFile, Typed
@@ -86,6 +87,14 @@ def _small(name: str = "a") -> Tensors:
     return {name: marked(name, "F32", _SMALL)}
 
 
+def _experts() -> Tensors:
+    names = (
+        f"model.layers.{layer}.mlp.experts.{expert}.{part}_proj.weight"
+        for layer, expert, part in product(range(48), range(128), ("gate", "up", "down"))
+    )
+    return {name: marked(name, "F32", (2,)) for name in names}
+
+
 def _split() -> Large:
     first, second = _small(), _across(4)
     keys = [splits.split_keys(number, 2, len(first | second)) for number in (0, 1)]
@@ -151,6 +160,13 @@ _add(
     f"{FORMAT}; {LIBRARY}",
     "The header has 100,000,001 bytes.",
     partial(_header_of, MAX_HEADER_BYTES + 1),
+)
+_add(
+    "st.offsets.many/experts",
+    Verdict.ACCEPT,
+    FORMAT,
+    "There are 18,432 tensors, as in 48 layers of 128 experts.",
+    partial(_single, SAFETENSORS, _experts),
 )
 _add(
     "gguf.string.over-limit",

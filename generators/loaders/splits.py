@@ -6,6 +6,7 @@ from dataclasses import replace
 from tensorproof.generators.builders.gguf import ARCHITECTURE, Entry, GgufFile, Typed, file_of
 from tensorproof.generators.builders.image import Expected
 from tensorproof.generators.builders.tree import Tree
+from tensorproof.generators.builders.vocabulary import tokens_and_merges
 from tensorproof.generators.cases import accepts, either, rejects
 from tensorproof.reference.gguf.splits import COUNT_KEY, NUMBER_KEY, TOTAL_KEY, part_name
 
@@ -65,6 +66,14 @@ def twelve_parts() -> Tree:
 def first_no_tensors() -> Tree:
     """The first part holds metadata and no tensors."""
     return _set(_first(""), _second("abc"))
+
+
+@accepts("split.basic/vocabulary", LLAMA, is_real_size=True)
+def real_vocabulary() -> Tree:
+    """In the first part, over 16 MiB of tokens and merges come before the split keys and the tensors."""
+    keys = [*_MODEL_KEYS, *tokens_and_merges()]
+    tree = _set(_part("ab", [*keys, *split_keys(0, 2, 3)]), _second())
+    return replace(tree, expected=replace(tree.expected, metadata={key: value.plain for key, value in keys}))
 
 
 @accepts("split.count-1", LLAMA)

@@ -137,7 +137,12 @@ def _add_arrays(container: Format, dtypes: Iterable[DType]) -> None:
         new_view(f"view.transposed/{name.lower()}", summary, views, twin=f"{rule}.dtype.{name.lower()}")
     new("tied", "One array under two names.", partial(_sharing, "dense", "dense"))
     new("tied/transposed", "An array and its transpose.", partial(_sharing, "dense", "transposed"))
-    new("tied/disjoint", "Two halves of one array.", partial(_sharing, "top", "bottom"))
+    new(
+        "tied/disjoint",
+        "Two halves of one array; refusing them is advisory.",
+        partial(_sharing, "top", "bottom"),
+        objection="refused two halves of one array, although they share no byte",
+    )
     new("tied/overlapping", "Overlapping rows of one array.", partial(_sharing, "top", "offset", "dense"))
     new(
         "tied/empty",

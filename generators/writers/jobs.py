@@ -50,7 +50,10 @@ class WriterCase(Case):
     jobs: Callable[[], Iterable[Job]]
     situation: Situation = "fresh"
     dtype: str | None = None
-    is_large: bool = False
+    # It is tried under the limits for a real model's header.
+    is_real_size: bool = False
+    # Why a refusal, although allowed, is advisory.
+    objection: str = ""
     # It applies only if the subject's array library has its views.
     is_about_views: bool = False
 
@@ -64,7 +67,7 @@ class WriterCase(Case):
 
     @property
     def marker(self) -> str:
-        return "large" if self.is_large else "writer"
+        return "writer"
 
     @property
     def extension(self) -> str:

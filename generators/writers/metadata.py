@@ -10,6 +10,7 @@ import numpy as np
 
 from tensorproof.generators.builders.gguf import Typed
 from tensorproof.generators.builders.safetensors import FORMAT, METADATA
+from tensorproof.generators.builders.vocabulary import token_types, tokens_and_merges
 from tensorproof.generators.cases import GGUF, SAFETENSORS, Verdict
 from tensorproof.generators.writers.cases import add, basic
 from tensorproof.generators.writers.jobs import Job, ordinary
@@ -72,7 +73,7 @@ def _add_safetensors() -> None:
         "The header would be over the limit that readers have.",
         Job({}, {}, filler=MAX_HEADER_BYTES),
     )
-    new("meta.over-limit", summary, lambda: [job], verdict=Verdict.REJECT, authority=FORMAT, is_large=True)
+    new("meta.over-limit", summary, lambda: [job], verdict=Verdict.REJECT, authority=FORMAT)
 
 
 def _add_gguf() -> None:
@@ -88,6 +89,20 @@ def _add_gguf() -> None:
         "array.long",
         "A vocabulary of 20,000 strings.",
         lambda: _array("string", [f"\u0120{it}" for it in range(20_000)]),
+    )
+    new(
+        "array.long/numbers",
+        "An array of i32 with an item for each of 262,656 tokens.",
+        lambda: _with(dict([token_types()])),
+        twin="writer.gguf.array.i32",
+    )
+    new(
+        "array.long/vocabulary",
+        "262,656 tokens and as many merges, which take over 16 MiB.",
+        lambda: _with(dict(tokens_and_merges())),
+        verdict=Verdict.OPTIONAL,
+        twin="writer.gguf.array.string",
+        is_real_size=True,
     )
     new("padding/alignment", "The layout follows a declared general.alignment.", _aligned)
     new("repeatable", _REPEATED, partial(_scalars, "string"), situation="twice")

@@ -87,9 +87,7 @@ def plain(cursor: Cursor, value: Value, limit: int = MAX_ARRAY_ITEMS) -> Any:
     if value.type == "array":
         items = [plain(cursor, inner, limit) for inner in value.parts[:count]]
     elif value.type == "string":
-        file, skip = cursor.file, cursor.length_format.size
-        spans = pairwise([value.start, *value.parts[:count]])
-        items = [str(file[start + skip : end], "utf-8", "surrogateescape") for start, end in spans]
+        items = _strings(cursor, value.start, value.parts[:count])
     else:
         code = "?" if value.type == "bool" else VALUE_TYPES[value.type]
         items = list(struct.unpack_from(f"{cursor.prefix}{count}{code}", cursor.file, value.start))
@@ -105,15 +103,30 @@ def note_odd_items(cursor: Cursor, value: Value) -> None:
         stored = cursor.file[value.start :][: 1 if value.count is None else value.count]
         cursor.note("gguf.value.bool-2", value.start, bool(bytes(stored).translate(None, b"\0\1")))
     elif value.type == "string" and value.parts:
-        skip = cursor.length_format.size
-        start = value.start + skip
-        text = bytearray(cursor.file[start : value.parts[-1]])
-        if len(value.parts) > 1:
-            # With spaces in place of the lengths, all the strings are one text.
-            lengths = np.frombuffer(value.parts, np.int64)[:-1] - start
-            for byte in range(skip):
-                np.frombuffer(text, np.uint8)[byte:][lengths] = ord(" ")
-        cursor.note_odd_text(text, start, "string")
+        text = _as_one_text(cursor, value.start, value.parts, filler=ord(" "))
+        cursor.note_odd_text(text, value.start + cursor.length_format.size, "string")
+
+
+def _strings(cursor: Cursor, start: int, ends: Any) -> list[str]:
+    skip = cursor.length_format.size
+    if len(ends) > 1:
+        # A vocabulary is decoded several times faster at one go, which takes strings without a NUL.
+        text = _as_one_text(cursor, start, ends, filler=0)
+        if len(text) - np.count_nonzero(np.frombuffer(text, np.uint8)) == skip * (len(ends) - 1):
+            return text.decode(errors="surrogateescape").split("\0" * skip)
+    spans = pairwise([start, *ends])
+    return [str(cursor.file[begin + skip : end], "utf-8", "surrogateescape") for begin, end in spans]
+
+
+def _as_one_text(cursor: Cursor, start: int, ends: Any, filler: int) -> bytearray:
+    """The bytes of the strings, with the filler in place of each byte of the lengths between them."""
+    skip = cursor.length_format.size
+    text = bytearray(cursor.file[start + skip : ends[-1]])
+    if len(ends) > 1:
+        lengths = np.frombuffer(ends, np.int64)[:-1] - (start + skip)
+        for byte in range(skip):
+            np.frombuffer(text, np.uint8)[byte:][lengths] = filler
+    return text
 
 
 def _read_type(cursor: Cursor, cut_rule: str, in_array: bool = False) -> str:

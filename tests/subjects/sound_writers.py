@@ -49,6 +49,8 @@ def save_safetensors(path, tensors, metadata):
         end += len(it.data)
     text = json.dumps(header, ensure_ascii=False)
     length = len(text.encode())
+    if length > 100_000_000:
+        raise ValueError("no reader takes such a header")
     put(path, [struct.pack("<Q", length + -length % 8), text.encode(), b" " * (-length % 8), *parts])
 
 

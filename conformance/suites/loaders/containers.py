@@ -50,7 +50,8 @@ class ContainerJudge:
         return finding
 
     def judge_sample(self, case: Case, sample: Sample, needs_data: bool = False) -> Finding:
-        attempt = self.loader.load([sample.data], case.verdict.is_valid)
+        is_real_size = isinstance(case, FileCase) and case.is_real_size
+        attempt = self.loader.load([sample.data], case.verdict.is_valid, is_real_size)
         finding = self._judge_attempt(case, sample, attempt, needs_data)
         return replace(finding, input=sample.data).adding(file=sample.label)
 

@@ -10,7 +10,7 @@ from typing import Any
 from tensorproof.conformance.arrays.snapshot import Snapshot
 from tensorproof.conformance.core.replies import Fault
 from tensorproof.conformance.core.results import Outcome
-from tensorproof.conformance.core.work import CAPPED_ODD_FILE, FIRST_CALL, ODD_FILE, Work
+from tensorproof.conformance.core.work import CAPPED_ODD_FILE, FIRST_CALL, ODD_FILE, REAL_HEADER, Work
 from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.base.hook import Hook
 from tensorproof.conformance.suites.loaders import tasks
@@ -49,7 +49,7 @@ class Loader:
         assert isinstance(basic, FileCase)
         self._basic = next(basic.samples()).data
 
-    def load(self, files: list[bytes | Tree], valid: bool) -> Attempt:
+    def load(self, files: list[bytes | Tree], valid: bool, is_real_size: bool = False) -> Attempt:
         """Load one file, or two in turn."""
         task = tasks.load if len(files) == 1 else tasks.load_two
         if files == [self._basic] and self.format.hook not in self.worker.warm:
@@ -57,7 +57,7 @@ class Loader:
         self.warm_up()
         # The cap counts thread stacks, and a valid file may start a pool of hundreds.
         if valid:
-            return self._call(task, files, self.hook.work)
+            return self._call(task, files, REAL_HEADER if is_real_size else self.hook.work)
         return self._call(task, files, CAPPED_ODD_FILE if self.can_cap else ODD_FILE)
 
     def load_replaced(self, old: bytes, new: bytes) -> Attempt:

@@ -7,6 +7,7 @@ from pathlib import Path
 from tensorproof.conformance.compare.checkpoints import compare_checkpoint
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome, worst
+from tensorproof.conformance.core.work import REAL_HEADER
 from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Hook, Need
 from tensorproof.conformance.suites.loaders.loader import holds
@@ -20,6 +21,7 @@ from tensorproof.generators.writers.jobs import Job, WriterCase, ordinary
 from tensorproof.generators.writers.views import STEPS
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.dtypes.table import DTYPES
+from tensorproof.reference.storage.atomic import is_out_of_space
 
 _LARGEST_FILE = 2**28
 _IN_PLACE = Cause(
@@ -53,6 +55,8 @@ class WriterChecker(Checker[WriterCase]):
             return gate
         findings: list[Finding] = []
         for job in case.jobs():
+            if job.filler and (skip := self._skip_without_room(job)):
+                return skip
             if case.container is GGUF:
                 job = replace(job, metadata=dict([ARCHITECTURE]) | dict(job.metadata or {}))
             with self.context.worker.folder() as folder:
@@ -73,6 +77,16 @@ class WriterChecker(Checker[WriterCase]):
             if dtypes := [name for name in DTYPES if name in lacking]:
                 yield f"unsupported by save_{container.name}: {' '.join(dtypes)}"
 
+    def _skip_without_room(self, job: Job) -> Finding | None:
+        """A full disk would refuse in the writer's place. It need not end a run whose other files fit."""
+        try:
+            self.context.worker.require_room(job.filler + _size_of(job))
+        except OSError as error:
+            if not is_out_of_space(error):
+                raise
+            return Finding(Outcome.SKIPPED, f"no room for {job.filler:,} bytes; TMPDIR says where: {error.strerror}")
+        return None
+
     def _hook(self, case: WriterCase) -> Hook:
         return self.context.hook(case.hooks[0])
 
@@ -82,7 +96,8 @@ class WriterChecker(Checker[WriterCase]):
     def _save(self, case: WriterCase, job: Job, path: Path) -> tasks.Saved | Refusal | Fault:
         origin = {"over-mapped": "mapped", "over-loaded": "loaded"}.get(case.situation, "")
         hook = self._hook(case)
-        return hook.call(hook.work, tasks.save, hook.name, path, job, hook.declares, origin)
+        work = REAL_HEADER if case.is_real_size else hook.work
+        return hook.call(work, tasks.save, hook.name, path, job, hook.declares, origin)
 
     def _judge_job(self, case: WriterCase, job: Job, path: Path) -> Finding:
         if old := _old_file(case, job):
@@ -96,6 +111,8 @@ class WriterChecker(Checker[WriterCase]):
                 outcome = Outcome.WRONG_VALUE if _is_mapped(case) else Outcome.ADVISORY
                 lost = Finding(outcome, "the save failed, and the old file is lost", {"error": reply.message})
                 return replace(lost, symptom="old-file-lost").because(cause)
+            if case.objection and finding.outcome is Outcome.UNSUPPORTED and not reply.outright:
+                return Finding(Outcome.ADVISORY, case.objection, {"error": reply.message})
             return finding
         if isinstance(reply, Fault):
             finding = reply.finding
@@ -138,7 +155,7 @@ def _need(case: WriterCase) -> Need:
 
 
 def _size_of(job: Job) -> int:
-    return job.filler + sum(len(source.base.data) for source in job.tensors.values())
+    return sum(len(source.base.data) for source in job.tensors.values())
 
 
 def _is_mapped(case: WriterCase) -> bool:

@@ -34,6 +34,9 @@ def judge_written(data: bytes, container: Format, job: Job, declares: Declares) 
     except InvalidFile as error:
         headline = f"saving succeeded, but the file cannot be read: {error}"
         return Finding(Outcome.WRONG_VALUE, headline, symptom="unreadable").because(_broken_rule(error.rule))
+    if job.filler:
+        headline = "saving succeeded, but the file lacks metadata that did not fit"
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="metadata")
     metadata = job.metadata or {}
     want = Expected(
         {name: source.values for name, source in job.tensors.items()},

@@ -5,7 +5,8 @@ from functools import partial
 from math import inf, nan
 from typing import Any
 
-from tensorproof.generators.builders.gguf import BOTH, SPEC, Typed, two_tensors, with_value
+from tensorproof.generators.builders import vocabulary
+from tensorproof.generators.builders.gguf import BOTH, SPEC, Typed, odd_sizes, two_tensors, with_value
 from tensorproof.generators.cases import Verdict, accepts, add, either, rejects
 
 _NESTING = "the specification allows nested arrays; ggml refuses them"
@@ -124,6 +125,12 @@ def array_long() -> bytes:
 def array_long_numbers() -> bytes:
     """An array of i32 has more items than 16 bits can count."""
     return with_value("i32", list(range(-3, 66_000)))
+
+
+@accepts("gguf.array.long/vocabulary", SPEC, is_real_size=True)
+def real_vocabulary() -> bytes:
+    """262,656 tokens with their types, and as many merges, take over 16 MiB. Tensors follow."""
+    return odd_sizes().with_keys(vocabulary.token_types(), *vocabulary.tokens_and_merges()).build()
 
 
 @either("gguf.array.nested", _NESTING, twin="gguf.array.numbers/u32")

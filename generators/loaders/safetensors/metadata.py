@@ -46,6 +46,13 @@ def large() -> bytes:
     return two_tensors({"text": "".join(f"{index:07x} " for index in range(2**18))}).build()
 
 
+@accepts("st.meta.large/over-16mib", FORMAT, is_real_size=True)
+def over_16_mib() -> bytes:
+    """One value takes the header past 16 MiB, as 150,000 tensors would. The tensors' entries follow it."""
+    line = "".join(f"{index:07x} " for index in range(2**13))
+    return two_tensors({"text": "".join(f"{index} {line}" for index in range(2**8))}).build()
+
+
 @either("st.meta.null", "the format asks for a map; the official library accepts null", twin=_TWIN)
 def null() -> bytes:
     """The metadata is null."""
