@@ -40,6 +40,7 @@ HAZARDS = {
     "has a type that no table holds": ("gguf.type.id-*",),
     "can overflow the stack": ("st.json.deep", "gguf.array.nested-deep"),
     "takes hundreds of megabytes, many times over in some writers": ("writer.st.meta.over-limit",),
+    "is repeated until a leak has taken hundreds of megabytes": ("*.lifetime.released",),
     "invites a division by zero": ("gguf.align.0",),
     "may put any number in a header": (
         "st.property.damaged",

@@ -50,9 +50,9 @@ SUITES = {
         cases=(
             *(f"safetensors.{module}" for module in _SAFETENSORS),
             *(f"gguf.{module}" for module in _GGUF),
-            *("shards", "splits", "properties", "large", "slices"),
+            *("shards", "splits", "properties", "large", "slices", "leaks"),
         ),
-        checkers={"loader": "checker", "large": "large", "slice": "slices"},
+        checkers={"loader": "checker", "large": "large", "slice": "slices", "leak": "leaks"},
         markers={
             "safetensors": Marker("the fixed cases for load_safetensors and load_safetensors_dir"),
             "gguf": Marker("the fixed cases for load_gguf and load_gguf_split"),

@@ -17,7 +17,7 @@ from tensorproof.conformance.suites.matmul.products import given_of
 from tensorproof.generators.bench import inputs as bench_inputs
 from tensorproof.generators.bench import products as bench_products
 from tensorproof.generators.bench.cases import CodecBench, DecodeBench, FileBench, MatmulBench
-from tensorproof.generators.builders.gguf import Typed
+from tensorproof.generators.builders.gguf import LongArray, Typed
 from tensorproof.generators.builders.tree import Link, Sparse
 from tensorproof.generators.cases import GGUF, FileCase, PropertyCase
 from tensorproof.generators.codecs import distributions, edges
@@ -28,6 +28,7 @@ from tensorproof.generators.decode.samples import DecodeCase, QuantizeCase
 from tensorproof.generators.loaders import strategies as common_strategies
 from tensorproof.generators.loaders.gguf import strategies as gguf_strategies
 from tensorproof.generators.loaders.large import LargeCase
+from tensorproof.generators.loaders.leaks import LeakCase
 from tensorproof.generators.loaders.safetensors import strategies as safetensors_strategies
 from tensorproof.generators.loaders.slices import SliceCase
 from tensorproof.generators.loaders.sparse import Marked
@@ -52,6 +53,7 @@ _NO_BEHAVIOUR = ("annotation", "returns", "kind", "type_comment")
 _RECORDS = {
     Tensor: lambda it: (it.dtype, it.shape, it.byteorder, bytes(it.data)),
     Typed: lambda it: (it.type, it.value),
+    LongArray: lambda it: (it.type, it.encoded),
     Link: lambda it: (it.target,),
     Sparse: lambda it: (it.size, it.pieces),
     Marked: lambda it: (it.dtype, it.shape, it.marks),
@@ -277,6 +279,7 @@ INPUTS = {
     SliceCase: lambda case: (case.file(), iter(case.requests())),
     WriterCase: _writer,
     LargeCase: _large,
+    LeakCase: lambda case: (case.hook, [(tree.entry, tree.files) for tree in map(case.make, (0, 1))]),
     CodecCase: _codec,
     FileBench: _bench(_file_bench),
     DecodeBench: _bench(lambda case: (case.dtype, case.output, bench_inputs.tile(case.dtype))),

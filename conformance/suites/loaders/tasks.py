@@ -5,6 +5,7 @@ from pathlib import Path
 
 from tensorproof.conformance.arrays.snapshot import Snapshot, split_result, take_snapshot
 from tensorproof.conformance.subjects.subject import Subject
+from tensorproof.generators.builders.series import SHAPE
 from tensorproof.reference.safetensors.slices import Index
 from tensorproof.reference.tensors import Tensor
 
@@ -23,6 +24,14 @@ def cut(subject: Subject, path: Path, name: str, index: Index) -> Tensor:
 def load_and_drop(subject: Subject, hook: str, path: Path) -> None:
     load(subject, hook, path)
     gc.collect()
+
+
+def read_and_drop(subject: Subject, hook: str, path: Path) -> None:
+    """A slicer is asked for all but the last row of the tensor `a`."""
+    if hook == "slice_safetensors":
+        cut(subject, path, "a", (slice(0, SHAPE[0] - 1),))
+    else:
+        load(subject, hook, path)
 
 
 def load_two(subject: Subject, hook: str, first: Path, second: Path) -> tuple[Snapshot, Snapshot, Snapshot]:
