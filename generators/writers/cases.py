@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tensorproof.generators.builders.gguf import ARCHITECTURE, Typed
+from tensorproof.generators.builders.series import NO_LEAK, NOTE, serial_tensors
 from tensorproof.generators.cases import GGUF, SAFETENSORS, Format, Verdict, register
 from tensorproof.generators.contents import edge_codes, tensor_of_codes
 from tensorproof.generators.writers.jobs import Job, Source, WriterCase, ordinary
@@ -112,6 +114,13 @@ def _over_pages() -> list[Job]:
     ]
 
 
+def serial_job(container: Format, number: int) -> Job:
+    tensors = {name: Source(tensor) for name, tensor in serial_tensors(number).items()}
+    if container is GGUF:
+        return Job(tensors, dict([ARCHITECTURE, ("general.description", Typed("string", NOTE))]))
+    return Job(tensors, {"note": NOTE})
+
+
 def _unstorable() -> list[Job]:
     """Each format lacks one of these dtypes."""
     (job,) = basic()
@@ -170,6 +179,13 @@ def _add_files(container: Format) -> None:
         verdict=Verdict.OPTIONAL,
     )
     new("padding/mixed-widths", "Narrow tensors of odd length before wide ones.", _mixed_widths)
+    new(
+        "lifetime.released",
+        "One file after another is saved. Memory that is never given back is advisory.",
+        lambda: [serial_job(container, 0)],
+        situation="repeated",
+        authority=NO_LEAK,
+    )
     for name, (summary, names) in _NAMES.items():
         new(f"name.{name}", summary, partial(_named, names))
     for situation, summary, jobs in (

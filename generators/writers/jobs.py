@@ -9,7 +9,7 @@ from tensorproof.generators.contents import tensor
 from tensorproof.generators.writers.views import logical
 from tensorproof.reference.tensors import Tensor
 
-Situation = Literal["fresh", "twice", "over-longer", "over-mapped", "over-loaded", "over-refused"]
+Situation = Literal["fresh", "twice", "repeated", "over-longer", "over-mapped", "over-loaded", "over-refused"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,10 @@ class Job:
 
 @dataclass(frozen=True, kw_only=True)
 class WriterCase(Case):
-    """`situation` says what is at the path beforehand. `dtype` is that of a dtype's basic case."""
+    """`situation` says what is at the path beforehand, or how often the save is made.
+
+    `dtype` is that of a dtype's basic case.
+    """
 
     family: ClassVar[str] = "writer"
     container: Format

@@ -10,6 +10,7 @@ from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome
 from tensorproof.conformance.core.work import REAL_HEADER
 from tensorproof.conformance.suites.base.checker import Checker
 from tensorproof.conformance.suites.base.hook import Hook, Need
+from tensorproof.conformance.suites.loaders.leaks import judge_leaks, leak_notes
 from tensorproof.conformance.suites.loaders.loader import holds
 from tensorproof.conformance.suites.writers import tasks
 from tensorproof.conformance.suites.writers.written import judge_written
@@ -17,6 +18,7 @@ from tensorproof.generators.builders.gguf import ARCHITECTURE, GgufFile
 from tensorproof.generators.builders.image import Expected
 from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.cases import GGUF, SAFETENSORS, Verdict
+from tensorproof.generators.writers.cases import serial_job
 from tensorproof.generators.writers.jobs import Job, WriterCase, ordinary
 from tensorproof.generators.writers.views import STEPS
 from tensorproof.reference.declares import Declares
@@ -53,6 +55,8 @@ class WriterChecker(Checker[WriterCase]):
             )
         if case.twin and (gate := hook.gate(case.twin, self.context.finding_of(case.twin))):
             return gate
+        if case.situation == "repeated":
+            return judge_leaks(hook, lambda number: self._save_and_drop(case, number), _need(case))
         findings: list[Finding] = []
         for job in case.jobs():
             if job.filler and (skip := self._skip_without_room(job)):
@@ -71,6 +75,7 @@ class WriterChecker(Checker[WriterCase]):
         return replace(worst(findings), loaded=findings[0].loaded)
 
     def notes(self, judged: Sequence[tuple[WriterCase, Finding]]) -> Iterator[str]:
+        yield from leak_notes([finding for _, finding in judged])
         refused = [case for case, finding in judged if finding.outcome is Outcome.UNSUPPORTED]
         for container in (SAFETENSORS, GGUF):
             lacking = {case.dtype for case in refused if case.container is container}
@@ -84,7 +89,9 @@ class WriterChecker(Checker[WriterCase]):
         except OSError as error:
             if not is_out_of_space(error):
                 raise
-            return Finding(Outcome.SKIPPED, f"no room for {job.filler:,} bytes; TMPDIR says where: {error.strerror}")
+            return Finding(
+                Outcome.SKIPPED, f"no room for {job.filler:,} bytes; TMPDIR says where: {error.strerror}"
+            )
         return None
 
     def _hook(self, case: WriterCase) -> Hook:
@@ -98,6 +105,10 @@ class WriterChecker(Checker[WriterCase]):
         hook = self._hook(case)
         work = REAL_HEADER if case.is_real_size else hook.work
         return hook.call(work, tasks.save, hook.name, path, job, hook.declares, origin)
+
+    def _save_and_drop(self, case: WriterCase, number: int) -> object:
+        with self.context.worker.folder() as folder:
+            return self._save(case, serial_job(case.container, number), folder / f"model.{case.extension}")
 
     def _judge_job(self, case: WriterCase, job: Job, path: Path) -> Finding:
         if old := _old_file(case, job):
