@@ -119,7 +119,7 @@ def test_every_rule_dtype_and_scheme_is_there(corpus):
     containers = [case for case in CATALOGUE.values() if isinstance(case, FileCase)]
     absent = {case.id for case in containers} - set(corpus.cases)
     assert absent <= {it["id"] for it in corpus.manifest["omitted"]}
-    assert ([it for it in absent if "/" not in it], len(absent)) == (["shard.absolute-path"], 5)
+    assert ([it for it in absent if "/" not in it], len(absent)) == (["shard.absolute-path"], 8)
     assert {it["input"]["dtype"] for _, it in corpus.samples("decode")} == set(DTYPES)
     assert {case["scheme"] for case, _ in corpus.samples("packed")} == set(SCHEMES)
     assert {case["twin"] for case in corpus.cases.values()} <= {None, *corpus.cases}

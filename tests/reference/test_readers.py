@@ -231,3 +231,13 @@ def test_generated_gguf_files_are_valid_and_undisputed(image):
 def test_damaged_gguf_files_are_refused(damaged):
     with pytest.raises(InvalidFile):
         read_gguf(memoryview(damaged.data))
+
+
+@pytest.mark.parametrize(
+    "items",
+    [["", "", "a", ""], ["a\0", "\0b"], ["\0" * 8, "a"], ["\udcc3", "\udca9"], ["\xe9", "\U0001f600"]],
+)
+@pytest.mark.parametrize("form", [{}, {"version": 1}, {"byteorder": "big"}])
+def test_the_strings_of_an_array_stay_apart(items, form):
+    image = gguf_builder.GgufFile(metadata=[("key", gguf_builder.Typed("string", items))], **form).build()
+    assert read_gguf(memoryview(image)).metadata["key"] == items

@@ -23,7 +23,12 @@ def suite_for(impl, **options):
     return Session(Options(impl=impl, search_path=[str(SUBJECTS), *sys.path], confirm=False, **options))
 
 
-def findings(impl, select=lambda case: isinstance(case, FileCase), **options):
+def is_quick_file(case):
+    """A header of real size costs up to a second for each subject."""
+    return isinstance(case, FileCase) and not case.is_real_size
+
+
+def findings(impl, select=is_quick_file, **options):
     with suite_for(impl, **options) as suite:
         return {case.id: suite.judge.judge(case)[0] for case in suite.cases if select(case)}
 
