@@ -19,6 +19,7 @@ from tensorproof.generators.cases import (
     Verdict,
     register,
 )
+from tensorproof.generators.contents import tensor
 from tensorproof.generators.loaders import shards, splits
 from tensorproof.generators.loaders.sparse import Marked, marked, sparse_gguf, sparse_safetensors
 from tensorproof.reference.gguf.splits import part_name
@@ -88,11 +89,12 @@ def _small(name: str = "a") -> Tensors:
 
 
 def _experts() -> Tensors:
-    names = (
+    names = [
         f"model.layers.{layer}.mlp.experts.{expert}.{part}_proj.weight"
         for layer, expert, part in product(range(48), range(128), ("gate", "up", "down"))
-    )
-    return {name: marked(name, "F32", (2,)) for name in names}
+    ]
+    data = tensor("F32", (len(names),), "experts").data
+    return {name: Marked("F32", (1,), {0: data[4 * at : 4 * at + 4]}) for at, name in enumerate(names)}
 
 
 def _split() -> Large:

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tensorproof.generators.builders.gguf import ARCHITECTURE, Entry, GgufFile
-from tensorproof.generators.builders.safetensors import SafetensorsFile
+from tensorproof.generators.builders.safetensors import SafetensorsFile, to_json
 from tensorproof.generators.builders.tree import Sparse
 from tensorproof.generators.contents import tensor
 from tensorproof.reference.dtypes.table import DTYPES
@@ -64,8 +65,10 @@ def _with_data(header: bytes, tensors: Mapping[str, Marked]) -> Sparse:
 
 def sparse_safetensors(tensors: Mapping[str, Marked]) -> Sparse:
     file = SafetensorsFile({name: Tensor(it.dtype, it.shape, b"") for name, it in tensors.items()})
-    for (name, it), offset in zip(tensors.items(), _offsets(tensors), strict=False):
-        file.with_offsets(name, offset, offset + it.size)
+    # Finding each member by its name would take seconds for thousands of tensors.
+    for member, span in zip(file.members, pairwise(_offsets(tensors)), strict=True):
+        assert isinstance(member.value, dict)
+        member.value["data_offsets"] = to_json(span)
     return _with_data(file.build(), tensors)
 
 

@@ -178,9 +178,12 @@ def test_every_container_has_its_verdict_and_promises_what_the_reference_reads(f
             continue
         assert case.expected.partial or loaded.tensors.keys() == case.expected.tensors.keys(), case.id
         assert case.expected.more_metadata or loaded.metadata.keys() == case.expected.metadata.keys(), case.id
-        np.testing.assert_equal(
-            {key: loaded.metadata[key] for key in case.expected.metadata}, case.expected.metadata
-        )
+        metadata = {key: loaded.metadata[key] for key in case.expected.metadata}
+        if listed.is_real_size:
+            # NumPy would take seconds over a vocabulary, which has no NaN.
+            assert metadata == case.expected.metadata, case.id
+        else:
+            np.testing.assert_equal(metadata, case.expected.metadata)
         for name, tensor in case.expected.tensors.items():
             assert loaded.tensors[name] == tensor or loaded.tensors[name].byteorder == "big", case.id
 

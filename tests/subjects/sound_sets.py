@@ -49,6 +49,7 @@ def load_safetensors(path):
         whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     (length,) = struct.unpack("<Q", whole[:8])
     header, data, tensors = json.loads(bytes(whole[8 : 8 + length])), whole[8 + length :], {}
+    header.pop("__metadata__", None)
     for name, entry in header.items():
         begin, end = entry["data_offsets"]
         start, size = begin, end - begin
