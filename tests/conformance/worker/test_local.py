@@ -70,7 +70,10 @@ def test_without_a_worker_a_loader_that_trusts_sizes_is_given_no_huge_one():
     claims = []
 
     def load_safetensors(path):
-        claims.append(int.from_bytes(path.read_bytes()[:8], "little") if path.stat().st_size >= 8 else 0)
+        data = path.read_bytes()
+        claim = int.from_bytes(data[:8], "little") if len(data) >= 8 else 0
+        # A header of real size is long, and is there.
+        claims.append(claim if claim > len(data) else 0)
         return reference.load_safetensors(path)
 
     def load_gguf(path):
