@@ -29,7 +29,7 @@ FIRST_CALL = ARRAYS = Work(timeouts=2)
 # A hook that has answered has earned the wait for a compiler.
 PACKED_LAYER = Work(timeouts=2, timeouts_once_answered=8)
 VALID_FILE = Work(timeouts=1, memory=1024 * MIB)
-# gguf-py needs 15 s and 750 MiB for a real vocabulary, and a busy machine makes that several times longer.
+# gguf-py needs 16 s and most of a GiB for a real vocabulary, and on a busy machine over a minute.
 REAL_HEADER = Work(timeouts=6, seconds=120)
 # These files are tiny, and claim 1 GiB or more.
 ODD_FILE = Work(timeouts=1, memory=512 * MIB)

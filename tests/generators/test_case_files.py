@@ -27,7 +27,7 @@ from tensorproof.reference.dtypes.table import DTYPES
 from tensorproof.reference.packed import SCHEMES, read_layer
 from tensorproof.reference.packed.checkpoint import read_checkpoint
 
-CONTAINERS = [case for case in CATALOGUE.values() if isinstance(case, FileCase)]
+CONTAINERS = [case for case in CATALOGUE.values() if isinstance(case, FileCase) and not case.is_real_size]
 # gguf-py has no decoder for these. It also takes a Q8_1 block for 40 bytes, so it cannot read that file.
 NOT_IN_GGUF_PY = {"Q1_0", "Q2_0", "Q8_1", "Q8_K"}
 ONE_OF_EACH_KIND = ["st.basic", "shard.basic", "gguf.cut.one-byte", "decode.q4-0", "packed.fp8-block"]
@@ -178,12 +178,9 @@ def test_every_container_has_its_verdict_and_promises_what_the_reference_reads(f
             continue
         assert case.expected.partial or loaded.tensors.keys() == case.expected.tensors.keys(), case.id
         assert case.expected.more_metadata or loaded.metadata.keys() == case.expected.metadata.keys(), case.id
-        metadata = {key: loaded.metadata[key] for key in case.expected.metadata}
-        if listed.is_real_size:
-            # NumPy would take seconds over a vocabulary, which has no NaN.
-            assert metadata == case.expected.metadata, case.id
-        else:
-            np.testing.assert_equal(metadata, case.expected.metadata)
+        np.testing.assert_equal(
+            {key: loaded.metadata[key] for key in case.expected.metadata}, case.expected.metadata
+        )
         for name, tensor in case.expected.tensors.items():
             assert loaded.tensors[name] == tensor or loaded.tensors[name].byteorder == "big", case.id
 

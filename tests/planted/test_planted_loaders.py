@@ -1,7 +1,7 @@
 """Each fault is one edit of a sound loader, and must be caught by the case named beside it."""
 
 import pytest
-from support.helpers import failures, findings
+from support.helpers import failures, findings, is_quick
 from support.paths import SUBJECTS
 
 from tensorproof.conformance.session.message import detail_of
@@ -100,7 +100,7 @@ def edited(tmp_path, name, *edits):
 
 @pytest.mark.parametrize("name", ["sound_safetensors", "sound_gguf"])
 def test_the_sound_originals_pass(name):
-    found = findings(name, select=lambda case: case.family == "loader")
+    found = findings(name, select=lambda case: case.family == "loader" and is_quick(case))
     assert not failures(found)
     assert sum(finding.outcome == "pass" for finding in found.values()) > 150
 
@@ -131,7 +131,7 @@ def test_header_only_readers_are_exempt_only_if_they_say_so(tmp_path, name, boun
     declared = failures(
         findings(
             edited(tmp_path, name, (bounds, ""), (data, "None"), declares),
-            lambda case: case.family == "loader" and case.id != "gguf.array.long/vocabulary",
+            lambda case: case.family == "loader" and is_quick(case),
         )
     )
     assert not declared

@@ -2,7 +2,7 @@
 
 import pytest
 from planted_sets import FAULTS
-from support.helpers import failures, findings_of_entry
+from support.helpers import failures, findings_of_entry, is_quick
 
 from tensorproof.conformance.session.message import detail_of
 from tensorproof.generators.catalogue import CATALOGUE
@@ -21,7 +21,8 @@ def test_a_planted_fault_is_caught(switchable, name):
     [("sets", ("shard.", "split.", "slice."), 90), ("writers", ("writer.",), 110)],
 )
 def test_the_sound_originals_pass(switchable, name, prefixes, passes):
-    case_ids = [it.id for it in CATALOGUE.values() if it.id.startswith(prefixes) and it.marker != "large"]
+    cases = filter(is_quick, CATALOGUE.values())
+    case_ids = [it.id for it in cases if it.id.startswith(prefixes) and it.marker != "large"]
     found = findings_of_entry(switchable, ("planted_sets", "SOUND", name), case_ids)
     assert {case_id: detail_of(it) for case_id, it in failures(found).items()} == {}
     assert sum(it.outcome == "pass" for it in found.values()) >= passes

@@ -36,7 +36,7 @@ def contents(checkpoint):
 def cases(*verdicts):
     return pytest.mark.parametrize(
         "case",
-        [it for it in FILE_CASES if it.verdict in verdicts and not it.format.suffix],
+        [it for it in FILE_CASES if it.verdict in verdicts and not it.format.suffix and not it.is_real_size],
         ids=lambda it: it.id,
     )
 

@@ -23,12 +23,12 @@ def suite_for(impl, **options):
     return Session(Options(impl=impl, search_path=[str(SUBJECTS), *sys.path], confirm=False, **options))
 
 
-def is_quick_file(case):
-    """A header of real size costs up to a second for each subject."""
-    return isinstance(case, FileCase) and not case.is_real_size
+def is_quick(case):
+    """A header of real size costs a second or two. The reference and some real libraries are given those."""
+    return not getattr(case, "is_real_size", False)
 
 
-def findings(impl, select=is_quick_file, **options):
+def findings(impl, select=lambda case: isinstance(case, FileCase) and is_quick(case), **options):
     with suite_for(impl, **options) as suite:
         return {case.id: suite.judge.judge(case)[0] for case in suite.cases if select(case)}
 

@@ -49,11 +49,13 @@ class _Resource:
     def leaks(self, looks: Sequence[Holdings]) -> bool:
         if len(looks) <= _QUIET_ROUNDS or self.has_settled(looks):
             return False
-        levels, half = self.levels(looks), len(looks) // 2
+        levels = self.levels(looks)
+        first_half, last_quarter = levels[: len(levels) // 2], levels[len(levels) * 3 // 4 :]
         # A cache that is emptied when full never settles either, but it comes back to where it was.
-        return (
-            min(levels[half:]) > max(levels[:half]) and self.growth(looks) >= self.least * _calls(looks) / 2
-        )
+        if min(last_quarter) <= max(first_half):
+            return False
+        # The calls may have gone on for another resource's sake, while this one only wavered.
+        return self.growth(looks) >= self.least * _calls(looks) / 2
 
     def growth(self, looks: Sequence[Holdings]) -> int:
         first, *_, last = self.levels(looks)
@@ -65,6 +67,7 @@ _RESOURCES = (
     _Resource(
         "bytes", FILE_BYTES / 8, "memory is never given back", lambda size: f"{three_digits(size / MIB)} MiB"
     ),
+    # Anything that is opened for each file counts 1 or more.
     _Resource(
         "descriptors", 1 / 2, "files are never closed", lambda number: counted(round(number), "descriptor")
     ),
