@@ -48,7 +48,9 @@ def _trim_heap() -> None:
 
 
 def _of_process(process: psutil.Process, scratch: Path) -> Holdings:
-    descriptors = process.num_handles() if sys.platform == "win32" else process.num_fds()
+    if sys.platform == "win32":
+        return Holdings(process.memory_info().rss, process.num_handles(), mappings=0)
+    descriptors = process.num_fds()
     if sys.platform != "linux":
         return Holdings(process.memory_info().rss, descriptors, mappings=0)
     status, maps = (
