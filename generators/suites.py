@@ -132,6 +132,13 @@ SUITES = {
         areas={"codec quality": ("codec.quality.",), "codec laws": ("codec.",)},
         pages={"codecs": RulePage("codecs", ("codec.",))},
     ),
+    "optimizers": Suite(
+        cases=("cases",),
+        checkers={"optimizer": "checker"},
+        markers={"optimizer": Marker("the laws and measurements for OPTIMIZERS")},
+        areas={"optimizer quality": ("optimizer.quality.",), "optimizer laws": ("optimizer.",)},
+        pages={"optimizers": RulePage("optimizers", ("optimizer.",))},
+    ),
     "bench": Suite(
         cases=("cases",),
         checkers={"bench": "checker"},

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tensorproof.reference.codecs.codec import Codec
     from tensorproof.reference.declares import Declares
     from tensorproof.reference.errors import InvalidFile
+    from tensorproof.reference.optimizers.record import Optimizer
     from tensorproof.reference.tensors import Checkpoint, Tensor
 
 __version__ = "0.1.0"
@@ -21,6 +22,7 @@ __all__ = [
     "Codec",
     "Declares",
     "InvalidFile",
+    "Optimizer",
     "Report",
     "Tensor",
     "Unsupported",
@@ -36,6 +38,7 @@ _HOMES = {
     "Codec": "reference.codecs.codec",
     "Declares": "reference.declares",
     "InvalidFile": "reference.errors",
+    "Optimizer": "reference.optimizers.record",
     "Report": "checking",
     "Tensor": "reference.tensors",
     "Unsupported": "conformance.core.contract",

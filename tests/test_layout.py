@@ -138,8 +138,8 @@ def test_the_tables_agree_with_the_folders_and_the_cases():
     assert {marker for case in cases for marker in case.markers} | {"file"} == set(MARKERS)
     assert {hook for case in cases for hook in case.hooks} == set(HOOKS)
     with_basics = {hook for case in cases for hook in case.hooks if HOOKS[hook].is_basic(case)}
-    # Those of codecs are made for each subject.
-    assert with_basics == set(HOOKS) - {"CODECS"}
+    # Those of codecs and optimizers are made for each subject.
+    assert with_basics == set(HOOKS) - {"CODECS", "OPTIMIZERS"}
 
 
 @pytest.mark.parametrize("folder", ["conformance", "generators", "reference"])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal
 
-from tensorproof.conformance.core.work import ARRAYS, PACKED_LAYER, VALID_FILE, Work
+from tensorproof.conformance.core.work import ARRAYS, PACKED_LAYER, TRAINING, VALID_FILE, Work
 
 if TYPE_CHECKING:
     from tensorproof.generators.cases import Case
@@ -31,6 +31,8 @@ class HookRecord:
     features: Literal["dtypes", "schemes"] = "dtypes"
     # It is given arrays of the dtypes that it declares, and of no others.
     is_kernel: bool = False
+    # It is given torch's tensors, whatever `arrays` is declared.
+    needs_torch: bool = False
     # Those that a program's command must have. Without any, no program can be this hook.
     placeholders: tuple[str, ...] = ()
     # Where docs/ describes it.
@@ -145,6 +147,14 @@ HOOKS = {
         basic=("codec.basic/NAME",),
         work=ARRAYS,
         page="codecs.md",
+    ),
+    "OPTIMIZERS": HookRecord(
+        parameters=(),
+        duty="maps names to Optimizer records",
+        basic=("optimizer.basic/NAME",),
+        work=TRAINING,
+        needs_torch=True,
+        page="optimizers.md",
     ),
 }
 

@@ -28,6 +28,8 @@ class Work:
 FIRST_CALL = ARRAYS = Work(timeouts=2)
 # A hook that has answered has earned the wait for a compiler.
 PACKED_LAYER = Work(timeouts=2, timeouts_once_answered=8)
+# A first step may go through torch.compile, which takes a minute or two while its cache is empty.
+TRAINING = Work(timeouts=24)
 VALID_FILE = Work(timeouts=1, memory=1024 * MIB)
 # gguf-py needs 16 s and most of a GiB for a real vocabulary, and on a busy machine over a minute.
 REAL_HEADER = Work(timeouts=6, seconds=120)

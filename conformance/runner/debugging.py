@@ -15,6 +15,8 @@ import pytest
 from tensorproof.conformance.core.results import Result
 from tensorproof.conformance.core.stacks import raised_by, stack_of
 from tensorproof.conformance.session.session import Session
+from tensorproof.reference.codecs.codec import Codec
+from tensorproof.reference.optimizers.record import Optimizer
 
 
 def error_behind(session: Session, result: Result) -> BaseException | None:
@@ -51,8 +53,13 @@ def step_through(session: Session, result: Result, config: pytest.Config) -> Non
 def _code_of(hook: Any) -> Iterator[CodeType]:
     """Where a call of the hook begins. A native function has no such place."""
     if isinstance(hook, Mapping):
-        for codec in hook.values():
-            yield from (*_code_of(codec.encode), *_code_of(codec.decode))
+        for record in hook.values():
+            yield from _code_of(record)
+    elif isinstance(hook, Codec):
+        yield from (*_code_of(hook.encode), *_code_of(hook.decode))
+    elif isinstance(hook, Optimizer):
+        make = hook.make.func if isinstance(hook.make, partial) else hook.make
+        yield from _code_of(getattr(make, "step", make))
     elif isinstance(hook, partial):
         yield from _code_of(hook.func)
     elif code := getattr(inspect.unwrap(hook), "__code__", None) or getattr(

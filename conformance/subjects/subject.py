@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from tensorproof.conformance.arrays.device import wants_device
 from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.subjects.lookalike import Adapted, adapt, find_arrays, is_lookalike
@@ -175,13 +176,20 @@ def _declarations(declared: object, hooks: list[str]) -> dict[str, Declares]:
         # Beside a loader, F32 alone says nothing of what is decoded, and would leave every kernel untried.
         is_for_loaders = shared.dtypes == ("F32",) and any(hook.startswith("load_") for hook in hooks)
         for_kernels = replace(shared, dtypes=None) if is_for_loaders else shared
-        return {hook: for_kernels if HOOKS[hook].is_kernel else shared for hook in hooks}
+        return {hook: _for_hook(hook, for_kernels if HOOKS[hook].is_kernel else shared) for hook in hooks}
     if not isinstance(declared, Mapping) or not all(isinstance(it, Declares) for it in declared.values()):
         raise SetupError("DECLARES must be a Declares, or map hook names to them")
     for name in declared:
         if name not in HOOKS:
             raise SetupError(f"DECLARES names {name!r}, which is no hook.{suggestion(str(name), HOOKS)}")
-    return {hook: _plain(declared.get(hook, Declares())) for hook in hooks}
+    return {hook: _for_hook(hook, _plain(declared.get(hook, Declares()))) for hook in hooks}
+
+
+def _for_hook(hook: str, declares: Declares) -> Declares:
+    """A hook on torch's tensors reaches its GPU through torch."""
+    if HOOKS[hook].needs_torch and wants_device(declares):
+        return replace(declares, arrays="torch", device="cuda")
+    return declares
 
 
 def _plain(declares: Declares) -> Declares:

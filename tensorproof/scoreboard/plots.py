@@ -17,6 +17,7 @@ _GROUPS = {
     "bench.decode.": "Decoding",
     "bench.matmul.": "Matrix products",
     "bench.codec.": "Codecs",
+    "bench.optimizer.": "Optimizers",
     "": "Other benchmarks",
 }
 _BITS, _ERROR = "bits_per_element", "relative_rms_error"

@@ -1,0 +1,258 @@
+"""The laws that need no rule. Most compare an optimizer with itself on a twin run."""
+
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome, worst
+from tensorproof.conformance.suites.optimizers import causes
+from tensorproof.conformance.suites.optimizers.misses import (
+    Miss,
+    beyond,
+    described,
+    earliest,
+    unequal,
+    unlike_twin,
+)
+from tensorproof.conformance.suites.optimizers.model import LIMIT, NARROW_SLACK, readings, rounding_of
+from tensorproof.conformance.suites.optimizers.probe import Probe, rms
+from tensorproof.conformance.suites.optimizers.rule_laws import has_narrow_floats, judge_by_rule, miss_of
+from tensorproof.conformance.suites.optimizers.traces import Trace
+from tensorproof.generators.optimizers.gradients import RUN
+from tensorproof.generators.optimizers.runs import Run
+from tensorproof.reference.optimizers.rules import STEPS
+
+# One step of float32's 0.01 is a little under float64's.
+_WHOLE_RATE = 0.999
+_STEP_OF_NAN = 2
+
+
+def advisory(finding: Finding, note: str = "") -> Finding:
+    return replace(finding, outcome=Outcome.ADVISORY).adding(note=note)
+
+
+def basic(probe: Probe, run: Run) -> Finding:
+    (values,), gradient = probe.play(run).values, run.parameters[0].gradients[0]
+    assert gradient is not None
+    moved = (values != values[0]).any(axis=0)
+    if count := int((~np.isfinite(values)).any(axis=0).sum()):
+        headline, symptom = f"{count:,} of {moved.size:,} elements stop being finite", "not-finite"
+    elif not moved.all():
+        headline, symptom = f"{int((~moved).sum()):,} of {moved.size:,} elements never move", "no-move"
+    elif np.vdot(values[-1] - values[0], gradient) >= 0:
+        headline, symptom = "the steps do not go down the gradient", "uphill"
+    else:
+        return PASSED
+    where = f"element {np.argwhere(~moved)[0].tolist()}" if symptom == "no-move" else ""
+    return Finding(Outcome.WRONG_VALUE, headline, symptom=symptom).adding(first=where, given=described(run))
+
+
+def repeatable(probe: Probe, run: Run) -> Finding:
+    first, second = probe.play(run), probe.play(run)
+    if not (miss := unequal(second.values, first.values)):
+        return PASSED
+    finding = miss.finding(run, "differ from a first run's")
+    may_round = run.dtype != "F32" or not first.footprint.keys() <= {"float32", "float64"}
+    if may_round and probe.noise(run.dtype).typical and not _unlike(probe, run, second, first):
+        return advisory(finding, "it rounds at random, by a generator that torch.manual_seed does not reach")
+    return finding
+
+
+def gradient(probe: Probe, run: Run) -> Finding:
+    trace = probe.play(run)
+    if not trace.changed_gradient:
+        return PASSED
+    step, index, found = trace.changed_gradient
+    given, before = np.asarray(run.parameters[index].gradients[step]), trace.values[index][step]
+    if np.isnan(found).all():
+        headline = f"step {step + 1} drops the gradient, or fills it with NaN"
+    else:
+        headline = f"step {step + 1} changes {int((found != given).sum()):,} of {given.size:,} gradients"
+    finding = Finding(Outcome.WRONG_VALUE, headline, symptom="gradient").adding(given=described(run, index))
+    if run.dtype != "F32":
+        return advisory(finding, "compensated summation may use a 16-bit gradient as its buffer")
+    decay = run.settings.get("weight_decay", probe.setup.kept.get("weight_decay", 0))
+    if np.allclose(found, given + np.float32(decay) * before, rtol=1e-6, atol=1e-7):
+        return advisory(finding, "it adds the decay to the gradient in place, as some libraries do")
+    return finding
+
+
+def no_gradient(probe: Probe, run: Run) -> Finding:
+    misses = []
+    for index, (plan, got) in enumerate(zip(run.parameters, probe.play(run).values, strict=True)):
+        is_idle = np.array([False, *(it is None for it in plan.gradients)]).reshape(-1, 1, 1)
+        misses.append(beyond(index, got, np.where(is_idle, np.roll(got, 1, axis=0), got), 0))
+    miss = earliest(misses)
+    return miss.finding(run, "move although grad is None") if miss else PASSED
+
+
+def pause(probe: Probe, run: Run, alone: Run) -> Finding:
+    trace, (steady,) = probe.play(run), probe.play(alone).values
+    steps_taken = np.cumsum([0, *(it is not None for it in run.parameters[1].gradients)])
+    if not (miss := unlike_twin(probe, run, 1, trace.values[1], steady[steps_taken])):
+        return PASSED
+    finding = miss.finding(run, "differ from a run without the idle steps")
+    if not probe.rule:
+        return advisory(finding, "this may be one count of steps for a whole group; a rule would tell")
+    slack = NARROW_SLACK * has_narrow_floats(trace)
+    if all(miss_of(run, trace, STEPS[probe.rule], it, slack, True) for it in readings(probe.setup, run)):
+        return finding
+    cause = Cause("count-by-group", "its count of steps goes on while a parameter has no gradient")
+    return advisory(finding.because(cause))
+
+
+def unused(probe: Probe, run: Run) -> Finding:
+    moves, misses = [], []
+    for index, (plan, got) in enumerate(zip(run.parameters, probe.play(run).values, strict=True)):
+        idle = np.where(plan.gradients[0] == 0, got, np.float32(0))
+        moves.append(float(np.nan_to_num(np.abs(idle), nan=np.inf, posinf=np.inf).max()) / run.settings["lr"])
+        misses.append(beyond(index, idle, 0, 0))
+    largest = max(moves)
+    if not (miss := misses[moves.index(largest)]):
+        return replace(PASSED, measurements={"drift_unused": 0})
+    finding = miss.finding(run, "move without ever having had a gradient", symptom="unused")
+    finding = replace(finding, measurements={"drift_unused": largest} if np.isfinite(largest) else {})
+    return finding if largest >= _WHOLE_RATE else advisory(finding)
+
+
+def each_alone(probe: Probe, run: Run, *alone: Run) -> Finding:
+    """A twin of fewer steps stands for the run's last ones."""
+    for index, (got, twin) in enumerate(zip(probe.play(run).values, alone, strict=True)):
+        (want,) = probe.play(twin).values
+        want = np.concatenate([np.repeat(want[:1], len(got) - len(want), axis=0), want])
+        if miss := unlike_twin(probe, run, index, got, want):
+            return miss.finding(
+                run, "differ from an optimizer that has only this parameter, and its settings"
+            )
+    return PASSED
+
+
+def optimizers(probe: Probe, *runs: Run) -> Finding:
+    if gate := probe.hook.gate(probe.id_of("repeatable"), probe.finding_of("repeatable"), must_be_right=True):
+        return gate
+    for run, trace in zip(runs, probe.call("play", *runs), strict=True):
+        if miss := _unlike(probe, run, trace, probe.play(run)):
+            return miss.finding(run, "change when a second optimizer takes turns with this one")
+    return PASSED
+
+
+def nan(probe: Probe, run: Run, clean: Run) -> Finding:
+    got, want = probe.play(run).values, probe.play(clean).values
+    is_skipped = all(np.array_equal(it[_STEP_OF_NAN], it[_STEP_OF_NAN + 1]) for it in got)
+    if is_skipped and all(np.isfinite(it).all() for it in got):
+        return Finding(Outcome.PASS, "it skips the step")
+    if miss := earliest([unlike_twin(probe, run, index, got[index], want[index]) for index in (0, 2)]):
+        return miss.finding(run, "change with a NaN in another parameter's gradient", symptom="nan")
+    is_far = (np.arange(got[1][0].size) >= RUN).reshape(got[1][0].shape)
+    spoiled = is_far & ~np.isfinite(got[1])
+    # Other rules may rightly take a norm of the whole tensor.
+    if probe.rule and spoiled.any():
+        return Miss(1, got[1], want[1], spoiled).finding(
+            run, "far from a NaN gradient are lost", symptom="nan"
+        )
+    return PASSED
+
+
+def scheduler(probe: Probe, halved: Run, at_half: Run, at_whole: Run, scheduled: Run) -> Finding:
+    got, half, whole = map(probe.play, (halved, at_half, at_whole))
+    if not _unlike(probe, at_half, half, whole):
+        headline = f"lr={at_half.settings['lr']} and lr={at_whole.settings['lr']} give the same steps"
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="rate").adding(given=described(at_half))
+    if miss := _unlike(probe, halved, got, half):
+        finding = miss.finding(halved, "differ from an optimizer that is built with the scheduler's rate")
+        is_cached = not _unlike(probe, halved, got, whole)
+        cause = Cause("rate-cached", "it keeps the constructor's rate") if is_cached else None
+        return finding.because(cause).adding(rates="lr is halved before the first step")
+    if probe.rule and not probe.finding_of("lossless.decay").outcome.works:
+        scheduled = replace(scheduled, settings=probe.setup.settings())
+    trace, rates = probe.play(scheduled), f"lr times {', '.join(map(str, scheduled.rates))}"
+    if probe.rule:
+        suspects = causes.at_first_rate(probe.rule, scheduled.settings["lr"])
+        finding = judge_by_rule(probe.setup, scheduled, trace, suspects)
+        return finding.adding(rates=rates * finding.outcome.fails())
+    # Without a rule there is only the twin whose rate never changes after the first step.
+    constant = probe.play(replace(scheduled, rates=[scheduled.rates[0]] * scheduled.steps))
+    if not unequal(trace.values, constant.values):
+        headline = "a rate that changes after the first step has no effect"
+        return Finding(Outcome.WRONG_VALUE, headline, symptom="rate").adding(rates=rates)
+    return PASSED
+
+
+def size(probe: Probe, run: Run, usual: Run | None = None) -> Finding:
+    trace = probe.play(run)
+    if not usual:
+        return judge_by_rule(probe.setup, run, trace, suspects=())
+    # All elements have the same inputs. If they move alike in the usual shape, they must in any.
+    (twin,) = probe.play(usual).values
+    is_even = np.ptp(twin[-1]) <= LIMIT * rms(twin[-1] - twin[0])
+    for index, got in enumerate(trace.values):
+        if not got.size:
+            continue
+        if (stuck := (got == got[0]).all(axis=0) | ~np.isfinite(got[-1])).any():
+            headline = f"{int(stuck.sum()):,} of {stuck.size:,} elements never move, or stop being finite"
+            return Finding(Outcome.WRONG_VALUE, headline, symptom="no-move").adding(
+                given=described(run, index)
+            )
+        middle = np.median(got.reshape(len(got), -1), axis=1).reshape(-1, *[1] * (got.ndim - 1))
+        limit = NARROW_SLACK * np.abs(middle - middle[0]).max() + rounding_of(run, middle)
+        if is_even and (miss := beyond(index, got, middle, limit)):
+            return miss.finding(run, "differ from others with the same inputs")
+    return PASSED
+
+
+def strides(probe: Probe, run: Run, dense: Run) -> Finding:
+    trace = probe.play(run)
+    if miss := _unlike(probe, run, trace, probe.play(dense)):
+        return miss.finding(run, "differ from a run on dense tensors").because(
+            _memory_order(probe, run, trace)
+        )
+    if trace.is_detached and run.parameters[0].layout in ("offset", "padded rows"):
+        return Finding(Outcome.ADVISORY, "it updates a copy, so the tensor of which this was a view stays")
+    return PASSED
+
+
+def _memory_order(probe: Probe, run: Run, trace: Trace) -> Cause | None:
+    """Try the dense run in which each element has the gradient that lies at its place in memory."""
+    (plan,) = run.parameters
+    if {plan.layout, plan.gradient_layout} != {"dense", "transposed"}:
+        return None
+    given = map(np.asarray, plan.gradients)
+    if plan.layout == "dense":
+        paired = [it.T.reshape(plan.shape) for it in given]
+    else:
+        paired = [it.reshape(plan.shape[::-1]).T for it in given]
+    twin = replace(run, parameters=[replace(plan, gradients=paired, layout="dense", gradient_layout="dense")])
+    if _unlike(probe, twin, trace, probe.play(twin)):
+        return None
+    return Cause("memory-order", "parameter and gradient are paired by their order in memory, not by index")
+
+
+def bf16(probe: Probe, *runs: Run) -> Finding:
+    """Each run in BF16 is followed by its twin in F32."""
+    if probe.setup.dtype == "BF16":
+        return Finding(Outcome.PASS, "all its cases have BF16 parameters")
+    findings = []
+    for narrow, wide in zip(runs[::2], runs[1::2], strict=True):
+        (got,), (want,) = probe.play(narrow).values, probe.play(wide).values
+        way = np.cumsum(np.abs(np.diff(want, axis=0, prepend=want[:1])), axis=0)
+        limit = NARROW_SLACK * (way + rms(way[-1])) + rounding_of(narrow, want)
+        miss = beyond(0, got, want, limit)
+        # A rule that mixes elements, as one that orthogonalizes does, may amplify the inputs' rounding.
+        is_excused = not probe.rule and prod(got.shape) and np.isfinite(got).all() and _is_alike(got, want)
+        if miss and not is_excused:
+            findings.append(miss.finding(narrow, "differ from a run in F32 by more than rounding"))
+    return worst(findings)
+
+
+def _is_alike(got: np.ndarray, want: np.ndarray) -> bool:
+    """Whether the moves are of one size, within a quarter, and on the whole of one direction."""
+    mine, theirs = got[-1] - got[0], want[-1] - want[0]
+    return bool(
+        np.vdot(mine, theirs) > 0 and 0.8 < rms(mine) / rms(theirs) < 1.25 and (mine != 0).mean() > 0.9
+    )
+
+
+def _unlike(probe: Probe, run: Run, trace: Trace, twin: Trace) -> Miss | None:
+    pairs = enumerate(zip(trace.values, twin.values, strict=True))
+    return earliest([unlike_twin(probe, run, index, got, want) for index, (got, want) in pairs])

@@ -1,0 +1,1 @@
+"""Inputs and cases of the optimizers suite."""

@@ -1,0 +1,1 @@
+"""The record of a whole optimizer, and the update rules in float64."""
