@@ -45,6 +45,7 @@ RULES_OF_HOOK = {
     "quantize_packed": ("export.fp8-channel-ct",),
     "linear": ("matmul.q8-0",),
     "CODECS": ("codec.basic", "codec.bound"),
+    "OPTIMIZERS": ("optimizer.basic", "optimizer.lossless"),
 }
 # By page, and by a phrase that only this example has there.
 CHECKS = {}

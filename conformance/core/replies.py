@@ -61,7 +61,7 @@ class ContractError(Exception):
 
 
 class FaultError(Exception):
-    """Ends a task with its argument: a `Fault`, or an `OSError` of the suite's own."""
+    """Ends a task with its argument: a `Fault`, a `Refusal`, or an `OSError` of the suite's own."""
 
 
 class SetupError(Exception):

@@ -40,7 +40,7 @@ class BenchCase(Case):
 
     @property
     def action(self) -> str:
-        """The second word of the id: open, load, save, decode, matmul or codec."""
+        """The second word of the id: open, load, save, decode, matmul, codec or optimizer."""
         return self.rule.split(".")[1]
 
     def growth(self, parts: int) -> int:
@@ -103,6 +103,12 @@ class CodecBench(BenchCase):
     codec: str = ""
 
 
+@dataclass(frozen=True, kw_only=True)
+class OptimizerBench(BenchCase):
+    is_for_each_name: ClassVar[bool] = True
+    optimizer: str = ""
+
+
 def _add_file(action: str, container: Format, variant: str, summary: str, **details: Any) -> None:
     case_id = f"bench.{action}.{container.name}/{variant}"
     hook = f"save_{container.name}" if action == "save" else container.hook
@@ -160,3 +166,10 @@ for _direction in ("encode", "decode"):
     register(
         CodecBench(id=f"bench.codec.{_direction}", summary=_summary, hook="CODECS", direction=_direction)
     )
+register(
+    OptimizerBench(
+        id="bench.optimizer.step",
+        summary="An optimizer's step, on 64 matrices with 16 million elements or more.",
+        hook="OPTIMIZERS",
+    )
+)

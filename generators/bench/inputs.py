@@ -14,6 +14,8 @@ COLUMNS = 4096
 # A prime, so that a kernel that misplaces a power of two of rows does not land on equal ones.
 TILE_ROWS = 61
 TILE_ELEMENTS = TILE_ROWS * COLUMNS
+# An optimizer has one such parameter for each part. They are all alike, so that it compiles only once.
+PARAMETER_SHAPE = (64, COLUMNS)
 # 64 parts have the 151,936 tokens of Qwen2's vocabulary.
 _TOKENS = 2374
 _SMALL_TENSORS = 160

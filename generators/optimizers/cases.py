@@ -172,6 +172,7 @@ _add(
     _COMMON,
     plans.two_optimizers,
     "Two optimizers that take turns move as each does alone.",
+    **_OF_TWINS,
 )
 _add(
     "independence.nan",

@@ -229,12 +229,11 @@ def in_bf16(setup: Setup) -> Iterator[Run]:
 
 
 def resumed(dtype: str) -> Plan:
-    """One parameter is too small for low-bit state, and one has none yet. The rate changes on both sides."""
+    """One parameter is too small for low-bit state, and one has none. The rate changes on both sides."""
 
     def plan(setup: Setup) -> Iterator[Run]:
-        late = ordinary("c", 10)
-        late = replace(late, gradients=[*[None] * 6, *late.gradients[6:]])
-        run = run_of(setup, ordinary("a", 10), ordinary("b", 10, TINY_SHAPE), late, ordinary("d", 10))
+        idle = replace(ordinary("c", 0), gradients=[None] * 10)
+        run = run_of(setup, ordinary("a", 10), ordinary("b", 10, TINY_SHAPE), idle, ordinary("d", 10))
         yield replace(run, dtype=dtype or setup.dtype, saved_at=5, rates=[1] * 4 + [0.5] * 3 + [0.75] * 3)
 
     return plan

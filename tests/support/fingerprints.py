@@ -16,7 +16,7 @@ import numpy as np
 from tensorproof.conformance.suites.matmul.products import given_of
 from tensorproof.generators.bench import inputs as bench_inputs
 from tensorproof.generators.bench import products as bench_products
-from tensorproof.generators.bench.cases import CodecBench, DecodeBench, FileBench, MatmulBench
+from tensorproof.generators.bench.cases import CodecBench, DecodeBench, FileBench, MatmulBench, OptimizerBench
 from tensorproof.generators.builders.gguf import LongArray, Typed
 from tensorproof.generators.builders.tree import Link, Sparse
 from tensorproof.generators.cases import GGUF, FileCase, PropertyCase
@@ -35,6 +35,9 @@ from tensorproof.generators.loaders.sparse import Marked
 from tensorproof.generators.matmul import sweeps
 from tensorproof.generators.matmul.cases import MatmulCase
 from tensorproof.generators.matmul.probes import Kind
+from tensorproof.generators.optimizers.cases import OptimizerCase
+from tensorproof.generators.optimizers.gradients import signed
+from tensorproof.generators.optimizers.runs import SETTINGS, Parameter, Run, Setup, usual_settings
 from tensorproof.generators.packed.cases import PackedCase
 from tensorproof.generators.packed.exports import ExportCase
 from tensorproof.generators.writers.jobs import WriterCase
@@ -57,6 +60,11 @@ _RECORDS = {
     Link: lambda it: (it.target,),
     Sparse: lambda it: (it.size, it.pieces),
     Marked: lambda it: (it.dtype, it.shape, it.marks),
+    Parameter: lambda it: (it.shape, it.start, it.gradients, it.layout, it.gradient_layout),
+    Run: lambda it: (
+        *(it.parameters, it.settings, it.dtype, it.groups),
+        *(it.added_at, it.rates, it.saved_at, it.stride, it.seed),
+    ),
     slice: lambda it: (it.start, it.stop, it.step),
 }
 
@@ -247,6 +255,17 @@ def _codec(case):
         yield _strategies(codec_strategies)
 
 
+def _optimizer(case):
+    """Lion's gradients are made for its state, and without a rule some cases have further runs."""
+    yield case.law, case.rules, case.settings, case.dtype
+    is_large = case.rule == "optimizer.size.large" or case.rule.startswith("optimizer.quality.")
+    for rule in ("adamw",) if is_large else ("adamw", "sgd", "lion", None):
+        taken = ("lr", *SETTINGS[rule])
+        yield case.plan(
+            Setup(rule=rule, taken=taken, kept={name: usual_settings(rule)[name] for name in taken})
+        )
+
+
 def _file_bench(case):
     contents = case.make(case.dtype, 1)
     return case.format.name, contents.tensors, contents.metadata
@@ -281,8 +300,10 @@ INPUTS = {
     LargeCase: _large,
     LeakCase: lambda case: (case.hook, [(tree.entry, tree.files) for tree in map(case.make, (0, 1))]),
     CodecCase: _codec,
+    OptimizerCase: _optimizer,
     FileBench: _bench(_file_bench),
     DecodeBench: _bench(lambda case: (case.dtype, case.output, bench_inputs.tile(case.dtype))),
     MatmulBench: _bench(_matmul_bench),
     CodecBench: _bench(lambda case: (case.direction, bench_inputs.TILE_ELEMENTS, _distributions())),
+    OptimizerBench: _bench(lambda case: (bench_inputs.PARAMETER_SHAPE, signed("bench", steps=1))),
 }

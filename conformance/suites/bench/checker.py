@@ -15,7 +15,8 @@ from tensorproof.conformance.suites.bench.checks import checks_of, judge_tiles, 
 from tensorproof.conformance.suites.bench.plan import Plan, Samples
 from tensorproof.conformance.suites.bench.workload import Prepared
 from tensorproof.conformance.suites.codecs.checker import CodecChecker
-from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, MatmulBench
+from tensorproof.conformance.suites.optimizers.checker import rules_of
+from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, MatmulBench, OptimizerBench
 from tensorproof.generators.bench.products import input_type_of
 from tensorproof.generators.cases import Case
 from tensorproof.generators.matmul.layers import PackedSource, other_forms
@@ -39,6 +40,9 @@ class BenchChecker(Checker[BenchCase]):
         self.samples: dict[str, Samples] = {}
 
     def expand(self, case: BenchCase) -> Sequence[Case]:
+        if isinstance(case, OptimizerBench) and not case.optimizer:
+            names = rules_of(self.context.hook(case.hook))
+            return [replace(case, id=f"{case.id}/{name}", optimizer=name) for name in names]
         if not isinstance(case, CodecBench) or case.codec:
             return [case]
         return [
@@ -122,6 +126,8 @@ class BenchChecker(Checker[BenchCase]):
     def _prepare(self, case: BenchCase, plan: Plan, path: Path, is_first: bool) -> Prepared | Finding:
         hook = self.context.hook(case.hook)
         work = _PRODUCT_SETUP if isinstance(case, MatmulBench) else BENCHMARK_SETUP
+        # The hook's own calls may be given longer, to wait for a compiler.
+        work = replace(work, timeouts=max(work.timeouts, hook.work.timeouts))
         reply = hook.call(work, tasks.prepare, case, hook.declares, plan, path)
         if isinstance(reply, Refusal):
             return hook.judge_refusal(reply, _need(case, hook, is_first))
@@ -155,8 +161,8 @@ class BenchChecker(Checker[BenchCase]):
 
 
 def _need(case: BenchCase, hook: Hook, is_first: bool) -> Need:
-    if isinstance(case, CodecBench | MatmulBench):
-        # A codec may refuse any length, and a product any shape.
+    if isinstance(case, CodecBench | MatmulBench | OptimizerBench):
+        # A codec may refuse any length, a product any shape, and an optimizer F32.
         return Need.PERMITTED
     if hook.declared is not None:
         return Need.MANDATORY
@@ -170,7 +176,7 @@ def _headline(case: BenchCase, figures: dict[str, float]) -> str:
     if isinstance(case, MatmulBench):
         rates.insert(case.batch < _LARGE_BATCH, _rate(figures, "gflop_per_s", "GFLOP/s", "dense"))
     # A header's bytes say little of the work that it makes, and a product's time is a token's latency.
-    time = [duration(figures["seconds"])] * (case.action in ("open", "matmul"))
+    time = [duration(figures["seconds"])] * (case.action in ("open", "matmul", "optimizer"))
     peak = figures.get("peak_device_bytes", figures.get("peak_bytes", 0))
     return ", ".join([*time, *rates, f"spread {percent(figures['spread'])}", f"peak {mebibytes(peak)}"])
 

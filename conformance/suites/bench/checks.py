@@ -6,13 +6,29 @@ from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.bench.workload import Prepared
 from tensorproof.conformance.suites.decode.decoders import Filling, Returning
 from tensorproof.conformance.suites.decode.tasks import Produced
-from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, FileBench, MatmulBench
+from tensorproof.generators.bench.cases import (
+    BenchCase,
+    CodecBench,
+    DecodeBench,
+    FileBench,
+    MatmulBench,
+    OptimizerBench,
+)
 from tensorproof.generators.bench.inputs import TILE_ELEMENTS, tile
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.matmul.cases import Focus, MatmulCase, basic_id
 from tensorproof.reference.dtypes.table import DTYPES
 
 _CODEC_LAWS = ("basic", "length", "values", "finite", "bound", "sign", "isolation")
+_OPTIMIZER_LAWS = (
+    "basic",
+    "first-step",
+    "lossless",
+    "lossless.blocks",
+    "signs",
+    "independence",
+    "size.large",
+)
 
 
 def unfit(case: BenchCase, profile: Profile) -> str:
@@ -43,6 +59,8 @@ def checks_of(case: BenchCase, on_card: bool) -> list[str]:
         return [it.id for it in own if not it.is_large and it.focus not in left_out]
     if isinstance(case, CodecBench):
         return [f"codec.{law}/{case.codec}" for law in _CODEC_LAWS]
+    if isinstance(case, OptimizerBench):
+        return [f"optimizer.{law}/{case.optimizer}" for law in _OPTIMIZER_LAWS]
     assert isinstance(case, FileBench)
     if case.action == "save":
         return [f"writer.{case.format.basic}", f"writer.{case.format.prefix}.many"]

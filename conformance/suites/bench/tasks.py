@@ -12,12 +12,19 @@ from pathlib import Path
 from tensorproof.conformance.arrays.device import runtime_for
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.subjects.subject import Subject
-from tensorproof.conformance.suites.bench import codecs, decoders, files, products
+from tensorproof.conformance.suites.bench import codecs, decoders, files, optimizers, products
 from tensorproof.conformance.suites.bench.disturbance import probe_seconds, seconds_queued
 from tensorproof.conformance.suites.bench.plan import Plan, Samples
 from tensorproof.conformance.suites.bench.sites import Device, Host, NoRoom
 from tensorproof.conformance.suites.bench.workload import Call, Prepared, Workload, in_turn
-from tensorproof.generators.bench.cases import BenchCase, CodecBench, DecodeBench, FileBench, MatmulBench
+from tensorproof.generators.bench.cases import (
+    BenchCase,
+    CodecBench,
+    DecodeBench,
+    FileBench,
+    MatmulBench,
+    OptimizerBench,
+)
 from tensorproof.reference.declares import Declares
 
 # Caches fill and clocks rise in this share of --benchmark-max-time.
@@ -75,6 +82,8 @@ def _workload(subject: Subject, case: BenchCase, site: Host, parts: int, path: P
         return decoders.decoding(hook, case, site, parts)
     if isinstance(case, MatmulBench):
         return products.multiplying(subject, case, site, parts)
+    if isinstance(case, OptimizerBench):
+        return optimizers.stepping(subject, case, site, parts)
     assert isinstance(case, CodecBench)
     return codecs.coding(subject, case, site, parts)
 

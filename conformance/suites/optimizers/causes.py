@@ -18,7 +18,6 @@ _USUAL_VALUES: dict[str, tuple[Any, ...]] = {
     "dampening": (0.0,),
     "nesterov": (False, True),
 }
-SETTING_IGNORED = "setting-ignored"
 
 
 def siblings(rule: str, given: dict[str, Any]) -> Iterator[Sibling]:
@@ -29,7 +28,7 @@ def siblings(rule: str, given: dict[str, Any]) -> Iterator[Sibling]:
         for value in values if name in given else ():
             if value != given[name]:
                 text = f"it runs as with {name}={value}, not {given[name]}"
-                yield Cause(SETTING_IGNORED, text), _changed(step, **{name: value})
+                yield Cause("setting-ignored", text), _changed(step, **{name: value})
     yield Cause("ascends", "it goes up the gradient"), lambda values, it, *rest: step(values, -it, *rest)
     yield Cause("state-not-kept", "each step is taken as the first"), _forgetful(step)
     if rule != "sgd":
@@ -59,6 +58,19 @@ def at_first_rate(rule: str, lr: float) -> Iterator[Sibling]:
 
     yield Cause("rate-cached", "it keeps the constructor's rate"), _changed(STEPS[rule], lr=lr)
     yield Cause("decay-rate-cached", "the decay keeps the constructor's rate"), stale_decay
+
+
+def counting_on(state: State, settings: Settings) -> None:
+    """An idle step of a parameter whose group has one count."""
+    state.steps += 1
+
+
+def counting_on_corrected(state: State, settings: Settings) -> None:
+    """The same for an Adam that stores its moments with their bias corrected. Those then stay as they are."""
+    if state.steps:
+        first, second = ((1 - beta ** (state.steps + 1)) / (1 - beta**state.steps) for beta in settings.betas)
+        state.first, state.second = state.first * first, state.second * second
+    state.steps += 1
 
 
 def _changed(step: Step, **changes: Any) -> Step:

@@ -16,7 +16,7 @@ import torch
 
 from tensorproof.conformance.core.contract import Unsupported
 from tensorproof.conformance.core.replies import ContractError
-from tensorproof.conformance.core.results import Finding, Outcome
+from tensorproof.conformance.core.results import Cause, Finding, Outcome
 from tensorproof.conformance.core.stacks import refusal_of
 from tensorproof.conformance.suites.optimizers import tensors
 from tensorproof.conformance.suites.optimizers.tensors import Placed, fill, read
@@ -56,7 +56,7 @@ class Hosted:
         self._threads = torch.get_num_threads()
 
     @contextmanager
-    def borrowed_process(self) -> Iterator[None]:
+    def borrowed_process(self, keeps_threads: bool = False) -> Iterator[None]:
         """The runs seed the generators and change settings of torch. A host gets its own back."""
         with ExitStack() as stack:
             stack.callback(random.setstate, random.getstate())
@@ -67,7 +67,7 @@ class Hosted:
             stack.enter_context(torch._dynamo.config.patch(cache_size_limit=_VARIANTS))
             # On a busy machine, torch's threads spend longer waiting for each other than working.
             stack.callback(torch.set_num_threads, self._threads)
-            torch.set_num_threads(1)
+            torch.set_num_threads(self._threads if keeps_threads else 1)
             yield
 
     def build(self, parameters: list[Any], settings: Mapping[str, Any]) -> Any:
@@ -178,7 +178,8 @@ class Training:
         for kind, placed in (("parameter", self._placed), ("gradient", self._gradients.values())):
             if count := sum(it.trespasses() for it in placed):
                 headline = f"{counted(count, 'element')} outside the {kind} changed"
-                raise Stop(Finding(Outcome.WRONG_VALUE, headline, symptom="trespass"))
+                cause = Cause("writes-outside", "it writes to memory outside the tensors that it is given")
+                raise Stop(Finding(Outcome.WRONG_VALUE, headline, cause=cause))
         state = self.state_tensors()
         pairs = zip(self._parameters, self._placed, strict=True)
         return replace(

@@ -1,7 +1,7 @@
 """The laws that need no rule. Most compare an optimizer with itself on a twin run."""
 
 from dataclasses import replace
-from math import prod
+from itertools import product
 
 import numpy as np
 
@@ -20,11 +20,13 @@ from tensorproof.conformance.suites.optimizers.probe import Probe, rms
 from tensorproof.conformance.suites.optimizers.rule_laws import has_narrow_floats, judge_by_rule, miss_of
 from tensorproof.conformance.suites.optimizers.traces import Trace
 from tensorproof.generators.optimizers.gradients import RUN
-from tensorproof.generators.optimizers.runs import Run
+from tensorproof.generators.optimizers.runs import Run, Values
 from tensorproof.reference.optimizers.rules import STEPS
 
 # One step of float32's 0.01 is a little under float64's.
 _WHOLE_RATE = 0.999
+# Adafactor's move in BF16 is 0.7 of its length from that in F32, where half the gradients are small.
+_ALIKE = 0.85
 _STEP_OF_NAN = 2
 
 
@@ -33,7 +35,12 @@ def advisory(finding: Finding, note: str = "") -> Finding:
 
 
 def basic(probe: Probe, run: Run) -> Finding:
-    (values,), gradient = probe.play(run).values, run.parameters[0].gradients[0]
+    return judge_descent(run, probe.play(run).values[0])
+
+
+def judge_descent(run: Run, values: Values) -> Finding:
+    """For a run of one parameter whose gradients keep their signs."""
+    gradient = run.parameters[0].gradients[0]
     assert gradient is not None
     moved = (values != values[0]).any(axis=0)
     if count := int((~np.isfinite(values)).any(axis=0).sum()):
@@ -96,7 +103,9 @@ def pause(probe: Probe, run: Run, alone: Run) -> Finding:
     if not probe.rule:
         return advisory(finding, "this may be one count of steps for a whole group; a rule would tell")
     slack = NARROW_SLACK * has_narrow_floats(trace)
-    if all(miss_of(run, trace, STEPS[probe.rule], it, slack, True) for it in readings(probe.setup, run)):
+    tries = product(readings(probe.setup, run), (causes.counting_on, causes.counting_on_corrected))
+    misses = (miss_of(run, trace, STEPS[probe.rule], settings, slack, idle) for settings, idle in tries)
+    if probe.rule not in ("adam", "adamw") or all(misses):
         return finding
     cause = Cause("count-by-group", "its count of steps goes on while a parameter has no gradient")
     return advisory(finding.because(cause))
@@ -129,8 +138,6 @@ def each_alone(probe: Probe, run: Run, *alone: Run) -> Finding:
 
 
 def optimizers(probe: Probe, *runs: Run) -> Finding:
-    if gate := probe.hook.gate(probe.id_of("repeatable"), probe.finding_of("repeatable"), must_be_right=True):
-        return gate
     for run, trace in zip(runs, probe.call("play", *runs), strict=True):
         if miss := _unlike(probe, run, trace, probe.play(run)):
             return miss.finding(run, "change when a second optimizer takes turns with this one")
@@ -175,7 +182,7 @@ def scheduler(probe: Probe, halved: Run, at_half: Run, at_whole: Run, scheduled:
     constant = probe.play(replace(scheduled, rates=[scheduled.rates[0]] * scheduled.steps))
     if not unequal(trace.values, constant.values):
         headline = "a rate that changes after the first step has no effect"
-        return Finding(Outcome.WRONG_VALUE, headline, symptom="rate").adding(rates=rates)
+        return Finding(Outcome.ADVISORY, headline).adding(rates=rates, note="some rules, as Rprop, mean that")
     return PASSED
 
 
@@ -237,20 +244,18 @@ def bf16(probe: Probe, *runs: Run) -> Finding:
         (got,), (want,) = probe.play(narrow).values, probe.play(wide).values
         way = np.cumsum(np.abs(np.diff(want, axis=0, prepend=want[:1])), axis=0)
         limit = NARROW_SLACK * (way + rms(way[-1])) + rounding_of(narrow, want)
-        miss = beyond(0, got, want, limit)
-        # A rule that mixes elements, as one that orthogonalizes does, may amplify the inputs' rounding.
-        is_excused = not probe.rule and prod(got.shape) and np.isfinite(got).all() and _is_alike(got, want)
-        if miss and not is_excused:
-            findings.append(miss.finding(narrow, "differ from a run in F32 by more than rounding"))
+        if not (miss := beyond(0, got, want, limit)):
+            continue
+        finding = miss.finding(narrow, "differ from a run in F32 by more than rounding")
+        if not probe.rule and _is_alike(got[-1] - got[0], want[-1] - want[0]):
+            finding = advisory(finding, "some rules mean that, as Adafactor does, whose eps is the dtype's")
+        findings.append(finding)
     return worst(findings)
 
 
-def _is_alike(got: np.ndarray, want: np.ndarray) -> bool:
-    """Whether the moves are of one size, within a quarter, and on the whole of one direction."""
-    mine, theirs = got[-1] - got[0], want[-1] - want[0]
-    return bool(
-        np.vdot(mine, theirs) > 0 and 0.8 < rms(mine) / rms(theirs) < 1.25 and (mine != 0).mean() > 0.9
-    )
+def _is_alike(move: Values, twin: Values) -> bool:
+    """Whether they differ by less than the twin differs from no move at all, with some room."""
+    return rms(move - twin) < _ALIKE * rms(twin)
 
 
 def _unlike(probe: Probe, run: Run, trace: Trace, twin: Trace) -> Miss | None:

@@ -1,6 +1,6 @@
 """What a run gives in float64, and how far a sound optimizer may end from that."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -24,6 +24,8 @@ _COMMON = {
     "eps": (1e-8, 1e-6, 1e-7, 1e-5),
     "momentum": (0.0, 0.9),
 }
+# What happens to a parameter's state in a step in which it has no gradient.
+Idle = Callable[[State, Settings], None]
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,7 @@ def readings(setup: Setup, run: Run) -> Iterator[dict[str, Any]]:
         yield known | dict(zip(hidden, guesses, strict=True))
 
 
-def courses(run: Run, step: Step, settings: Mapping[str, Any], counts_idle: bool = False) -> list[Course]:
-    """With `counts_idle`, a step in which a parameter has no gradient raises its count too."""
+def courses(run: Run, step: Step, settings: Mapping[str, Any], idle: Idle | None = None) -> list[Course]:
     rates = [settings["lr"] * factor for factor in run.rates or [1] * run.steps]
     by_rate = {lr: Settings(**{**settings, "lr": lr}) for lr in set(rates)}
     found = []
@@ -53,9 +54,9 @@ def courses(run: Run, step: Step, settings: Mapping[str, Any], counts_idle: bool
         records = [(values, np.zeros(()))]
         way = records[0][1]
         for index, gradient in enumerate(parameter.gradients):
-            if gradient is None:
-                state.steps += counts_idle
-            else:
+            if gradient is None and idle:
+                idle(state, by_rate[rates[index]])
+            elif gradient is not None:
                 moved = step(values, _as_given(gradient, run), state, by_rate[rates[index]])
                 values, way = moved, way + np.abs(moved - values)
             if (index + 1) % run.stride == 0:

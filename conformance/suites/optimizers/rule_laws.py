@@ -13,6 +13,7 @@ from tensorproof.conformance.suites.optimizers.causes import Sibling
 from tensorproof.conformance.suites.optimizers.misses import Miss, beyond, earliest
 from tensorproof.conformance.suites.optimizers.model import (
     NARROW_SLACK,
+    Idle,
     courses,
     limits,
     readings,
@@ -40,9 +41,9 @@ def has_narrow_floats(trace: Trace) -> bool:
 
 
 def miss_of(
-    run: Run, trace: Trace, step: Step, settings: dict[str, Any], slack: float, counts_idle: bool = False
+    run: Run, trace: Trace, step: Step, settings: dict[str, Any], slack: float, idle: Idle | None = None
 ) -> Miss | None:
-    pairs = enumerate(zip(trace.values, courses(run, step, settings, counts_idle), strict=True))
+    pairs = enumerate(zip(trace.values, courses(run, step, settings, idle), strict=True))
     return earliest([beyond(index, got, it.values, limits(run, it, slack)) for index, (got, it) in pairs])
 
 
