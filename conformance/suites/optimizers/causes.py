@@ -11,9 +11,10 @@ from tensorproof.reference.optimizers.rules import STEPS, Settings, State, Step,
 
 Sibling = tuple[Cause, Step]
 _USUAL_VALUES: dict[str, tuple[Any, ...]] = {
+    "lr": (1e-3, 1e-4),
     "weight_decay": (0.0, 0.01),
     "betas": ((0.9, 0.999), (0.9, 0.99), (0.9, 0.98), (0.9, 0.95)),
-    "eps": (0.0, 1e-8, 1e-6),
+    "eps": (1e-8, 1e-6),
     "momentum": (0.0, 0.9),
     "dampening": (0.0,),
     "nesterov": (False, True),
@@ -24,20 +25,18 @@ def siblings(rule: str, given: dict[str, Any]) -> Iterator[Sibling]:
     step = STEPS[rule]
     if given["weight_decay"]:
         yield from _of_decay(rule, step)
-    for name, values in _USUAL_VALUES.items():
-        for value in values if name in given else ():
+    # Lion shows only signs, in which many faults of its moment look alike.
+    for name in ("lr", "weight_decay") if rule == "lion" else _USUAL_VALUES:
+        for value in _USUAL_VALUES[name] if name in given else ():
             if value != given[name]:
                 text = f"it runs as with {name}={value}, not {given[name]}"
                 yield Cause("setting-ignored", text), _changed(step, **{name: value})
     yield Cause("ascends", "it goes up the gradient"), lambda values, it, *rest: step(values, -it, *rest)
-    yield Cause("state-not-kept", "each step is taken as the first"), _forgetful(step)
-    if rule != "sgd":
-        yield Cause("betas-swapped", "the two betas are swapped"), _changed(step, betas=given["betas"][::-1])
+    if rule != "lion":
+        yield Cause("state-not-kept", "each step is taken as the first"), _forgetful(step)
     if rule in ("adam", "adamw"):
+        yield Cause("betas-swapped", "the two betas are swapped"), _changed(step, betas=given["betas"][::-1])
         yield from _of_adam(step)
-    if rule == "lion":
-        text = "the sign is that of the new moment, not of the mix by the first beta"
-        yield Cause("lion-one-beta", text), _changed(step, betas=(given["betas"][1],) * 2)
 
 
 def with_late_decay(rule: str) -> Step:

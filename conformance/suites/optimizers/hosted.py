@@ -210,7 +210,7 @@ class Training:
             group["lr"] = group["lr"].fill_(lr) if isinstance(group["lr"], torch.Tensor) else lr
 
     def _give_gradient(self, index: int, step: int) -> Values | None:
-        """In turn a new tensor, as after zero_grad(), and the last one refilled, as with set_to_none=False."""
+        """In turn a new tensor, as after zero_grad(), and the last one refilled, as when it is zeroed."""
         plan, parameter = self._run.parameters[index], self._parameters[index]
         if (values := plan.gradients[step]) is None:
             parameter.grad = None

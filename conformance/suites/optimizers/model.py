@@ -11,7 +11,7 @@ from tensorproof.generators.optimizers.runs import SETTINGS, Run, Setup, Values
 from tensorproof.reference.dtypes.plain import rounded, roundoff
 from tensorproof.reference.optimizers.rules import Settings, State, Step, Wide
 
-# In learning rates. Sound AdamWs end 50 lossless steps within 0.0005, and a count that is off by one 0.15 away.
+# In learning rates. Sound AdamWs end 50 lossless steps within 0.0005, a count off by one 0.15 away.
 LIMIT = 0.01
 # The same as a share of the way, for a longer one.
 _LIMIT_OF_WAY = LIMIT / 50
