@@ -39,6 +39,8 @@ class OptimizerCase(Case):
     settings: tuple[str, ...] = ()
     # The rules, after "optimizer.", whose failure this case would only repeat.
     builds_on: tuple[str, ...] = ()
+    # Its runs include a small parameter, if the optimizer has passed size.small.
+    has_small: bool = False
     # The parameters' dtype, if the case is about one.
     dtype: str = ""
     family: ClassVar[str] = "optimizer"
@@ -76,8 +78,8 @@ def _size(name: str, verdict: Verdict, plan: Plan, summary: str) -> None:
 
 
 def _layout(name: str, layout: Layout, gradient_layout: Layout, summary: str) -> None:
-    plan, law = plans.laid_out(layout, gradient_layout), name.partition(".")[0]
-    _add(name, _EITHER, _VALUES, plan, summary, law=law, builds_on=("repeatable",))
+    plan = plans.laid_out(layout, gradient_layout)
+    _add(name, _EITHER, _VALUES, plan, summary, law="layout", builds_on=("repeatable",))
 
 
 _add("basic", _MUST, _TORCH, plans.basic, "Eight steps move every element, and on the whole downhill.")
@@ -102,16 +104,18 @@ _OF_SGD: dict[str, Any] = {"rules": ("sgd",), "settings": ("momentum",), **_AFTE
 _by_rule(
     "lossless.decay",
     _MAY,
-    plans.lossless(**DECAY),
+    plans.lossless_with_small(**DECAY),
     "The lossless run with weight decay.",
+    has_small=True,
     settings=("weight_decay",),
     **_AFTER_LOSSLESS,
 )
 _by_rule(
     "lossless.settings",
     _MAY,
-    plans.lossless(**OTHER),
+    plans.lossless_with_small(**OTHER),
     "The lossless run with other betas, eps or momentum.",
+    has_small=True,
     settings=tuple(OTHER),
     **_AFTER_LOSSLESS,
 )
@@ -137,7 +141,7 @@ _by_rule(
 )
 
 _add("repeatable", _MUST, _COMMON, plans.repeated, "A second run from the same seeds gives the same bits.")
-_add("gradient", _MUST, _COMMON, plans.decaying, "A step leaves the gradients as they were.")
+_add("gradient", _MUST, _COMMON, plans.decaying, "A step leaves the gradients as they were.", has_small=True)
 _add("no-gradient", _MUST, _TORCH, plans.without_gradient, "A parameter whose grad is None stays.")
 _add(
     "no-gradient.pause",
@@ -230,6 +234,7 @@ _add(
     _TORCH,
     plans.resumed(""),
     "A run that is saved, and loaded in a fresh process, keeps its bits, and its state's dtypes and size.",
+    has_small=True,
     **_OF_TWINS,
 )
 _add(
@@ -239,6 +244,7 @@ _add(
     plans.resumed("BF16"),
     "The same with BF16 parameters.",
     law="resume",
+    has_small=True,
     dtype="BF16",
     **_OF_TWINS,
 )

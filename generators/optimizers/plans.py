@@ -3,8 +3,9 @@
 A compiled optimizer compiles anew for each shape, layout and setting but `lr`, so the cases share those.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,16 @@ def run_of(setup: Setup, *parameters: Parameter, **changes: Any) -> Run:
     return Run(parameters=parameters, settings=setup.settings(**changes), dtype=setup.dtype)
 
 
+def _small(setup: Setup, parameter: Parameter) -> list[Parameter]:
+    return [parameter] if setup.has_small else []
+
+
+def _times(parameter: Parameter, factors: Iterable[Any]) -> Parameter:
+    """Each step's gradient times its factor. Adding zero makes every zero a positive one."""
+    pairs = zip(parameter.gradients, factors, strict=False)
+    return replace(parameter, gradients=[gradient * factor + _ZERO for gradient, factor in pairs])
+
+
 def basic(setup: Setup) -> Iterator[Run]:
     yield run_of(setup, signed("basic"))
 
@@ -35,7 +46,7 @@ def basic(setup: Setup) -> Iterator[Run]:
 def twin_halves(setup: Setup) -> Run:
     """The halves of the parameter have the same inputs, so only random rounding can part them."""
     half = ordinary("halves", shape=(SHAPE[0] // 2, SHAPE[1]))
-    doubled = [np.concatenate([values, values]) for values in (half.start, *half.gradients)]  # type: ignore[arg-type]
+    doubled = [np.concatenate([values, values]) for values in (half.start, *half.gradients)]
     return run_of(setup, Parameter(shape=SHAPE, start=doubled[0], gradients=doubled[1:]))
 
 
@@ -57,6 +68,15 @@ def _lossless(setup: Setup, steps: int = _LOSSLESS_STEPS, **changes: Any) -> Run
 
 def lossless(**changes: Any) -> Plan:
     return lambda setup: iter([_lossless(setup, **changes)])
+
+
+def lossless_with_small(**changes: Any) -> Plan:
+    def plan(setup: Setup) -> Iterator[Run]:
+        run = _lossless(setup, **changes)
+        small = _small(setup, replace(run.parameters[-1], shape=TINY_SHAPE))
+        yield replace(run, parameters=[*run.parameters, *small])
+
+    return plan
 
 
 def with_further(name: str, value: object) -> Plan:
@@ -84,10 +104,8 @@ def coasting(setup: Setup) -> Iterator[Run]:
 
 
 def _sized(setup: Setup, shape: tuple[int, ...], steps: int) -> Parameter:
-    if setup.rule is None:
-        parameter = level(levels(setup, "size", steps), start=1 / 32, shape=shape)
-    elif len(shape) == 2 and RUN % shape[1]:
-        # Runs would end inside rows, which may be the blocks.
+    # Runs would end inside some rows, which may be the blocks.
+    if setup.rule is None or (len(shape) == 2 and RUN % shape[1]):
         parameter = level(levels(setup, "size", steps), start=1 / 32, shape=shape)
     else:
         parameter = gradients.in_runs(setup, steps, shape)
@@ -172,15 +190,14 @@ def unused(setup: Setup) -> Iterator[Run]:
     They start at zero, where no decay moves them and the least move shows.
     """
     rows, columns = np.indices(SHAPE)
-    busy, parameters = ordinary("unused", 100), []
-    for is_used in (rows % 4 != 1, columns % 16 != 5, rows < SHAPE[0] // 2, rows < 0):
-        start, *masked = (np.where(is_used, it, _ZERO) for it in (busy.start, *busy.gradients))  # type: ignore[arg-type]
-        parameters.append(Parameter(shape=SHAPE, start=start, gradients=masked))
+    masks = (rows % 4 != 1, columns % 16 != 5, rows < SHAPE[0] // 2, rows < 0)
+    busy = ordinary("unused", 100)
+    parameters = [replace(_times(busy, repeat(is_used)), start=busy.start * is_used) for is_used in masks]
     yield replace(run_of(setup, *parameters), stride=5)
 
 
 def decaying(setup: Setup) -> Iterator[Run]:
-    yield run_of(setup, ordinary("a"), ordinary("b", shape=TINY_SHAPE), **DECAY)
+    yield run_of(setup, ordinary("a"), *_small(setup, ordinary("b", shape=TINY_SHAPE)), **DECAY)
 
 
 def repeated(setup: Setup) -> Iterator[Run]:
@@ -233,7 +250,8 @@ def resumed(dtype: str) -> Plan:
 
     def plan(setup: Setup) -> Iterator[Run]:
         idle = replace(ordinary("c", 0), gradients=[None] * 10)
-        run = run_of(setup, ordinary("a", 10), ordinary("b", 10, TINY_SHAPE), idle, ordinary("d", 10))
+        small = _small(setup, ordinary("b", 10, TINY_SHAPE))
+        run = run_of(setup, ordinary("a", 10), *small, idle, ordinary("d", 10))
         yield replace(run, dtype=dtype or setup.dtype, saved_at=5, rates=[1] * 4 + [0.5] * 3 + [0.75] * 3)
 
     return plan
@@ -250,9 +268,8 @@ def _kinds_of_gradient(steps: int) -> Iterator[Parameter]:
     plain = ordinary("quality", steps)
     scales = np.ldexp(np.float32(1), np.rint(3 * gradients.bell(SHAPE, "scales")).astype(np.int32))
     yield plain
-    yield replace(plain, gradients=[gradient * scales for gradient in plain.gradients])  # type: ignore[operator]
-    masks = (gradients.uniform(SHAPE, f"kept {step}") < 0.05 for step in range(steps))
-    yield replace(plain, gradients=[it * mask for it, mask in zip(plain.gradients, masks, strict=True)])  # type: ignore[operator]
+    yield _times(plain, repeat(scales))
+    yield _times(plain, (gradients.uniform(SHAPE, f"kept {step}") < 0.05 for step in range(steps)))
 
 
 def hard_gradients(setup: Setup) -> Iterator[Run]:

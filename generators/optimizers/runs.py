@@ -47,6 +47,8 @@ class Setup:
     kept: Mapping[str, Any] = field(default_factory=dict)
     # That of its parameters, where a case names no other.
     dtype: str = "F32"
+    # Whether a run may include a small parameter, for which many optimizers have a path of its own.
+    has_small: bool = True
 
     def settings(self, **changes: Any) -> dict[str, Any]:
         wanted = usual_settings(self.rule) | changes

@@ -84,6 +84,8 @@ FAULTS = {
     "offset ignored": _fault("view.offset/sgd", "dense tensors", _READ, "parameter.float(), parameter.grad.as_strided(parameter.shape, parameter.grad.stride(), 0).float()"),
     "BF16 not written back": _fault("bf16/adamw", "more than rounding", _COPY, "parameter.float().copy_(values)"),
     "BF16 read as F16, no rule": _fault("bf16/no-rule", "more than rounding", _READ, "(parameter.view(torch.half) if parameter.element_size() == 2 else parameter).float(), parameter.grad.float()"),
+    "BF16 cut off": _fault("bf16/stochastic", "toward zero", "view(torch.int32) + noise", "view(torch.int32)"),
+    "no decay if small": _fault("lossless.decay/adamw", "[3, 5]", "(1 - lr * decay)", "(1 - lr * decay * (values.numel() >= 4096))"),
     "BF16 widened": _fault("bf16/sgd", "torch.float32", _COPY, "parameter.data = values"),
     # Saving and resuming
     "codes cast on loading": _fault("resume/adamw", "state-cast", "def load_state_dict", "def unused"),
@@ -94,5 +96,7 @@ FAULTS = {
     "saved through F16": _fault("resume/sgd", "not saved and loaded", _RESTORE, _RESTORE.replace(": state for", ': state | {"buffer": state["buffer"].half().float()} for')),
     "compensation lost": _fault("resume.bf16/kahan", "the state is", _RESTORE, _RESTORE.replace(": state for", ': {key: it for key, it in state.items() if key != "lost"} for')),
     "count lost, stochastic": _fault("resume.bf16/stochastic", "not saved and loaded", _RESTORE, _RESTORE.replace(": state for", ': state | {"step": state["step"] - 1} for')),
+    "count lost, own generator": _fault("resume/only-bf16", "not saved and loaded", _RESTORE, _RESTORE.replace(": state for", ': state | {"step": 0} for')),
+    "saving rounds the state": _fault("resume/sgd", "never calls state_dict", "    def load_state_dict", '    def state_dict(self):\n        for state in self.state.values():\n            state["buffer"] = state["buffer"].half().float()\n        return super().state_dict()\n\n    def load_state_dict'),
     "cannot be saved": _fault("resume/adamw", "torch.save raised", _COUNT, _COUNT + '\n                state["hook"] = lambda: None', outcome=REFUSED),
 }  # fmt: skip

@@ -17,6 +17,7 @@ from tensorproof.conformance.suites.optimizers.probe import Probe
 from tensorproof.conformance.suites.optimizers.traces import CONSTRUCTOR, Refused, Stop
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.optimizers.cases import OptimizerCase
+from tensorproof.generators.optimizers.runs import SETTINGS
 
 # Each takes the probe, and then the runs of the case's plan.
 _LAWS: dict[str, Callable[..., Finding]] = {
@@ -36,8 +37,7 @@ _LAWS: dict[str, Callable[..., Finding]] = {
     "independence.nan": laws.nan,
     "scheduler": laws.scheduler,
     "size": laws.size,
-    "strides": laws.strides,
-    "view": laws.strides,
+    "layout": laws.layout,
     "bf16": laws.bf16,
     "deepcopy": saving.deepcopy,
     "resume": saving.resume,
@@ -77,6 +77,9 @@ class OptimizerChecker(Checker[OptimizerCase]):
 
     def notes(self, judged: Sequence[tuple[OptimizerCase, Finding]]) -> Iterator[str]:
         yield from quality.table(judged)
+        for case, finding in judged:
+            if case.twin is None and finding.outcome.works and finding.headline:
+                yield f"{case.optimizer}: {finding.headline}"
         yield from execution_notes("optimizers", [finding for _, finding in judged])
 
     @cached_property
@@ -118,7 +121,8 @@ class OptimizerChecker(Checker[OptimizerCase]):
 
 
 def _run(case: OptimizerCase, probe: Probe) -> Finding:
-    return _LAWS[case.law](probe, *case.plan(probe.setup))
+    has_small = case.has_small and probe.finding_of("size.small").outcome.works
+    return _LAWS[case.law](probe, *case.plan(replace(probe.setup, has_small=has_small)))
 
 
 def _run_basic(case: OptimizerCase, probe: Probe) -> Finding:
@@ -134,6 +138,9 @@ def _run_basic(case: OptimizerCase, probe: Probe) -> Finding:
         if refusals and not finding.outcome.fails():
             headline = f"it refuses F32 parameters, and is judged on BF16 ones: {refusals[0].refusal.message}"
             return Finding(Outcome.ADVISORY, headline)
+        lacking = [name for name in SETTINGS[probe.rule] if name not in probe.setup.taken]
+        if lacking and finding.outcome is Outcome.PASS:
+            return Finding(Outcome.PASS, f"the constructor takes no {' or '.join(lacking)}")
         return finding
     raise refusals[0]
 

@@ -17,16 +17,19 @@ from tensorproof.conformance.suites.optimizers.misses import (
 )
 from tensorproof.conformance.suites.optimizers.model import LIMIT, NARROW_SLACK, readings, rounding_of
 from tensorproof.conformance.suites.optimizers.probe import Probe, rms
-from tensorproof.conformance.suites.optimizers.rule_laws import has_narrow_floats, judge_by_rule, miss_of
+from tensorproof.conformance.suites.optimizers.rule_laws import has_narrow_floats, judge_trace, miss_of
 from tensorproof.conformance.suites.optimizers.traces import Trace
 from tensorproof.generators.optimizers.gradients import RUN
 from tensorproof.generators.optimizers.runs import Run, Values
+from tensorproof.reference.dtypes.plain import roundoff
 from tensorproof.reference.optimizers.rules import STEPS
 
 # One step of float32's 0.01 is a little under float64's.
 _WHOLE_RATE = 0.999
 # Adafactor's move in BF16 is 0.7 of its length from that in F32, where half the gradients are small.
 _ALIKE = 0.85
+# In gaps between values. Cutting off the low bits gives 0.5, and sound rounding under 0.05.
+_BIAS = 0.3
 _STEP_OF_NAN = 2
 
 
@@ -175,8 +178,8 @@ def scheduler(probe: Probe, halved: Run, at_half: Run, at_whole: Run, scheduled:
         scheduled = replace(scheduled, settings=probe.setup.settings())
     trace, rates = probe.play(scheduled), f"lr times {', '.join(map(str, scheduled.rates))}"
     if probe.rule:
-        suspects = causes.at_first_rate(probe.rule, scheduled.settings["lr"])
-        finding = judge_by_rule(probe.setup, scheduled, trace, suspects)
+        suspects = list(causes.at_first_rate(probe.rule, scheduled.settings["lr"]))
+        finding = judge_trace(probe, scheduled, trace, suspects)
         return finding.adding(rates=rates * finding.outcome.fails())
     # Without a rule there is only the twin whose rate never changes after the first step.
     constant = probe.play(replace(scheduled, rates=[scheduled.rates[0]] * scheduled.steps))
@@ -189,7 +192,7 @@ def scheduler(probe: Probe, halved: Run, at_half: Run, at_whole: Run, scheduled:
 def size(probe: Probe, run: Run, usual: Run | None = None) -> Finding:
     trace = probe.play(run)
     if not usual:
-        return judge_by_rule(probe.setup, run, trace, suspects=())
+        return judge_trace(probe, run, trace, suspects=())
     # All elements have the same inputs. If they move alike in the usual shape, they must in any.
     (twin,) = probe.play(usual).values
     is_even = np.ptp(twin[-1]) <= LIMIT * rms(twin[-1] - twin[0])
@@ -208,7 +211,7 @@ def size(probe: Probe, run: Run, usual: Run | None = None) -> Finding:
     return PASSED
 
 
-def strides(probe: Probe, run: Run, dense: Run) -> Finding:
+def layout(probe: Probe, run: Run, dense: Run) -> Finding:
     trace = probe.play(run)
     if miss := _unlike(probe, run, trace, probe.play(dense)):
         return miss.finding(run, "differ from a run on dense tensors").because(
@@ -245,12 +248,25 @@ def bf16(probe: Probe, *runs: Run) -> Finding:
         way = np.cumsum(np.abs(np.diff(want, axis=0, prepend=want[:1])), axis=0)
         limit = NARROW_SLACK * (way + rms(way[-1])) + rounding_of(narrow, want)
         if not (miss := beyond(0, got, want, limit)):
+            findings.append(_judge_bias(narrow, got[1], want[1]))
             continue
         finding = miss.finding(narrow, "differ from a run in F32 by more than rounding")
         if not probe.rule and _is_alike(got[-1] - got[0], want[-1] - want[0]):
             finding = advisory(finding, "some rules mean that, as Adafactor does, whose eps is the dtype's")
         findings.append(finding)
     return worst(findings)
+
+
+def _judge_bias(run: Run, got: Values, want: Values) -> Finding:
+    """Rounding to the nearest value has no bias after one step, and nor has rounding at random."""
+    is_large = np.abs(want) > rms(want)
+    gaps = np.ldexp(roundoff(run.dtype), np.frexp(want)[1])
+    bias = float(((np.abs(got) - np.abs(want)) / gaps)[is_large].mean()) if is_large.any() else 0
+    if abs(bias) <= _BIAS:
+        return PASSED
+    way = "toward" if bias < 0 else "away from"
+    headline = f"one step leaves the weights {abs(bias):.2f} of a BF16 gap {way} zero, on average"
+    return Finding(Outcome.WRONG_VALUE, headline, symptom="bias").adding(given=described(run))
 
 
 def _is_alike(move: Values, twin: Values) -> bool:

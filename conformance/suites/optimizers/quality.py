@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from math import isfinite
+from math import isfinite, prod
 
 import numpy as np
 
@@ -40,7 +40,7 @@ _COLUMNS = {
 def size(probe: Probe, usual: Run, ragged: Run, in_bf16: Run) -> Finding:
     def bytes_each(run: Run) -> float:
         trace = probe.play(run)
-        return trace.state_bytes / trace.values[0][0].size
+        return trace.state_bytes / prod(run.parameters[0].shape)
 
     figures = {"state_bytes": bytes_each(usual)}
     for key, run in (("state_bytes_ragged", ragged), ("state_bytes_bf16", in_bf16)):

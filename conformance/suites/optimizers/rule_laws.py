@@ -1,6 +1,6 @@
 """The laws that hold an optimizer to its update rule."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from tensorproof.conformance.suites.optimizers.model import (
     rounding_of,
 )
 from tensorproof.conformance.suites.optimizers.probe import Probe
-from tensorproof.conformance.suites.optimizers.traces import Stop, Trace
+from tensorproof.conformance.suites.optimizers.traces import Trace
 from tensorproof.generators.optimizers.runs import Run, Setup
 from tensorproof.reference.optimizers.rules import STEPS, Step
 
@@ -30,10 +30,6 @@ _ROUGH_SLACK = 0.45
 _ROUGH_OUTLIERS = 0.01
 # Trying every sibling on a larger run would take seconds.
 _MOST_EXPLAINED = 2**20
-
-
-def unsupported(reason: str) -> Stop:
-    return Stop(Finding(Outcome.UNSUPPORTED, reason))
 
 
 def has_narrow_floats(trace: Trace) -> bool:
@@ -47,7 +43,7 @@ def miss_of(
     return earliest([beyond(index, got, it.values, limits(run, it, slack)) for index, (got, it) in pairs])
 
 
-def judge_by_rule(setup: Setup, run: Run, trace: Trace, suspects: Iterable[Sibling] | None = None) -> Finding:
+def judge_by_rule(setup: Setup, run: Run, trace: Trace, suspects: Sequence[Sibling] | None = None) -> Finding:
     """`suspects` take the place of the rule's usual siblings."""
     assert setup.rule
     step, possible = STEPS[setup.rule], list(readings(setup, run))
@@ -73,35 +69,42 @@ def judge_by_rule(setup: Setup, run: Run, trace: Trace, suspects: Iterable[Sibli
         return finding.adding(note=note)
     if sum(values.size for values in trace.values) > _MOST_EXPLAINED:
         return finding
-    suspects = causes.siblings(setup.rule, possible[0]) if suspects is None else suspects
-    fitting = [cause for cause, sibling in suspects if fits(sibling, slack)]
+    siblings = causes.siblings(setup.rule, possible[0]) if suspects is None else suspects
+    fitting = [cause for cause, sibling in siblings if fits(sibling, slack)]
     return finding.because(fitting[0] if len(fitting) == 1 else None)
 
 
+def judge_trace(probe: Probe, run: Run, trace: Trace, suspects: Sequence[Sibling] | None = None) -> Finding:
+    """A state that is rounded at random may lose a code now and then, even in a lossless run."""
+    finding = judge_by_rule(probe.setup, run, trace, suspects)
+    if not finding.outcome.fails() or finding.cause or not probe.noise(run.dtype).typical:
+        return finding
+    step, possible = STEPS[str(probe.rule)], readings(probe.setup, run)
+    if all(miss_of(run, trace, step, settings, NARROW_SLACK) for settings in possible):
+        return finding
+    return Finding(Outcome.ADVISORY, f"it rounds at random, so it is right only within {NARROW_SLACK:.0%}")
+
+
 def follows(probe: Probe, run: Run) -> Finding:
-    return judge_by_rule(probe.setup, run, probe.play(run))
+    return judge_trace(probe, run, probe.play(run))
 
 
 def long(probe: Probe, run: Run) -> Finding:
     trace = probe.play(run)
     if has_narrow_floats(trace):
-        raise unsupported("moments in 16-bit floats stall in so long a run")
-    return judge_by_rule(probe.setup, run, trace)
+        return Finding(Outcome.UNSUPPORTED, "moments in 16-bit floats stall in so long a run")
+    return judge_trace(probe, run, trace)
 
 
 def _further(name: str, probe: Probe, run: Run) -> Finding:
     """Some libraries have the setting in their signature only to be called as torch is."""
     kept = probe.setup.kept
     if name == "dampening" and isinstance(kept.get(name), bool):
-        raise unsupported("its dampening is a switch, and not torch's number")
+        return Finding(Outcome.UNSUPPORTED, "its dampening is a switch, and not torch's number")
     trace = probe.play(run)
-    finding = judge_by_rule(probe.setup, run, trace)
+    finding = judge_trace(probe, run, trace)
     without = replace(run, settings=probe.setup.settings())
-    if (
-        finding.outcome.fails()
-        and name not in kept
-        and judge_by_rule(probe.setup, without, trace).outcome.works
-    ):
+    if finding.outcome.fails() and name not in kept and judge_trace(probe, without, trace).outcome.works:
         return Finding(Outcome.ADVISORY, f"the constructor takes {name}, but neither keeps nor uses it")
     return finding
 

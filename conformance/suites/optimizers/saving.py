@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome
+from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome, worst
 from tensorproof.conformance.suites.optimizers.laws import advisory
 from tensorproof.conformance.suites.optimizers.misses import described, earliest, unequal, unlike_twin
 from tensorproof.conformance.suites.optimizers.probe import Probe
@@ -19,10 +19,12 @@ def resume(probe: Probe, run: Run) -> Finding:
     whole = probe.play(run)
     if finding := _changed_state(saved, resumed):
         return finding.adding(given=described(run))
-    if finding := _unlike_whole(probe, run, saved.trace, whole, 0, "change when state_dict() is called"):
-        return finding
     claim = f"differ from a run that was not saved and loaded before step {run.saved_at + 1}"
-    if finding := _unlike_whole(probe, run, resumed.trace, saved.trace, run.saved_at, claim):
+    loading = _unlike_whole(probe, run, resumed.trace, saved.trace, run.saved_at, claim)
+    saving = _unlike_whole(
+        probe, run, saved.trace, whole, 0, "differ from a run that never calls state_dict()"
+    )
+    if (finding := worst([loading, saving])).outcome is not Outcome.PASS:
         return finding
     if resumed.needs_trust:
         return Finding(Outcome.ADVISORY, "torch.load takes the state only with weights_only=False")
@@ -74,13 +76,11 @@ def _in_words(footprint: Footprint) -> str:
     return " and ".join(f"{size:,} bytes of {dtype}" for dtype, size in footprint.items()) or "empty"
 
 
-def _unlike_whole(
-    probe: Probe, run: Run, trace: Trace, whole: Trace, start: int, claim: str
-) -> Finding | None:
+def _unlike_whole(probe: Probe, run: Run, trace: Trace, whole: Trace, start: int, claim: str) -> Finding:
     """The trace begins before the step `start`."""
     wanted = [values[start:] for values in whole.values]
     if not (miss := unequal(trace.values, wanted)):
-        return None
+        return PASSED
     finding = miss.finding(run, claim, first_step=start)
     if not _has_own_generator(probe, run):
         return finding

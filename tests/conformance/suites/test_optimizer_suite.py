@@ -76,7 +76,7 @@ def test_without_torch_the_cases_are_skipped_and_the_run_is_not_green(project):
         OPTIMIZERS = {{"sgd": Optimizer({LAZY}, rule="sgd")}}
     """
     run = project.judge_source(source, "-m", "optimizer or bench")
-    assert (run.code, set(run.outcomes.values())) == (1, {"skipped"})
+    assert (run.code, set(run.outcomes.values())) == (pytest.ExitCode.NO_TESTS_COLLECTED, {"skipped"})
     assert ("skipped: torch is not ready" in run.out, "Traceback" in run.out) == (True, False)
 
 
