@@ -97,6 +97,6 @@ FAULTS = {
     "compensation lost": _fault("resume.bf16/kahan", "the state is", _RESTORE, _RESTORE.replace(": state for", ': {key: it for key, it in state.items() if key != "lost"} for')),
     "count lost, stochastic": _fault("resume.bf16/stochastic", "not saved and loaded", _RESTORE, _RESTORE.replace(": state for", ': state | {"step": state["step"] - 1} for')),
     "count lost, own generator": _fault("resume/only-bf16", "not saved and loaded", _RESTORE, _RESTORE.replace(": state for", ': state | {"step": 0} for')),
-    "saving rounds the state": _fault("resume/sgd", "never calls state_dict", "    def load_state_dict", '    def state_dict(self):\n        for state in self.state.values():\n            state["buffer"] = state["buffer"].half().float()\n        return super().state_dict()\n\n    def load_state_dict'),
+    "saving rounds the state": _fault("resume/sgd", "without state_dict", "    def load_state_dict", '    def state_dict(self):\n        for state in self.state.values():\n            state["buffer"] = state["buffer"].half().float()\n        return super().state_dict()\n\n    def load_state_dict'),
     "cannot be saved": _fault("resume/adamw", "torch.save raised", _COUNT, _COUNT + '\n                state["hook"] = lambda: None', outcome=REFUSED),
 }  # fmt: skip

@@ -28,8 +28,10 @@ from tensorproof.reference.optimizers.rules import STEPS
 _WHOLE_RATE = 0.999
 # Adafactor's move in BF16 is 0.7 of its length from that in F32, where half the gradients are small.
 _ALIKE = 0.85
-# In gaps between values. Cutting off the low bits gives 0.5, and sound rounding under 0.05.
+# In gaps between values. Cutting off the low bits gives 0.5.
 _BIAS = 0.3
+# The mean of so many roundings is known within 0.03 of a gap.
+_LEAST_AVERAGED = 256
 _STEP_OF_NAN = 2
 
 
@@ -248,7 +250,7 @@ def bf16(probe: Probe, *runs: Run) -> Finding:
         way = np.cumsum(np.abs(np.diff(want, axis=0, prepend=want[:1])), axis=0)
         limit = NARROW_SLACK * (way + rms(way[-1])) + rounding_of(narrow, want)
         if not (miss := beyond(0, got, want, limit)):
-            findings.append(_judge_bias(narrow, got[1], want[1]))
+            findings.append(_judge_bias(narrow, want[0], got[1], want[1]) if narrow.steps == 1 else PASSED)
             continue
         finding = miss.finding(narrow, "differ from a run in F32 by more than rounding")
         if not probe.rule and _is_alike(got[-1] - got[0], want[-1] - want[0]):
@@ -257,11 +259,18 @@ def bf16(probe: Probe, *runs: Run) -> Finding:
     return worst(findings)
 
 
-def _judge_bias(run: Run, got: Values, want: Values) -> Finding:
-    """Rounding to the nearest value has no bias after one step, and nor has rounding at random."""
-    is_large = np.abs(want) > rms(want)
-    gaps = np.ldexp(roundoff(run.dtype), np.frexp(want)[1])
-    bias = float(((np.abs(got) - np.abs(want)) / gaps)[is_large].mean()) if is_large.any() else 0
+def _judge_bias(run: Run, start: Values, got: Values, want: Values) -> Finding:
+    """Rounding to the nearest value has no bias after one step, and nor has rounding at random.
+
+    Steps of one size are all rounded alike, so those that go inward and outward count equally.
+    """
+    exponents = np.frexp(want)[1]
+    errors = (np.abs(got) - np.abs(want)) / np.ldexp(roundoff(run.dtype), exponents)
+    keeps_gap = (exponents == np.frexp(start)[1]) & (start * want > 0) & (np.abs(start) > rms(start) / 2)
+    groups = [errors[keeps_gap & (sign * (np.abs(want) - np.abs(start)) > 0)] for sign in (1, -1)]
+    if min(map(len, groups)) < _LEAST_AVERAGED:
+        return PASSED
+    bias = float(np.mean([group.mean() for group in groups]))
     if abs(bias) <= _BIAS:
         return PASSED
     way = "toward" if bias < 0 else "away from"

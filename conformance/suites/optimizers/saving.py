@@ -21,9 +21,7 @@ def resume(probe: Probe, run: Run) -> Finding:
         return finding.adding(given=described(run))
     claim = f"differ from a run that was not saved and loaded before step {run.saved_at + 1}"
     loading = _unlike_whole(probe, run, resumed.trace, saved.trace, run.saved_at, claim)
-    saving = _unlike_whole(
-        probe, run, saved.trace, whole, 0, "differ from a run that never calls state_dict()"
-    )
+    saving = _unlike_whole(probe, run, saved.trace, whole, 0, "differ from a run without state_dict()")
     if (finding := worst([loading, saving])).outcome is not Outcome.PASS:
         return finding
     if resumed.needs_trust:

@@ -16,8 +16,6 @@ from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.suites.bench.plan import Plan
 from tensorproof.generators.catalogue import CATALOGUE
 
-LAZY = "lambda params, **settings: __import__('torch').optim.SGD(params, **settings)"
-
 
 @pytest.fixture
 def torch():
@@ -67,17 +65,11 @@ def test_what_is_no_optimizer_breaks_the_contract(torch):
     assert [it.outcome for it in found.values()] == ["adapter-error", "blocked"]
 
 
-def test_without_torch_the_cases_are_skipped_and_the_run_is_not_green(project):
-    source = f"""
-        import sys
-        from tensorproof import Optimizer
-        assert "torch" not in sys.modules
-        sys.modules["torch"] = None
-        OPTIMIZERS = {{"sgd": Optimizer({LAZY}, rule="sgd")}}
-    """
-    run = project.judge_source(source, "-m", "optimizer or bench")
-    assert (run.code, set(run.outcomes.values())) == (pytest.ExitCode.NO_TESTS_COLLECTED, {"skipped"})
-    assert ("skipped: torch is not ready" in run.out, "Traceback" in run.out) == (True, False)
+def test_without_torch_the_cases_are_skipped_and_the_run_is_not_green(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    found, run = results_of(adapter(it=Optimizer(dict, rule="sgd")), "optimizer.*", "bench.optimizer.step")
+    assert ({it.outcome for it in found.values()}, run.ok) == ({"skipped"}, False)
+    assert "skipped: torch is not ready" in run.notes[0]
 
 
 def test_the_suites_own_process_needs_no_torch():
