@@ -41,8 +41,8 @@ class OptimizerCase(Case):
     builds_on: tuple[str, ...] = ()
     # Its runs include a small parameter, if the optimizer has passed size.small.
     has_small: bool = False
-    # The parameters' dtype, if the case is about one.
-    dtype: str = ""
+    # Empty unless the case is about one.
+    parameter_dtype: str = ""
     family: ClassVar[str] = "optimizer"
     is_for_each_name: ClassVar[bool] = True
     demands: ClassVar[Mapping[Verdict, str]] = _DEMANDS
@@ -223,7 +223,7 @@ _add(
     _COMMON,
     plans.in_bf16,
     "BF16 parameters move as F32 ones do, but for their rounding.",
-    dtype="BF16",
+    parameter_dtype="BF16",
     **_OF_TWINS,
 )
 _add("deepcopy", _EITHER, _TORCH, plans.repeated, "A state_dict that cannot be deep-copied is advisory.")
@@ -245,7 +245,7 @@ _add(
     "The same with BF16 parameters.",
     law="resume",
     has_small=True,
-    dtype="BF16",
+    parameter_dtype="BF16",
     **_OF_TWINS,
 )
 

@@ -257,7 +257,7 @@ def _codec(case):
 
 def _optimizer(case):
     """Lion's gradients are made for its state, and without a rule some cases have further runs."""
-    yield case.law, case.rules, case.settings, case.dtype, case.has_small
+    yield case.law, case.rules, case.settings, case.parameter_dtype, case.has_small
     is_large = case.rule == "optimizer.size.large" or case.rule.startswith("optimizer.quality.")
     for rule in ("adamw",) if is_large else ("adamw", "sgd", "lion", None):
         taken = ("lr", *SETTINGS[rule])

@@ -101,7 +101,7 @@ class OptimizerChecker(Checker[OptimizerCase]):
         except Stop as stop:
             finding = stop.finding
         except Refused as refused:
-            finding = self._hook.judge_refusal(refused.refusal, _need(case, refused.at), case.dtype)
+            finding = self._hook.judge_refusal(refused.refusal, _need(case, refused.at), case.parameter_dtype)
             finding = replace(finding, headline=f"{refused.at} raised {finding.headline}")
         return replace(with_result(finding), execution=self._hook.presence.execution)
 
@@ -149,7 +149,7 @@ def _need(case: OptimizerCase, at: str) -> Need:
     """An optimizer that has trained on a dtype must be able to save and load that state."""
     if case.verdict is Verdict.ACCEPT or (case.law == "resume" and at in _SAVING):
         return Need.MANDATORY
-    if case.dtype:
+    if case.parameter_dtype:
         return Need.OPTIONAL
     if case.verdict is Verdict.EITHER or at == CONSTRUCTOR:
         return Need.PERMITTED

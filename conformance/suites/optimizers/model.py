@@ -11,11 +11,11 @@ from tensorproof.generators.optimizers.runs import SETTINGS, Run, Setup, Values
 from tensorproof.reference.dtypes.plain import rounded, roundoff
 from tensorproof.reference.optimizers.rules import Settings, State, Step, Wide
 
-# In learning rates. Sound AdamWs end 50 lossless steps within 0.0005, a count off by one 0.15 away.
+# In learning rates. Sound AdamWs stay within 0.0003 for 50 steps. A count off by one is 0.25 off at once.
 LIMIT = 0.01
 # The same as a share of the way, for a longer one.
 _LIMIT_OF_WAY = LIMIT / 50
-# A share of the way, for moments in a 16-bit float. BF16 cannot hold a decay of 0.999, which costs up to 3%.
+# A share of the way, for a state that is rounded. Moments in plain BF16 stay within a sixth of it.
 NARROW_SLACK = 0.05
 # What is tried for a setting that the optimizer neither takes nor shows in its groups.
 _COMMON = {

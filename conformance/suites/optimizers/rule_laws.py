@@ -24,7 +24,7 @@ from tensorproof.conformance.suites.optimizers.traces import Trace
 from tensorproof.generators.optimizers.runs import Run, Setup
 from tensorproof.reference.optimizers.rules import STEPS, Step
 
-# A share of the way. torchao's 4-bit state ends within 0.25; one that loses a sign, 0.55 away or more.
+# A share of the way. torchao's 4-bit state ends within 0.17, and a Lion that loses a sign 0.6 away.
 _ROUGH_SLACK = 0.45
 # Random rounding may send so many elements further.
 _ROUGH_OUTLIERS = 0.01
