@@ -22,6 +22,7 @@ from tensorproof.conformance.suites.optimizers import tensors
 from tensorproof.conformance.suites.optimizers.tensors import Placed, fill, read
 from tensorproof.conformance.suites.optimizers.traces import CONSTRUCTOR, Refused, Resumed, Saved, Stop, Trace
 from tensorproof.generators.optimizers.gradients import SHAPE
+from tensorproof.generators.optimizers.plans import DECAY
 from tensorproof.generators.optimizers.runs import (
     FURTHER_SETTINGS,
     SETTINGS,
@@ -79,7 +80,8 @@ class Hosted:
     def inspect(self, dtype: str) -> Setup:
         """Find the most settings with which the optimizer can be built."""
         rule, refusals = self.record.rule and str(self.record.rule), []
-        usual = usual_settings(rule)
+        # One that takes only a decay of zero has none.
+        usual = usual_settings(rule) | DECAY
         for taken in _choices_of_settings(rule):
             values = torch.zeros(SHAPE, dtype=tensors.torch_type(dtype), device=self.device)
             try:

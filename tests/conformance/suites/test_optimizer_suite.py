@@ -60,6 +60,18 @@ def test_names_are_made_fit_for_ids(torch):
     assert [case_id[:13] for case_id in found] == ["basic/my-adam", "basic/a", "basic/A-559ae"]
 
 
+def test_a_setting_that_is_refused_is_left_out_and_named(torch):
+    def make(params, weight_decay=0, **settings):
+        if weight_decay:
+            raise ValueError("no decay")
+        return torch.optim.SGD(params, **settings)
+
+    rules = ("optimizer.basic", "optimizer.no-gradient", "optimizer.lossless.decay")
+    found, run = results_of(adapter(it=Optimizer(make, rule="sgd")), *rules)
+    assert [it.outcome for it in found.values()] == ["pass", "pass", "unsupported"]
+    assert run.notes == ["it: the constructor takes no weight_decay"]
+
+
 def test_what_is_no_optimizer_breaks_the_contract(torch):
     found = judged({"it": Optimizer(lambda params, lr: None)}, "optimizer.basic", "optimizer.resume")
     assert [it.outcome for it in found.values()] == ["adapter-error", "blocked"]
