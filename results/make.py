@@ -22,8 +22,11 @@ REPORTS = RESULTS / "reports"
 NODE = "examples/node/adapter.toml"
 # `tox -e vulkan` sets up its device, so it is made only when it is named.
 VULKAN = "ggml-vulkan"
+# bitsandbytes takes another path on such a processor, so this too is made only when it is named.
+AVX512 = "bitsandbytes-avx512"
 # The report's name, and the value of --impl.
-IMPLS = {name: name for name in BUILT_IN if name != "cupy"} | {"huggingface-gguf-js": NODE, VULKAN: "ggml"}
+IMPLS = {name: name for name in BUILT_IN if name != "cupy"} | {"huggingface-gguf-js": NODE}
+IMPLS |= {AVX512: "bitsandbytes", VULKAN: "ggml"}
 # What would take minutes is left out, and the report says so.
 NARROWED = {
     # It compiles a kernel for each shape.
@@ -58,10 +61,16 @@ def install_node_example(folder: Path) -> None:
     run(["npm", "install", "--no-audit", "--no-fund"], folder / example)
 
 
+def has_avx512() -> bool:
+    return "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+
+
 def judge(name: str, folder: Path) -> Path:
     backend = os.environ.get("TENSORPROOF_GGML_BACKEND", "CPU")
     if IMPLS[name] == "ggml" and backend.lower().startswith("vulkan") != (name == VULKAN):
         raise Incomplete(f"TENSORPROOF_GGML_BACKEND is {backend}")
+    if IMPLS[name] == "bitsandbytes" and has_avx512() != (name == AVX512):
+        raise Incomplete(f"this processor {'has' if has_avx512() else 'lacks'} AVX-512")
     if IMPLS[name] == NODE:
         install_node_example(folder)
     report = folder / f"{name}.json"
@@ -107,7 +116,7 @@ def write_scoreboard() -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "names", nargs="*", metavar="NAME", help=f"of {', '.join(IMPLS)}; default: all but the last"
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(IMPLS)}; default: all but the last two"
     )
     parser.add_argument(
         "--scoreboard-only", action="store_true", help="run nothing; use the reports as they are"
@@ -116,7 +125,7 @@ def main() -> int:
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in IMPLS]:
         parser.error(f"{unknown[0]!r} is none of {', '.join(IMPLS)}")
-    usual = [name for name in (*_SLOWEST, *IMPLS) if name != VULKAN]
+    usual = [name for name in (*_SLOWEST, *IMPLS) if name not in (AVX512, VULKAN)]
     names = [] if options.scoreboard_only else dict.fromkeys(options.names or usual)
     with ThreadPoolExecutor(max(options.jobs, 1)) as pool:
         made = list(pool.map(remake, names))

@@ -36,7 +36,7 @@ ON_TORCH = (
 
 
 def group_of(script):
-    name = script.parent.name
+    name = script.parent.name.removesuffix("-avx512")
     return "torch" if name in ON_TORCH or "torch" in name else name
 
 
@@ -72,7 +72,7 @@ def test_a_report_is_whole_and_each_failure_has_a_reproducer(name):
     # Another report of the same library answers for the scripts in its own folder.
     own = [it for it in reproducers if Path(it.name).parent.name == name]
     idle = [it.name for it in own if not any(map(it.covers, remarked))]
-    assert idle == [] or (name == "bitsandbytes" and not failing)  # without AVX-512
+    assert idle == []
 
 
 def test_a_reproducer_stands_alone_and_is_linked_from_the_findings():

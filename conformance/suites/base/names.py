@@ -26,15 +26,15 @@ def records_of(hook: str, listed: object, kind: type[R], example: str) -> dict[s
             raise SetupError(f"{hook} has the key {brief(name)}, which is no name")
         if not isinstance(record, kind):
             raise SetupError(f"{hook}[{brief(name)}] is {_what(record)}, not a tensorproof.{example}")
-        records[_fit_for_ids(plain_text(name), records, kind.__name__.lower())] = record
+        records[fit_for_ids(plain_text(name), records, kind.__name__.lower())] = record
     return records
 
 
 def _what(value: object) -> str:
-    return f"the class {value.__name__}" if isinstance(value, type) else f"of the type {type(value).__name__}"
+    return f"the class {value.__name__}" if isinstance(value, type) else f"a {type(value).__name__}"
 
 
-def _fit_for_ids(name: str, taken: Mapping[str, object], stand_in: str) -> str:
+def fit_for_ids(name: str, taken: Mapping[str, object], stand_in: str) -> str:
     """Fit for a file name, also where case is ignored, and for a line of a known-failure file."""
     safe = re.sub(r"[^A-Za-z0-9._+-]+", "-", name)[:_MAX_NAME].strip(".-")
     if safe == name and name.lower() not in map(str.lower, taken):

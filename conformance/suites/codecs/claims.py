@@ -1,17 +1,13 @@
 """The subject's codecs by name, and their claims as plain data that can leave the worker."""
 
-import hashlib
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.subjects.subject import Subject
+from tensorproof.conformance.suites.base.names import fit_for_ids, records_of
 from tensorproof.reference.codecs.codec import Codec, magnitudes
 from tensorproof.reference.text import brief, suggestion
-
-MAX_CODECS = 256
-_MAX_NAME = 60
 
 
 @dataclass(frozen=True)
@@ -47,43 +43,18 @@ def describe(subject: Subject) -> dict[str, Claims] | SetupError:
 
 def codecs_of(subject: Subject) -> dict[str, Codec]:
     """By the names that case ids use. A second moment that `CODECS` does not list is added."""
-    listed = _checked(subject.hooks["CODECS"])
-    codecs: dict[str, Codec] = {}
-    for name, codec in listed.items():
-        codecs[_safe_name(name, codecs)] = codec
-    for name, codec in list(codecs.items()):
-        if isinstance(second := codec.second_moment, Codec) and not _name_of(second, codecs):
-            codecs[_safe_name(f"{name}.second-moment", codecs)] = second
-    return codecs
-
-
-def _checked(listed: object) -> Mapping[str, Codec]:
-    if not isinstance(listed, Mapping):
-        raise SetupError(f"CODECS must map names to Codec records, but it is a {type(listed).__name__}")
-    if len(listed) > MAX_CODECS:
-        raise SetupError(f"CODECS has {len(listed):,} entries; the limit is {MAX_CODECS}")
-    for name, codec in listed.items():
-        if not isinstance(name, str) or not name:
-            raise SetupError(f"CODECS has the key {brief(name)}, which is no name")
-        if not isinstance(codec, Codec):
-            raise SetupError(
-                f"CODECS[{brief(name)}] is a {type(codec).__name__}, not a Codec(encode=..., decode=...)"
-            )
+    listed = subject.hooks["CODECS"]
+    codecs = records_of("CODECS", listed, Codec, "Codec(encode=..., decode=...)")
     for name, codec in listed.items():
         if isinstance(second := codec.second_moment, str) and second not in listed:
             raise SetupError(
                 f"the second_moment of {brief(name)} is {brief(second)}, which CODECS lacks."
                 + suggestion(second, listed)
             )
-    return listed
-
-
-def _safe_name(name: str, taken: Mapping[str, Codec]) -> str:
-    """Fit for a file name, also where case is ignored, and for a line of a known-failure file."""
-    safe = re.sub(r"[^A-Za-z0-9._+-]+", "-", name)[:_MAX_NAME].strip(".-")
-    if safe == name and name.lower() not in map(str.lower, taken):
-        return safe
-    return f"{safe or 'codec'}-{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:6]}"
+    for name, codec in list(codecs.items()):
+        if isinstance(second := codec.second_moment, Codec) and not _name_of(second, codecs):
+            codecs[fit_for_ids(f"{name}.second-moment", codecs, "codec")] = second
+    return codecs
 
 
 def _name_of(codec: Codec | None, codecs: Mapping[str, Codec]) -> str | None:

@@ -44,7 +44,7 @@ def adapter(**optimizers):
 @pytest.mark.parametrize(
     ("listed", "words"),
     [
-        ([Optimizer(dict)], "must map names to Optimizer records, but it is of the type list"),
+        ([Optimizer(dict)], "must map names to Optimizer records, but it is a list"),
         ({"a": dict}, r"OPTIMIZERS\['a'\] is the class dict, not a tensorproof.Optimizer\("),
         ({3: Optimizer(dict)}, "the key 3, which is no name"),
         ({"": Optimizer(dict)}, "which is no name"),

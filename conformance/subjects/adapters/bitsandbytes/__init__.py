@@ -1,6 +1,12 @@
 """bitsandbytes: its packed weights, its products with them, its optimizers and their state."""
 
-from tensorproof.conformance.subjects.adapters.bitsandbytes import codecs, exports, optimizers, packed, products
+from tensorproof.conformance.subjects.adapters.bitsandbytes import (
+    codecs,
+    exports,
+    optimizers,
+    packed,
+    products,
+)
 
 dequantize_packed = packed.dequantize_packed
 quantize_packed = exports.quantize_packed
