@@ -179,7 +179,7 @@ def _variants(scheme: str, recipe: Recipe) -> Iterator[tuple[str, Verdict, Make,
     yield "zeros", must, _zeros, "tiles of zeros stay zero, beside ordinary ones."
     yield "all-zero", must, _all_zero, "a layer of zeros, as adapters and gates start out."
     yield "tiny", must, partial(_tiny, (-4, -6, -10, -28)), "tiny tiles stay small, beside ordinary ones."
-    yield "subnormal", must, partial(_tiny, (-36, -38)), "so do tiles at the lower end of BF16's range."
+    yield "subnormal", must, partial(_tiny, (-36, -38)), "tiles of subnormal weights stay small."
     yield "outliers", must, _outliers, "weights of up to 64 deviations among the others."
     yield "magnitudes", must, _magnitudes, "small and large weights have the same error."
     yield "signs", must, _signs, "tiles of one sign, far from zero or constant, are not lost."
