@@ -104,7 +104,9 @@ def with_zero_points(weight, bits, group, is_symmetric, scale_type, least_zero=0
     high = np.maximum(each_tile(np.maximum, weight, tile), 0)
     spans = 2 * np.maximum(high, -low) if is_symmetric else high - low
     scales = (spans / top).astype(scale_type)
-    zeros = np.full(low.shape, 2 ** (bits - 1)) if is_symmetric else integers(over(-low, scales), least_zero, top)
+    zeros = (
+        np.full(low.shape, 2 ** (bits - 1)) if is_symmetric else integers(over(-low, scales), least_zero, top)
+    )
     offsets = spread(zeros, weight, tile)
     codes = integers(over(weight, spread(scales, weight, tile)), -offsets, top - offsets) + offsets
     return codes, scales, zeros
@@ -130,8 +132,14 @@ def awq(weight, config):
 
 def ct_int(weight, settings):
     bits, is_symmetric = settings["num_bits"], settings["symmetric"]
-    codes, scales, zeros = with_zero_points(weight, bits, settings.get("group_size") or -1, is_symmetric, "f4")
-    tensors = {"weight_packed": words(codes, bits), "weight_scale": scales, "weight_shape": np.array(weight.shape)}
+    codes, scales, zeros = with_zero_points(
+        weight, bits, settings.get("group_size") or -1, is_symmetric, "f4"
+    )
+    tensors = {
+        "weight_packed": words(codes, bits),
+        "weight_scale": scales,
+        "weight_shape": np.array(weight.shape),
+    }
     return tensors if is_symmetric else tensors | {"weight_zero_point": words(zeros.T, bits).T}
 
 
@@ -140,7 +148,11 @@ def mlx_affine(weight, config):
     biases = each_tile(np.minimum, weight, tile)
     scales = (each_tile(np.maximum, weight, tile) - biases) / top
     codes = integers(over(weight - spread(biases, weight, tile), spread(scales, weight, tile)), 0, top)
-    return {"weight": words(codes, config["bits"]).view("<u4"), "scales": scales.astype("f4"), "biases": biases.astype("f4")}
+    return {
+        "weight": words(codes, config["bits"]).view("<u4"),
+        "scales": scales.astype("f4"),
+        "biases": biases.astype("f4"),
+    }
 
 
 def compressed_tensors(weight, config):
@@ -154,7 +166,11 @@ def compressed_tensors(weight, config):
             return fp8(weight, settings["block_structure"])
         case "nvfp4-pack-quantized", _:
             codes, scales, overall = nvfp4(weight)
-            return {"weight_packed": codes, "weight_scale": scales, "weight_global_scale": np.array([1 / overall])}
+            return {
+                "weight_packed": codes,
+                "weight_scale": scales,
+                "weight_global_scale": np.array([1 / overall]),
+            }
         case "mxfp4-pack-quantized", _:
             ratios, scales = microscaled(weight, 6)
             return {"weight_packed": e2m1(ratios), "weight_scale": scales}
@@ -183,5 +199,4 @@ def export(weight, config):
 
 def quantize_packed(weight, config):
     weight = weight.astype("f4", copy=False)
-    tensors = export(weight, config)
-    return tensors
+    return export(weight, config)

@@ -180,7 +180,12 @@ def q6_k(blocks):
     groups = blocks.reshape(-1, 16, 16)
     factor, counts, scales = quantized_scales(signed_peak(groups) / -32, 127)
     codes = integers(over(groups, scales), -32, 31).reshape(-1, 256) + 32
-    return nibbles(codes.reshape(-1, 2, 128)).reshape(-1, 128), pairs_of_bits(codes >> 4), counts, half(factor)
+    return (
+        nibbles(codes.reshape(-1, 2, 128)).reshape(-1, 128),
+        pairs_of_bits(codes >> 4),
+        counts,
+        half(factor),
+    )
 
 
 ENCODERS = {
