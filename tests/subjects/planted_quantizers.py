@@ -73,6 +73,7 @@ FAULTS = {
     "scales of at least 1e-4": (changed(SYMMETRIC, "scales = np.maximum(peak(blocks) / top, 1e-4)"), "q8-0/magnitudes", "too large"),
     "last blocks lost": (changed(*then("stored[len(stored) // 4 * 4 :] = 0")), "q4-0/shapes", "are lost"),
     "last element not in the peak": (changed("np.abs(blocks).max(axis=-1", "np.abs(blocks[..., :-1]).max(axis=-1"), "q8-0", "too small"),
+    "last element not in the exponent": (changed("np.abs(blocks).max(axis=-1", "np.abs(blocks[..., :-1]).max(axis=-1"), "mxfp4/outliers", "too small"),
     "a neighbour's scale": (changed("return scales, codes + zero", "return np.roll(scales, 1), codes + zero"), "q4-0", "a neighbour's scale"),
     "peak never reset": (changed(SYMMETRIC, "scales = np.maximum.accumulate(peak(blocks)) / top"), "tq2-0/zeros", "too large"),
     "cached sum without its scale": (changed("half(scales * codes.sum", "half(codes.sum"), "q8-1", "cached sums"),
