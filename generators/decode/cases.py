@@ -17,6 +17,7 @@ _VALIDATOR = "ggml's data validator, which refuses scales that are not finite"
 _QUANTIZERS = "rounding to nearest under the stored scales, and the error of ggml's quantizers"
 _DISPUTED = "ggml's back ends and the OCP formats read these scales differently"
 _OPTIONAL_LAYOUT = "an implementation may refuse such arrays, but not misread them"
+_OUTLASTS = "a result stays as it is while other values are stored."
 _IN_MEMORY = ("dequantize", "dequantize_into")
 
 
@@ -98,6 +99,7 @@ def _add_small_float_encoding(dtype: DType) -> None:
     assert dtype.floats
     add = partial(_add, QuantizeCase, dtype, demand="nearest")
     add("", values.representable, "ordinary values of the format.", _FORMULA)
+    add("twice", values.twice, _OUTLASTS, _FORMULA, needs_shared_memory=True)
     add("values", values.every_value, "every finite value.", _FORMULA)
     if dtype.floats.specials != "none":
         add("nan", values.nans, "NaN stays NaN, or is refused.", _FORMULA, Verdict.EITHER)
@@ -123,6 +125,7 @@ def _add_block_encoding(dtype: DType) -> None:
     lawful("magnitudes", values.magnitudes, "small and large weights have the same error.", demand="error")
     lawful("signs", values.signs, "blocks of one sign, far from zero or constant, are not lost.")
     lawful("shapes", values.shapes, "from one block to over a thousand, each of another size.")
+    lawful("twice", values.twice, _OUTLASTS, needs_shared_memory=True)
 
 
 for _dtype in DTYPES.values():

@@ -49,6 +49,8 @@ class DTypeCase(Case):
     family: ClassVar[str] = "decode"
     dtype: DType
     make: Callable[[DType], Iterable[Rows]]
+    # A program is given files, so such a case would pass unchecked.
+    needs_shared_memory: bool = False
 
     @property
     def dtype_name(self) -> str:
@@ -68,8 +70,6 @@ class DecodeCase(DTypeCase):
     """`only` names the hooks of a case that is about arrays, and so does not apply to a loader."""
 
     only: tuple[str, ...] = ()
-    # A program is given files, so such a case would pass unchecked.
-    needs_shared_memory: bool = False
 
     @property
     def hooks(self) -> tuple[str, ...]:

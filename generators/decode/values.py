@@ -1,13 +1,14 @@
 """Float32 values for encoders."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tensorproof.generators.contents import random_words
 from tensorproof.generators.decode.arrays import basic
-from tensorproof.generators.decode.samples import Rows
+from tensorproof.generators.decode.samples import Rows, View
 from tensorproof.generators.weights import (
     LARGE,
     SMALL,
@@ -137,3 +138,8 @@ def shapes(dtype: DType) -> Iterator[Rows]:
         yield Rows(
             f"{counted(rows, 'row')} of {counted(blocks, 'block')}", uneven(values, (1, dtype.elements))
         )
+
+
+def twice(dtype: DType) -> Iterator[Rows]:
+    (rows,) = weights(dtype) if dtype.is_block else representable(dtype)
+    yield replace(rows, view=View(twice=True))

@@ -141,6 +141,12 @@ def _tiny(exponents: Iterable[int], recipe: Recipe) -> Jobs:
 
 def _outliers(recipe: Recipe) -> Jobs:
     yield _job(recipe, weights.with_outliers(_usual(recipe)), "outliers", has_figure=True)
+    if recipe.code_type == "F8_E4M3":
+        # Only so far apart do FP8 tiles suffer under each other's scales.
+        small, huge = _usual(recipe) * weights.SMALL, _usual(recipe) * 2.0**16
+        yield _job(
+            recipe, weights.with_every_other(small, _tile(recipe), huge), "huge tiles beside small ones"
+        )
 
 
 def _magnitudes(recipe: Recipe) -> Jobs:

@@ -62,7 +62,7 @@ FAULTS = {
     "division by a peak of zero": (changed(FP8_SCALES, "scales = peaks(weight, tile) / 448", DIVISION, "values / scales"), "fp8-channel-ct/zeros", "its scale is 0"),
     "reciprocal overflows": (changed(FP8_SCALES, "scales = peaks(weight, tile) / 448", DIVISION, "values * np.where(scales == 0, 0, 1 / scales)"), "fp8-channel-ct/subnormal", "not finite"),
     "maximum without magnitudes": (changed("np.maximum, np.abs(weight), tile", "np.maximum, weight, tile"), "fp8-tensor/signs", "too small"),
-    "one scale repeated for each block": (changed(FP8_SCALES, FP8_SCALES + "\n    scales[:] = scales.max()"), "fp8-block/outliers", ""),
+    "one scale repeated for each block": (changed(FP8_SCALES, FP8_SCALES + "\n    scales[:] = scales.max()"), "fp8-block/outliers", "huge tiles"),
     "block size fixed": (changed('config["weight_block_size"], ', "(128, 128), "), "fp8-block/block-sizes", "blocks of 32 x 32"),
     "block size from the shape": (changed("    " + FP8_SCALES, "    tile = [-(-n // -(-n // t)) for n, t in zip(weight.shape, tile)]\n    " + FP8_SCALES), "fp8-block/ragged", "blocks of 96 x 128"),
     "partial block lost": (changed(*then("tensors['weight'][:, weight.shape[1] // 128 * 128 :] = 0")), "fp8-block/ragged", "not the nearest"),

@@ -52,8 +52,8 @@ FAULTS = {
     "half the range": (changed(CENTRED, CENTRED + " * 2"), "q4-0", "fill 50%"),
     "truncation": (changed(ROUNDING, "np.trunc(ratios)"), "q4-0", "cut off"),
     "rounded up": (changed(ROUNDING, "np.ceil(ratios)"), "q5-1", "rounded up"),
-    "rounded down": (changed(ROUNDING, "np.floor(ratios)"), "q8-0", "not the nearest"),
-    "a half added, then cut off": (changed(ROUNDING, "np.trunc(ratios + 0.5)"), "q8-0", "not the nearest"),
+    "rounded down": (changed(ROUNDING, "np.floor(ratios)"), "q8-0", "cut off"),
+    "a half added, then cut off": (changed(ROUNDING, "np.trunc(ratios + 0.5)"), "q8-0", "cut off"),
     "one code in every 997th block": (changed(*then("stored[996::997, 5] ^= 1")), "q4-0/outliers", "block 996"),
     "two's complement": (changed("codes + zero", "codes"), "q4-0", "two's complement"),
     "an offset of 7": (changed("codes + zero", "(codes + zero - 1).clip(0)"), "q4-0", "wrong zero point"),
@@ -76,6 +76,8 @@ FAULTS = {
     "last element not in the exponent": (changed("np.abs(blocks).max(axis=-1", "np.abs(blocks[..., :-1]).max(axis=-1"), "mxfp4/outliers", "too small"),
     "a neighbour's scale": (changed("return scales, codes + zero", "return np.roll(scales, 1), codes + zero"), "q4-0", "a neighbour's scale"),
     "peak never reset": (changed(SYMMETRIC, "scales = np.maximum.accumulate(peak(blocks)) / top"), "tq2-0/zeros", "too large"),
+    "a lone outlier lost under the mean magnitude": (changed(SYMMETRIC, "scales = np.abs(blocks).mean(axis=1, keepdims=True)"), "tq2-0/zeros", "too small"),
+    "exponent byte wraps": (changed("2.0**-124", "1e-45", "return exponents + 127", "return (exponents + 127).astype(int) % 255"), "mxfp4/tiny", "must stay small"),
     "cached sum without its scale": (changed("half(scales * codes.sum", "half(codes.sum"), "q8-1", "cached sums"),
     "cached sums along the wrong axis": (changed("16, 16).sum(axis=2)", "16, 16).sum(axis=1)"), "q8-k", "cached sums"),
     "trits packed without rounding up": (changed("+ 242) // 243", ") // 243"), "tq1-0", "not the nearest"),
@@ -89,7 +91,7 @@ FAULTS = {
     "top bits of group scales lost": (changed(" | six[:, 4:] >> 4 << 6", ""), "q4-k", "not the nearest"),
     "minimums above zero": (changed("-np.minimum(groups.min(axis=2, keepdims=True), 0)", "-groups.min(axis=2, keepdims=True)"), "q4-k/signs", ""),
     "input changed": (changed(*then("values /= 2")), "q4-0", "changed its input"),
-    "result buffer reused": (changed("DECLARES =", "KEPT = {}\nDECLARES =", *then("KEPT.setdefault(stored.shape, stored)[:] = stored; stored = KEPT[stored.shape]")), "q4-0", "called again"),
+    "result buffer reused": (changed("DECLARES =", "KEPT = {}\nDECLARES =", *then("KEPT.setdefault(stored.shape, stored)[:] = stored; stored = KEPT[stored.shape]")), "q4-0/twice", "called again"),
     "values returned as they came": (changed("stored.reshape(len(values), -1)", "values"), "q4-0", "32,768 bytes"),
     "zeros, declared as compensation": (changed(*then("stored[:] = 0"), *COMPENSATING), "tq2-0", "every value is zero"),
     "truncation, declared as compensation": (changed(ROUNDING, "np.trunc(ratios)", *COMPENSATING), "q4-0", "relative RMS error"),
@@ -99,7 +101,7 @@ FAULTS = {
 # The subject, a case that catches it, and a cause that is not true of it.
 UNTRUE_CAUSES = {
     "rounded down": (changed(ROUNDING, "np.floor(ratios)"), "q8-0/shapes", "zero point"),
-    "truncation": (changed(ROUNDING, "np.trunc(ratios)"), "tq2-0/signs", "2 times"),
+    "truncation": (changed(ROUNDING, "np.trunc(ratios)"), "tq2-0", "2 times"),
     "lowest code unused": (changed("-zero, zero - 1)", "1 - zero, zero - 1)"), "q4-0", "subnormal"),
 }  # fmt: skip
 
@@ -123,7 +125,7 @@ SOUND = {
     "declared BF16 arithmetic": (changed(DIVISION, "np.where(scales == 0, 0, (values.astype(ml_dtypes.bfloat16) / scales.astype(ml_dtypes.bfloat16)).astype('f4'))", *declaring("compute='BF16'")), "q8-0 q5-1"),
     "error diffusion": (changed(*DIFFUSION, *COMPENSATING), "q4-0 q4-0/outliers"),
     "stochastic rounding": (changed(*STOCHASTIC, *COMPENSATING), "q8-0 q4-0/outliers q4-k"),
-    "trits under the mean magnitude": (changed(SYMMETRIC, "scales = np.abs(blocks).mean(axis=1, keepdims=True)"), "tq2-0 tq2-0/zeros"),
+    "trits under the mean magnitude": (changed(SYMMETRIC, "scales = np.abs(blocks).mean(axis=1, keepdims=True)"), "tq2-0 tq2-0/signs"),
     "ceil": (changed(EXPONENT, "np.ceil(np.log2(peaks)) - 2"), "mxfp4 mxfp4/outliers"),
     "rceil": (changed(EXPONENT, "np.ceil(np.log2(peaks / 6))"), "mxfp4 mxfp4/outliers"),
     "even": (changed(EXPONENT, "np.floor(np.log2(peaks / 1.75)) - 1"), "mxfp4 mxfp4/signs"),

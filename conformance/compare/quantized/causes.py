@@ -18,32 +18,33 @@ from tensorproof.reference.dtypes.blocks.terms import Array
 _TELLING = 8
 
 
-def arithmetic_cause(trial: Trial) -> Cause | None:
-    if cause := all_blank(trial.stored.values):
+def rounding_cause(trial: Trial) -> Cause | None:
+    """A faulty way to choose codes under the stored scales."""
+    stored = trial.stored
+    if cause := all_blank(stored.values):
         return cause
-    if trial.stored.levels is None or trial.compensates_error:
-        return None
-    if not trial.far_codes.any():
-        return _scale_cause(trial)
     if trial.far_codes.sum() < _TELLING:
         return None
-    stored = trial.stored
     # A weight within the wobble of a boundary may have gone either way.
     slack = (explained_excess(stored) + 2.0**-10) * stored.steps / 2
     readings = [stored.targets + side * slack for side in (-1, 0, 1)]
-    fitting = [
+    telling = trial.judged & (stored.scale != 0)
+    return sole(
         guesses[0][0]
         for guesses in zip(*(_faulty_codes(stored, targets) for targets in readings), strict=True)
-        if np.any([codes == stored.codes for _, codes in guesses], axis=0)[_telling(trial)].all()
-    ]
-    if fitting:
-        return sole(fitting)
+        if np.any([codes == stored.codes for _, codes in guesses], axis=0)[telling].all()
+    )
+
+
+def scale_cause(trial: Trial) -> Cause | None:
+    if trial.stored.levels is None or trial.compensates_error:
+        return None
+    if not trial.far_codes.any():
+        return _size_cause(trial)
+    if trial.far_codes.sum() < _TELLING or not fits_other_scales(trial.stored, trial.far_codes):
+        return None
     text = "the codes were chosen under other scales or offsets than those stored, as before they are rounded"
-    return Cause("codes-of-other-scale", text) if fits_other_scales(stored, trial.far_codes) else None
-
-
-def _telling(trial: Trial) -> Array:
-    return np.asarray(trial.judged & (trial.stored.scale != 0))
+    return Cause("codes-of-other-scale", text)
 
 
 def _faulty_codes(stored: Stored, targets: Array) -> Iterator[tuple[Cause, Array]]:
@@ -57,7 +58,7 @@ def _faulty_codes(stored: Stored, targets: Array) -> Iterator[tuple[Cause, Array
     yield cut, down
     yield cut, np.where(targets < 0, up, down)
     yield cut, np.where(stored.weights / stored.scale < 0, up, down)
-    yield cut, np.where(targets + 0.5 < 0, stored.nearest(np.ceil(targets + 0.5)), nearest)
+    yield cut, stored.nearest(np.trunc(targets + 0.5))
     yield Cause("rounded-up", "the codes are rounded up, not to nearest"), up
     yield Cause("rounded-up", "the codes are rounded away from zero"), np.where(targets < 0, down, up)
     lowest, highest = stored.codes.min(), stored.codes.max()
@@ -74,7 +75,7 @@ def _faulty_codes(stored: Stored, targets: Array) -> Iterator[tuple[Cause, Array
         yield flushed, np.where(np.abs(targets) < normal, 0, nearest)
 
 
-def _scale_cause(trial: Trial) -> Cause | None:
+def _size_cause(trial: Trial) -> Cause | None:
     """Every code is right, so the scales are at fault. Too small ones clip, and too large ones are coarse."""
     stored, (low, high) = trial.stored, trial.stored.usual
     wrong = trial.judged if trial.is_too_coarse else trial.spoiled

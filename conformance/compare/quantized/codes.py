@@ -48,3 +48,18 @@ def fits_other_scales(stored: Stored, far: Array) -> bool:
         is_left = overshoot(first) < overshoot(second)
         left, right = np.where(is_left, left, first), np.where(is_left, second, right)
     return bool((overshoot(left) <= 0).all())
+
+
+def is_least_squares(stored: Stored) -> Array:
+    """Whether each element's scale is the best for its group's codes, as the error is then normal to them."""
+    # A scale multiplies the code, or with a zero point the code less that.
+    factors = (stored.codes, stored.values / stored.scale)
+    errors = stored.weights - stored.values
+    fits = [np.abs(stored.mean(errors * it)) <= stored.mean(stored.wobble * np.abs(it)) for it in factors]
+    return np.asarray(np.any(fits, axis=0))
+
+
+def randomness(stored: Stored) -> float:
+    """The error of unbiased random rounding under these scales, over that of rounding to nearest."""
+    below, above = (np.abs((it - stored.targets) * stored.scale) for it in stored.neighbours(stored.targets))
+    return float(np.sqrt((below * above).sum() / np.square(np.minimum(below, above)).sum()))

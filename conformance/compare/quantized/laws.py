@@ -6,7 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from tensorproof.conformance.compare.quantized.codes import excess, explained_excess, fits_other_scales
+from tensorproof.conformance.compare.quantized.codes import (
+    excess,
+    explained_excess,
+    fits_other_scales,
+    is_least_squares,
+    randomness,
+)
 from tensorproof.conformance.compare.quantized.stored import Stored
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.reference.dtypes.blocks.terms import Array
@@ -14,11 +20,13 @@ from tensorproof.reference.dtypes.blocks.terms import Array
 ERROR = "relative_rms_error"
 # In steps between levels. Sound quantizers reach 0.075, and cutting off in place of rounding reaches 1.
 EXCESS_LIMIT = 0.25
-# Least squares may move a scale after the codes are chosen. ggml's then leave up to 0.15% of the codes beyond
-# the limit, and 3 in a small input. Codes for a range of 7.5 under scales for 8 leave 9%.
+# A weighted fit may move a scale after the codes are chosen. ggml's then leave up to 0.15% of the codes
+# beyond the limit, and 3 in a small input. Codes for a range of 7.5 under scales for 8 leave 9%.
 _REFITTED_SHARE, _REFITTED_COUNT = 0.005, 4
 # Sound scale rules reach 1.3 times the figure, and using half the range 1.9 times.
 ERROR_FACTOR = 1.5
+# Rounding at random has 1.41 times the error on gaussian weights, so this makes 1.77. Cutting off has 1.9.
+_OVER_RANDOM = 1.25
 # Many quantizers keep a scale above some epsilon, so a group with a smaller peak may be coarse, or zero.
 ORDINARY_PEAK = 2.0**-11
 # Twice the smallest E4M3 scale, times the largest 4-bit float. Below it, rounding a scale clips by a third.
@@ -44,12 +52,15 @@ class Trial:
     # Names an element by its flat index.
     place: Callable[[int], str]
 
-    @property
+    @cached_property
     def limit(self) -> float | None:
-        """Zeros have an error of 100%, which the limit of the coarsest types must stay below."""
         if self.figure is None:
             return None
-        return min(ERROR_FACTOR * self.figure, (1 + self.figure) / 2 if self.figure < 1 else np.inf)
+        factor = ERROR_FACTOR
+        if self.compensates_error and self.stored.levels is not None:
+            factor = float(np.fmax(factor, _OVER_RANDOM * randomness(self.stored)))
+        # Zeros have an error of 100%, which the limit of the coarsest types must stay below.
+        return min(factor * self.figure, (2 + self.figure) / 3 if self.figure < 1 else np.inf)
 
     @cached_property
     def judged(self) -> Array:
@@ -62,10 +73,7 @@ class Trial:
         if stored.levels is None or self.compensates_error:
             return np.zeros(stored.weights.shape, bool)
         far = ~(excess(stored) <= np.fmax(EXCESS_LIMIT, explained_excess(stored))) & self.judged
-        are_few = 0 < far.sum() <= max(_REFITTED_COUNT, _REFITTED_SHARE * far.size)
-        if are_few and stored.may_be_refitted and fits_other_scales(stored, far):
-            return np.zeros_like(far)
-        return np.asarray(far)
+        return np.zeros_like(far) if far.any() and _are_refitted(stored, far) else np.asarray(far)
 
     @property
     def is_too_coarse(self) -> bool:
@@ -73,18 +81,35 @@ class Trial:
 
     @cached_property
     def spoiled(self) -> Array:
-        """The elements of groups that are lost, or off by a whole step. A few hardly show in the error."""
+        """The elements of groups that are lost, off by a step or cut short. A few hardly move the error."""
         stored, step = self.stored, self.step * self.reach
         # Beside an outlier under the same outer scale, a group may rightly vanish.
         is_lost = (stored.rms(stored.values) < _LOST * stored.rms(stored.weights)) & (
             stored.peaks >= np.minimum(step, self.reach)
         )
-        is_off = ~(stored.rms(stored.values - stored.weights) <= step + stored.rms(stored.wobble))
-        return np.asarray((is_lost | is_off) & self.judged)
+        errors = np.abs(stored.values - stored.weights)
+        is_off = ~(stored.rms(errors) <= step + stored.rms(stored.wobble))
+        # Clipping pays only while it costs less than all the rounding of the group, a twelfth of each square.
+        is_cut = stored.largest(errors) > np.maximum(self.reach / 2, step * np.sqrt(stored.sizes / 12))
+        return np.asarray((is_lost | is_off | is_cut) & self.judged)
+
+    def worst_rows(self, count: int) -> range:
+        """The run of so many rows, from a multiple of that, which holds the largest error."""
+        errors = np.abs(self.stored.values - self.stored.weights)
+        start = int(errors.argmax()) // errors.shape[1] // count * count
+        return range(start, min(start + count, len(errors)))
 
     @property
     def is_sound(self) -> bool:
         return not (self.is_too_coarse or self.far_codes.any() or self.spoiled.any())
+
+
+def _are_refitted(stored: Stored, far: Array) -> bool:
+    """Whether these codes were nearest until their scales were fitted to them."""
+    if not stored.may_be_refitted:
+        return False
+    are_few = (far & ~is_least_squares(stored)).sum() <= max(_REFITTED_COUNT, _REFITTED_SHARE * far.size)
+    return bool(are_few) and fits_other_scales(stored, far)
 
 
 def finding_of(trial: Trial) -> Finding:
@@ -103,7 +128,9 @@ def finding_of(trial: Trial) -> Finding:
         return replace(failed, headline=headline, symptom="error")
     if (spoiled := trial.spoiled).any():
         count, whole = (len(np.unique(groups)) for groups in (stored.groups[spoiled], stored.groups))
-        headline = f"{count:,} of {whole:,} groups under one scale are lost, or off by a whole step"
+        headline = (
+            f"{count:,} of {whole:,} groups under one scale are lost, off by a whole step, or cut short"
+        )
         in_first = stored.groups == stored.groups[spoiled][0]
         at = int((np.abs(stored.values - stored.weights) * in_first).argmax())
         return replace(failed, headline=headline, symptom="groups").adding(first=stored_as(trial, at))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorproof.conformance.compare.quantized.laws import Trial
-from tensorproof.conformance.compare.quantized.stored import Stored
+from tensorproof.conformance.compare.quantized.stored import Stored, is_power_of_two
 from tensorproof.reference.dtypes.blocks.terms import Array
 
 
@@ -15,7 +15,7 @@ def _floor(numbers: Array | float) -> Array:
 
 
 def _ceiling(numbers: Array) -> Array:
-    return np.where(_floor(numbers) == numbers, numbers, 2 * _floor(numbers))
+    return np.where(is_power_of_two(numbers), numbers, 2 * _floor(numbers))
 
 
 def _even(peaks: Array, levels: Array) -> Array:
@@ -46,7 +46,7 @@ def scale_rule(trial: Trial) -> str:
     extents = extents_of(stored).flat[firsts]
     ratios, word = extents / scales, "range" if stored.has_offsets else "peak"
     seen = f"{word}/scale {' to '.join(dict.fromkeys(f'{it:.3g}' for it in (ratios.min(), ratios.max())))}"
-    if (_floor(scales) == scales).all():
+    if is_power_of_two(scales).all():
         names = [name for name, rule in POWER_RULES.items() if (rule(extents, stored.levels) == scales).all()]
         return f"{' or '.join(names) or 'other powers of two'} ({seen})"
     # Divisors such as 127.5 are usual.

@@ -43,6 +43,11 @@ class Stored:
         return self.largest(np.abs(self.weights))
 
     @cached_property
+    def sizes(self) -> Array:
+        """The number of elements in each element's group."""
+        return np.asarray(np.bincount(self.groups.ravel())[self.groups])
+
+    @cached_property
     def targets(self) -> Array:
         """The weights in units of the codes. Under a scale of 0, any code is as good as another."""
         targets = self.codes.copy()
@@ -63,11 +68,12 @@ class Stored:
         """Of each element's group."""
         return np.asarray(largest_by(self.groups.ravel(), numbers.ravel())[self.groups])
 
-    def rms(self, numbers: Array) -> Array:
+    def mean(self, numbers: Array) -> Array:
         """Of each element's group."""
-        groups = self.groups.ravel()
-        sums = np.bincount(groups, np.square(numbers).ravel())
-        return np.asarray(np.sqrt(sums / np.maximum(np.bincount(groups), 1))[self.groups])
+        return np.asarray(np.bincount(self.groups.ravel(), numbers.ravel())[self.groups] / self.sizes)
+
+    def rms(self, numbers: Array) -> Array:
+        return np.asarray(np.sqrt(self.mean(np.square(numbers))))
 
     def nearest(self, targets: Array) -> Array:
         assert self.levels is not None
@@ -92,9 +98,13 @@ def relative_error(weights: Array, values: Array) -> float:
     return float(np.linalg.norm(values.astype(np.float64) - weights) / size) if size else 0.0
 
 
-def widest_step(stored: Stored, is_power_of_two: bool) -> float:
+def widest_step(stored: Stored, has_powers_of_two: bool) -> float:
     """As a share of a peak that the levels just reach. The OCP's rule for powers of two may clip by more."""
     assert stored.levels is not None
     low, high = stored.usual
     step = float(np.diff(stored.levels).max() / ((high - low) / 2))
-    return max(step, 1 - high / 2.0 ** np.frexp(high)[1]) if is_power_of_two else step
+    return max(step, 1 - high / 2.0 ** np.frexp(high)[1]) if has_powers_of_two else step
+
+
+def is_power_of_two(numbers: Array) -> Array:
+    return np.asarray(np.frexp(numbers)[0] == 0.5)

@@ -5,15 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorproof.conformance.compare.quantized.causes import arithmetic_cause
+from tensorproof.conformance.compare.quantized.causes import rounding_cause, scale_cause
 from tensorproof.conformance.compare.quantized.laws import ERROR, Trial, finding_of
 from tensorproof.conformance.compare.quantized.scale_rules import scale_rule
+from tensorproof.conformance.compare.quantized.stored import relative_error
 from tensorproof.conformance.core.results import Cause, Finding, Outcome
 from tensorproof.reference.declares import HALVES, Declares
+from tensorproof.reference.dtypes.blocks.terms import Array
 
 SCALES = "scales"
 # Feeding errors forward, or rounding at random, moves about a quarter of the codes.
 _COMPENSATED_SHARE = 0.02
+# In steps. Neither has a bias, and rounding that leaves codes beyond the limit has one of 0.125 or more.
+_COMPENSATED_BIAS = 0.1
+# A wrong layout has at least 1.7 times the error of the right one, even in the coarsest types.
+_CLEARLY = 1.25
+# In fewer weights, a reading may do better by chance.
+_TELLING_WEIGHTS = 512
 
 
 def judge_quantized(
@@ -28,9 +36,7 @@ def judge_quantized(
         finding = finding_of(trial)
         if finding.outcome is Outcome.PASS:
             return finding.adding(scales=scale_rule(trial)) if names_rule else finding
-        if cause := layout_cause(trial):
-            return finding.because(cause)
-        finding = finding.because(arithmetic_cause(trial))
+        finding = finding.because(rounding_cause(trial) or layout_cause(trial) or scale_cause(trial))
         if not trial.far_codes.any():
             return finding.adding(scales=scale_rule(trial))
         return finding if finding.cause else finding.adding(note=_advice(trial, trial_under, declares))
@@ -41,16 +47,24 @@ def _advice(trial: Trial, trial_under: Callable[[Declares], Trial], declares: De
     for half in HALVES:
         if trial_under(replace(declares, compute=half)).is_sound:
             return f"the codes are within the rounding of {half}; if that is meant, declare compute={half!r}"
-    if trial.far_codes.mean() > _COMPENSATED_SHARE and replace(trial, compensates_error=True).is_sound:
+    stored = trial.stored
+    misses = (stored.codes - stored.targets) / stored.steps
+    bias = max(abs(misses.mean()), abs((misses * np.sign(stored.weights * stored.scale)).mean()))
+    is_like_it = trial.far_codes.mean() > _COMPENSATED_SHARE and bias < _COMPENSATED_BIAS
+    if is_like_it and replace(trial, compensates_error=True).is_sound:
         return "if the codes are chosen to make up for each other's errors, declare compensates_error=True"
     return ""
 
 
+def is_better(weights: Array, values: Array, others: Array) -> bool:
+    """Whether the values of another reading are clearly nearer to these weights. It is a quick first test."""
+    return bool(relative_error(weights, others) < np.fmin(relative_error(weights, values) / _CLEARLY, 1))
+
+
 def is_layout(trial: Trial, other: Trial) -> bool:
-    """Whether another reading of the result explains it. Without the law of codes, the error must tell."""
-    if trial.stored.levels is None or trial.compensates_error:
-        return other.is_sound and other.stored.error < trial.stored.error / 2
-    return other.is_sound
+    """Whether another reading of the result explains it."""
+    is_nearer = not other.stored.error * _CLEARLY >= trial.stored.error
+    return is_nearer and int(other.judged.sum()) >= _TELLING_WEIGHTS and other.is_sound
 
 
 def quality_notes(basics: Iterable[tuple[str, Finding]]) -> Iterable[str]:

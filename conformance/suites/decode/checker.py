@@ -27,11 +27,7 @@ class DecodeChecker(Checker[DTypeCase]):
 
     def applies(self, case: DTypeCase) -> bool:
         """Not to a subject whose only way to decode is a loader that returns bytes."""
-        if (
-            self.context.worker.profile.is_program
-            and isinstance(case, DecodeCase)
-            and case.needs_shared_memory
-        ):
+        if self.context.worker.profile.is_program and case.needs_shared_memory:
             return False
         first, *others = self._routes_of(case)
         return bool(others) or not isinstance(first, Loading) or first.excuse(case.dtype) is None

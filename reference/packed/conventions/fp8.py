@@ -26,7 +26,9 @@ _DEEPSEEK_MEMBERS = Members(
 
 def _deepseek(given: Given) -> Layer:
     """Always a product, even where the scale is called an inverse. No block size means one scale."""
-    config, scale = given.config, given.either("weight_scale_inv", "weight_scale", "scale")
+    config = given.config
+    usual = "weight_scale" if config.get("weight_block_size") is None else "weight_scale_inv"
+    scale = given.either(usual, "weight_scale_inv", "weight_scale", "scale")
     if dtype_of(given.array("weight", (*FP8_TYPES, "I8", "U8"))) not in FP8_TYPES:
         for key in _EXPERT_TYPES:
             config.choice(key, ("fp4", "mxfp4"), "fp4")

@@ -49,4 +49,4 @@ def step_of(dtype: DType, stored: Stored) -> float:
     """A codebook has no steps, so its groups need only not be lost."""
     if stored.levels is None:
         return np.inf
-    return widest_step(stored, is_power_of_two=dtype.scales[0].dtype == "F8_E8M0")
+    return widest_step(stored, has_powers_of_two=dtype.scales[0].dtype == "F8_E8M0")

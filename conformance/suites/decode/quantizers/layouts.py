@@ -15,8 +15,7 @@ from tensorproof.conformance.compare.causes.block_guesses import (
 )
 from tensorproof.conformance.compare.causes.shared_causes import TWOS_COMPLEMENT, sole, worded
 from tensorproof.conformance.compare.quantized.laws import Trial
-from tensorproof.conformance.compare.quantized.stored import relative_error
-from tensorproof.conformance.compare.quantized.verdict import is_layout
+from tensorproof.conformance.compare.quantized.verdict import is_better, is_layout
 from tensorproof.conformance.compare.tolerances import values_of
 from tensorproof.conformance.core.results import Cause
 from tensorproof.reference.dtypes.blocks.terms import Array, Terms, terms_of
@@ -26,30 +25,27 @@ from tensorproof.reference.dtypes.records import DType
 Reading = Callable[[Terms, Array], Trial]
 
 # A guess is first tried on so many blocks, which refutes nearly all.
-_WINDOW = slice(16)
+_WINDOW = 16
 
 
 def layout_cause(dtype: DType, blocks: Array, row_blocks: int, read: Reading, trial: Trial) -> Cause | None:
     """One fault if that will do, or else one of the layout together with one of the codes or scales."""
-    terms = terms_of(dtype, blocks)
+    terms, rows = terms_of(dtype, blocks), trial.worst_rows(_WINDOW)
     singles = [*guesses(dtype, blocks, terms, row_blocks), *_sign_guesses(dtype, terms)]
     for candidates in (singles, _pairs(dtype, blocks)):
-        if fitting := [guess.cause for guess in candidates if _fits(guess, read, trial)]:
+        if fitting := [guess.cause for guess in candidates if _fits(guess, read, trial, rows)]:
             cause = sole(fitting)
             return cause and replace(cause, text=f"the blocks are right for a faulty decoder: {cause.text}")
     return None
 
 
-def _fits(guess: Guess, read: Reading, trial: Trial) -> bool:
-    weights = trial.stored.weights
-    known = np.ones(len(weights), bool) if guess.unknown is None else ~guess.unknown
-    sample, near = values_of(guess.decode(_WINDOW)), known[_WINDOW]
-    if not relative_error(weights[_WINDOW][near], sample[near]) < 1:
+def _fits(guess: Guess, read: Reading, trial: Trial, rows: range) -> bool:
+    stored, window = trial.stored, slice(rows.start, rows.stop)
+    known = np.ones(len(stored.weights), bool) if guess.unknown is None else ~guess.unknown
+    sample = (stored.weights[window], stored.values[window], values_of(guess.decode(window)))
+    if not is_better(*(values[known[window]] for values in sample)):
         return False
-    # What a guess leaves open is no evidence for it.
-    if not (trial.is_too_coarse or (trial.far_codes | trial.spoiled)[known].any()):
-        return False
-    return bool(known.any()) and is_layout(trial, read(guess.decode(slice(None)), known))
+    return is_layout(trial, read(guess.decode(slice(None)), known))
 
 
 def _sign_guesses(dtype: DType, terms: Terms) -> Iterator[Guess]:

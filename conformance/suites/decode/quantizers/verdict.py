@@ -1,15 +1,14 @@
 """The finding on the blocks that `quantize` stored."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from tensorproof.conformance.compare.causes.block_guesses import part_of
-from tensorproof.conformance.compare.quantized.laws import LEAST_UNDER_E4M3, Trial
+from tensorproof.conformance.compare.quantized.laws import LEAST_UNDER_E4M3, ORDINARY_PEAK, Trial
 from tensorproof.conformance.compare.quantized.verdict import judge_quantized
 from tensorproof.conformance.compare.tolerances import values_of
-from tensorproof.conformance.core.results import Finding, Outcome, worst
+from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.suites.decode.differences import difference
 from tensorproof.conformance.suites.decode.quantizers.figures import figure_of, step_of
 from tensorproof.conformance.suites.decode.quantizers.layouts import layout_cause
@@ -35,18 +34,18 @@ def judge_blocks(case: QuantizeCase, rows: Array, data: Array, declares: Declare
 
     def read(other: Terms, known: Array) -> Trial:
         # A faulty decoder may have other levels, and those that occur must do.
-        levels = None if levels_of(dtype) is None else np.unique(other.codes).astype(np.float64)
+        seen, own = np.unique(other.codes).astype(np.float64), levels_of(dtype)
+        levels = own if own is None or len(seen) < 2 else seen
         return _trial(case, weights[known], part_of(other, known), declares, levels)
 
     explain = partial(layout_cause, dtype, blocks, rows.shape[1] // dtype.elements, read)
     trial = trial_under(declares)
     if broken := _scales_not_finite(dtype, blocks):
         return broken.because(explain(trial))
-    small = _judge_small_blocks(weights, values_of(terms))
-    if small and small.outcome.fails():
+    if small := _judge_small_blocks(weights, values_of(terms)):
         return small
     finding = judge_quantized(trial, trial_under, declares, explain, names_rule=case.twin is None)
-    return worst([finding, *filter(None, [small, _wrong_sums(dtype, blocks, weights, terms)])])
+    return finding if finding.outcome.fails() else _wrong_sums(dtype, blocks, weights, terms) or finding
 
 
 def _trial(
@@ -91,9 +90,8 @@ def _judge_small_blocks(weights: Array, got: Array) -> Finding | None:
     weights, got = weights.ravel(), got.ravel()
     if (revived := (peaks == 0) & (got != 0)).any():
         return difference(weights, np.zeros_like(got), got, revived, ": a block of zeros must stay zero")
-    if (blown := ~(np.abs(got) <= 16 * peaks + 1e-3)).any():
-        finding = difference(weights, weights, got, blown, ", far above their block's largest")
-        return replace(finding, outcome=Outcome.ADVISORY)
+    if (blown := (peaks < ORDINARY_PEAK) & ~(np.abs(got) <= 16 * peaks + 1e-3)).any():
+        return difference(weights, np.zeros_like(got), got, blown, ": a tiny block must stay small")
     return None
 
 

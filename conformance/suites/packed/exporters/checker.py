@@ -16,6 +16,7 @@ from tensorproof.conformance.suites.packed.exporters.verdict import MISFIT, judg
 from tensorproof.generators.builders.safetensors import SafetensorsFile
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.packed.cases import may_pass_for_another
+from tensorproof.generators.packed.dialects import DIALECTS
 from tensorproof.generators.packed.exports import ExportCase, Job
 from tensorproof.reference.declares import PRECISIONS
 from tensorproof.reference.dtypes.plain import numpy_type, rounded
@@ -81,6 +82,10 @@ class ExportChecker(Checker[ExportCase]):
             finding = reply.finding
         elif reply.trespass:
             finding = Finding(Outcome.WRONG_VALUE, reply.trespass, symptom="trespass")
+        elif case.verdict is Verdict.EITHER and reply.tensors == {"weight": as_tensor(weight)}:
+            finding = Finding(
+                Outcome.UNSUPPORTED, "it leaves the weight unquantized, as a model's config may"
+            )
         else:
             finding = judge_exported(job, dtype, reply.tensors, hook.declares, names_rule=is_basic)
             finding = self._excused(case, replace(finding, execution=hook.presence.execution))
@@ -94,7 +99,8 @@ class ExportChecker(Checker[ExportCase]):
         """An exporter that never claimed a scheme may take its config for that of another."""
         if self._hook.is_declared(case.scheme) or not may_pass_for_another(case.scheme):
             return finding
-        if finding.symptom == MISFIT or (finding.cause and finding.cause.id in OLDER_READINGS):
+        is_older = case.scheme in DIALECTS and finding.cause and finding.cause.id in OLDER_READINGS
+        if finding.symptom == MISFIT or is_older:
             return Finding(Outcome.UNSUPPORTED, f"it writes another convention: {finding.headline}")
         return finding
 

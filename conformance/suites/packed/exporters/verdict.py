@@ -1,6 +1,6 @@
 """The finding on the tensors that `quantize_packed` returned."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -9,11 +9,16 @@ import numpy as np
 from tensorproof.conformance.compare.causes.shared_causes import sole, worded
 from tensorproof.conformance.compare.quantized.laws import LEAST_UNDER_E4M3, Trial, stored_as
 from tensorproof.conformance.compare.quantized.scale_rules import POWER_RULES
-from tensorproof.conformance.compare.quantized.stored import Stored, relative_error, widest_step
-from tensorproof.conformance.compare.quantized.verdict import is_layout, judge_quantized
+from tensorproof.conformance.compare.quantized.stored import (
+    Stored,
+    is_power_of_two,
+    relative_error,
+    widest_step,
+)
+from tensorproof.conformance.compare.quantized.verdict import is_better, is_layout, judge_quantized
 from tensorproof.conformance.core.results import Cause, Finding, Outcome
 from tensorproof.conformance.suites.packed.causes import PADDING_KEPT, TRANSPOSED
-from tensorproof.conformance.suites.packed.exporters.conventions import broken_promise
+from tensorproof.conformance.suites.packed.exporters.conventions import OTHER_CODES, broken_promise
 from tensorproof.conformance.suites.packed.exporters.reading import block_of, stored_layer, whole_factors
 from tensorproof.conformance.suites.packed.siblings import siblings
 from tensorproof.generators.packed.exports import Job
@@ -63,46 +68,58 @@ class _Export:
     def factors(self) -> Factors:
         return whole_factors(self.layer)
 
+    @cached_property
+    def has_powers_of_two(self) -> bool:
+        """Float codes lose nothing under such scales, so an exporter may choose them unasked."""
+        recipe = self.job.recipe
+        is_chosen = recipe.code_type == "F8_E4M3" and bool(is_power_of_two(self.factors.scale).all())
+        return recipe.scale_type == "F8_E8M0" or is_chosen
+
+    @cached_property
+    def plain(self) -> Layer:
+        """This very weight under plain rounding, with such scales as the subject has."""
+        recipe, layer = self.job.recipe, self.layer
+        scale_type = layer.model_type if recipe.scale_type in PRECISIONS else recipe.scale_type
+        packed = pack_by(replace(recipe, block=block_of(layer), scale_type=scale_type), self.job.weight)
+        return read_layer(packed.tensors, packed.config)
+
     def finding(self, declares: Declares, names_rule: bool) -> Finding:
-        trial = self.trial(self.factors, declares)
-        explain = partial(self._layout_cause, declares)
+        promise = broken_promise(self.job.recipe, self.layer, self.factors)
+        # The laws know no figure for other codes. Any other promise may be broken by a wrong layout.
+        if promise and promise.symptom == OTHER_CODES:
+            return promise
+        trial, explain = self.trial(self.factors, declares), partial(self._layout_cause, declares)
         if finding := _out_of_bounds(trial):
-            return finding.because(_nan_cause(trial.stored) or explain(trial))
+            is_everywhere = not np.isfinite(trial.stored.values[trial.judged]).all()
+            return finding.because(_nan_cause(trial.stored) or (explain(trial) if is_everywhere else None))
         finding = judge_quantized(trial, partial(self.trial, self.factors), declares, explain, names_rule)
         if finding.cause and finding.cause.id == "zero-point-wraps":
             return replace(finding, outcome=Outcome.ADVISORY, headline="sound readers disagree on the layer")
-        if finding.outcome.fails():
-            return finding
-        return broken_promise(self.job.recipe, self.layer, self.factors) or finding
+        return finding if finding.outcome.fails() else promise or finding
 
     def trial(self, factors: Factors, declares: Declares) -> Trial:
         recipe, weight = self.job.recipe, self.job.weight
         declared = partial(declared_by_scheme, declares, feature=recipe.scheme, input_type=self.dtype)
-        stored = stored_layer(self.layer, factors, weight, (self.dtype, declared("compute")))
+        types, compensates_error = (self.dtype, declared("compute")), declared("compensates_error")
+        stored = stored_layer(self.layer, factors, weight, types)
+        # GPTQ carries the errors of a large group into the small ones of its row.
+        row_peaks = np.broadcast_to(stored.peaks.max(axis=1, keepdims=True), weight.shape)
         return Trial(
             stored=stored,
-            figure=self.figure,
-            reach=stored.peaks,
-            step=widest_step(stored, is_power_of_two=recipe.scale_type == "F8_E8M0"),
+            figure=self._figure(types) if self.job.has_figure else None,
+            reach=row_peaks if compensates_error else stored.peaks,
+            step=widest_step(stored, self.has_powers_of_two),
             least_reach=self._least_reach(),
-            compensates_error=declared("compensates_error"),
+            compensates_error=compensates_error,
             place=lambda at: f"element {list(divmod(at, weight.shape[1]))}",
         )
 
-    @cached_property
-    def figure(self) -> float | None:
-        """The error of plain rounding on this very weight, with such scales as the subject has."""
-        job, layer = self.job, self.layer
-        if not job.has_figure:
-            return None
-        scale_type = layer.model_type if job.recipe.scale_type in PRECISIONS else job.recipe.scale_type
-        recipe = replace(job.recipe, block=block_of(layer), scale_type=scale_type)
-        packed = pack_by(recipe, job.weight)
-        plain = read_layer(packed.tensors, packed.config)
-        stored = stored_layer(plain, whole_factors(plain), job.weight, ())
-        if scale_type == "F8_E8M0":
-            return max(stored.error, _error_under_floor_rule(stored))
-        return float(np.hypot(stored.error, _error_of_late_rounding(stored)))
+    def _figure(self, types: Sequence[str]) -> float:
+        stored = stored_layer(self.plain, whole_factors(self.plain), self.job.weight, types)
+        # The OCP's rule clips some peaks. And an FP8 exporter need not hit a peak exactly, as ours does.
+        rules = ["floor"] * self.has_powers_of_two + ["rceil"] * (self.job.recipe.code_type == "F8_E4M3")
+        error = max([stored.error, *(_error_under(rule, stored) for rule in rules)])
+        return float(np.hypot(error, _error_of_half_types(stored)))
 
     def _least_reach(self) -> float:
         recipe = self.job.recipe
@@ -118,9 +135,9 @@ class _Export:
 
     def _conventions(self, declares: Declares, trial: Trial) -> Iterator[Cause]:
         weight = self.job.weight
-        window, whole = range(min(len(weight), _WINDOW_ROWS)), range(len(weight))
+        rows, whole = trial.worst_rows(_WINDOW_ROWS), range(len(weight))
         for sibling in siblings(self.layer):
-            if not relative_error(weight[: len(window)], sibling.read(0, window).values()) < 1:
+            if not is_better(weight[rows], trial.stored.values[rows], sibling.read(0, rows).values()):
                 continue
             if is_layout(trial, self.trial(sibling.read(0, whole), declares)):
                 yield Cause(sibling.id, f"the tensors are right for a reader with {sibling.name}")
@@ -128,19 +145,19 @@ class _Export:
             yield worded(TRANSPOSED, "the tensors hold the transpose")
 
 
-def _error_under_floor_rule(stored: Stored) -> float:
-    """The OCP's rule clips some peaks, which `pack_weights` does not."""
+def _error_under(rule: str, stored: Stored) -> float:
     assert stored.levels is not None
-    scale = POWER_RULES["floor"](stored.peaks, stored.levels)
+    scale = POWER_RULES[rule](np.where(stored.peaks == 0, 1, stored.peaks), stored.levels)
     return relative_error(stored.weights, stored.nearest(stored.weights / scale) * scale)
 
 
-def _error_of_late_rounding(stored: Stored) -> float:
-    """Many choose their codes before they round the scales to a half type, which `pack_weights` does not."""
+def _error_of_half_types(stored: Stored) -> float:
+    """What it adds to choose the codes before the scales are rounded, and to compute in a half type."""
     if not stored.may_be_refitted:
         return 0
-    moved = stored.codes * stored.scale_rounding
-    return float(np.linalg.norm(moved) / np.sqrt(3) / np.linalg.norm(stored.weights))
+    # Each is a bound. A rounding's RMS is 0.58 of its bound, and of the wobble's three only one is certain.
+    moved = 0.58 * np.hypot(stored.codes * stored.scale_rounding, stored.wobble / 3)
+    return float(np.linalg.norm(moved) / np.linalg.norm(stored.weights))
 
 
 def _nan_cause(stored: Stored) -> Cause | None:
