@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 from tensorproof.reference.dtypes.records import DType, FloatFormat
 from tensorproof.reference.dtypes.table import DTYPES
 
+# For fewer values, a cast is quicker than several passes of arithmetic.
+_MANY = 2048
+
 
 def unpack_codes(dtype: DType, data: NDArray[np.uint8]) -> NDArray[Any]:
     """One unsigned code an element, from a flat, dense run of bytes.
@@ -77,4 +80,43 @@ def roundoff(dtype: str) -> float:
 def rounded(values: NDArray[Any], dtype: str) -> NDArray[Any]:
     """The nearest values of a float dtype, as float32."""
     with np.errstate(all="ignore"):
+        # ml_dtypes takes longer to import than a short run of the suite.
+        if dtype == "BF16" and values.dtype == np.float32:
+            return _nearest_bf16(np.atleast_1d(values)).reshape(values.shape)
+        if dtype == "BF16" and values.dtype == np.float64:
+            return _nearest_half(np.atleast_1d(values), dtype).reshape(values.shape)
+        # NumPy's cast is ten times as slow on each value that underflows or overflows.
+        if dtype == "F16" and values.dtype in (np.float32, np.float64) and values.size >= _MANY:
+            return _nearest_half(values, dtype)
         return values.astype(numpy_type(dtype), copy=False).astype(np.float32, copy=False)
+
+
+def _nearest_bf16(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    words = values.view(np.uint32)
+    nearest = words >> 16
+    nearest &= 1
+    nearest += words
+    nearest += 0x7FFF
+    nearest &= 0xFFFF0000
+    result: NDArray[np.float32] = nearest.view(np.float32)
+    np.copyto(result, values, where=np.isnan(values))
+    return result
+
+
+def _nearest_half(values: NDArray[Any], dtype: str) -> NDArray[np.float32]:
+    """The values must have a wider range than the dtype."""
+    floats = DTYPES[dtype].floats
+    assert floats
+    word = f"u{values.itemsize}"
+    exponent_mask = np.array([np.inf], values.dtype).view(word)
+    large = (values.view(word) & exponent_mask).view(values.dtype)
+    np.clip(large, 2.0 ** (1 - floats.bias), 2.0 ** (floats.bias + 1), out=large)
+    # Beside a number this large, the last place of a sum is the dtype's step in the value's binade.
+    large *= 1.5 * 2.0 ** (np.finfo(values.dtype).nmant - floats.fraction_bits)
+    nearest = values + large
+    nearest -= large
+    result: NDArray[np.float32] = np.copysign(nearest, values, out=nearest).astype(np.float32, copy=False)
+    # What is beyond the dtype overflows on the way.
+    result *= np.float32(2.0 ** (127 - floats.bias))
+    result *= np.float32(2.0 ** (floats.bias - 127))
+    return result

@@ -1,11 +1,13 @@
 import ctypes
 
 import gguf
+import ml_dtypes
 import numpy as np
 import pytest
+from oracles.libggml import same_bits
 
 from tensorproof.reference.dtypes.byteorder import swap_bytes
-from tensorproof.reference.dtypes.plain import pack_codes
+from tensorproof.reference.dtypes.plain import pack_codes, rounded
 from tensorproof.reference.dtypes.table import DTYPES, GGML_DTYPES, SAFETENSORS_DTYPES
 
 
@@ -50,3 +52,21 @@ def test_byte_swapping_touches_only_the_wide_fields(name, pairs):
     for at in pairs:
         want[at], want[at + 1] = want[at + 1], want[at]
     assert swap_bytes(DTYPES[name], block * 2) == want * 2
+
+
+@pytest.mark.parametrize("given", [np.float32, np.float64, ">f4"])
+@pytest.mark.parametrize(("name", "half"), [("F16", np.float16), ("BF16", ml_dtypes.bfloat16)])
+def test_rounding_to_a_half_is_the_libraries_cast(name, half, given):
+    with np.errstate(all="ignore"):
+        every = np.arange(2**16, dtype=np.uint16).view(half).astype(np.float64)
+        ties = (every[1:] + every[:-1]) / 2
+        wild = np.random.default_rng(0).integers(0, 2**32, 2**16, np.uint32).view(np.float32)
+        limits = [65519.99, 65520, -65520, 2.0**16, 3.39e38, 3.4e38, 1e300, 1e-320]
+        values = np.concatenate([every, ties, wild, limits]).astype(given)
+        values = (
+            np.stack([values, np.nextafter(values, np.inf), np.nextafter(values, -np.inf)]).astype(given).T
+        )
+        want = values.astype(half).astype(np.float32)
+    got = rounded(values, name)
+    assert (got.dtype, same_bits(want, got)) == (np.float32, True)
+    assert rounded(np.float64(0.1), name).tolist() == float(half(0.1))
