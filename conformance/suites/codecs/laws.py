@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tensorproof.conformance.core.results import PASSED, Finding, Outcome, worst
 from tensorproof.conformance.suites.base.hook import Need
-from tensorproof.conformance.suites.base.search import Depth, search
 from tensorproof.conformance.suites.codecs import state_laws, value_laws
 from tensorproof.conformance.suites.codecs.domain import Domain
 from tensorproof.conformance.suites.codecs.hosted import Stop, unsupported
@@ -16,8 +16,10 @@ from tensorproof.conformance.suites.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.suites.codecs.trial import Trial, shown
 from tensorproof.conformance.suites.codecs.value_laws import ValueLaw
 from tensorproof.generators.codecs.cases import CodecCase
-from tensorproof.generators.codecs.strategies import vectors
 from tensorproof.reference.codecs.states import Values
+
+if TYPE_CHECKING:
+    from tensorproof.conformance.suites.base.search import Depth
 
 _AT_ANY_SIZE = (value_laws.finite, value_laws.sign, value_laws.bound)
 
@@ -112,8 +114,11 @@ def subnormal(probe: Probe, case: CodecCase) -> Finding:
     )
 
 
-def generated(probe: Probe, depth: Depth) -> Finding:
+def generated(probe: Probe, depth: "Depth") -> Finding:
     """A law that already fails on fixed inputs is left out, since it would hide whatever else there is."""
+    # Hypothesis is imported only by the runs that need it.
+    from tensorproof.conformance.suites.base.search import search
+    from tensorproof.generators.codecs.strategies import vectors
 
     def holds(name: str) -> bool:
         return probe.finding_of(f"codec.{name}").outcome is Outcome.PASS
