@@ -42,6 +42,8 @@ class Growth:
         return older + sum(map(_proportional_bytes, [self._worker, *new])) - self._baseline > limit
 
     def children(self) -> list[psutil.Process]:
+        if _is_childless(self._worker.pid):
+            return []
         try:
             return self._worker.children(recursive=True)
         except psutil.Error:
@@ -57,6 +59,14 @@ class Growth:
         """Its baseline is taken at the first look, so that quick calls cost nothing."""
         size = _private_bytes(child)
         return max(size - self._child_baselines.setdefault(child, size), 0)
+
+
+def _is_childless(pid: int) -> bool:
+    """True only if Linux says so of each thread, which spares reading every process of the machine."""
+    try:
+        return not any((thread / "children").read_bytes() for thread in Path(f"/proc/{pid}/task").iterdir())
+    except OSError:
+        return False
 
 
 def _private_bytes(process: psutil.Process) -> int:
