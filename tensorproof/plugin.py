@@ -56,7 +56,10 @@ def pytest_load_initial_conftests(
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if _CLAIMED not in config.stash:
         return None
-    from tensorproof.conformance.runner.launch import own_options, run_suite, values_of
+    from tensorproof.conformance.core.lasting import lasting
+
+    with lasting():
+        from tensorproof.conformance.runner.launch import own_options, run_suite, values_of
 
     # The outer run still holds standard input, which a debugger needs.
     if capturing := config.pluginmanager.getplugin("capturemanager"):

@@ -6,6 +6,7 @@ from typing import Any
 
 import pytest
 
+from tensorproof.conformance.core.lasting import lasting
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.runner import benchmarks
 from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c, trouble_in
@@ -42,7 +43,8 @@ def pytest_configure(config: pytest.Config) -> None:
     benchmarks.apply_options(config)
     try:
         register_profiles(config)
-        session = config.stash[_SESSION] = Session(read_options(config))
+        with lasting():
+            session = config.stash[_SESSION] = Session(read_options(config))
         config.add_cleanup(session.close)
         if is_main:
             check_own_outputs(config, session)
@@ -65,6 +67,12 @@ def pytest_configure_node(node: Any) -> None:
     node.workerinput["temporary_folder"] = str(session.worker.scratch)
     # Under xdist this process runs no case.
     session.worker.discard()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection() -> Generator[None, object, object]:
+    with lasting():
+        return (yield)
 
 
 @pytest.hookimpl(tryfirst=True)

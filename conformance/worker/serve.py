@@ -6,10 +6,11 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import IO, Any
 
 from tensorproof.conformance.arrays.device import device_fault
+from tensorproof.conformance.core.lasting import lasting
 from tensorproof.conformance.core.replies import (
     Fault,
     Limits,
@@ -58,7 +59,8 @@ def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...],
             return task(subject, *arguments)
 
     peak = peak_resident()
-    reply = reply_of(capped)
+    with lasting() if task is Subject.load else nullcontext():
+        reply = reply_of(capped)
     if isinstance(reply, Profile):
         # Some cases collect garbage, which should not walk all of torch each time.
         gc.freeze()
