@@ -6,11 +6,22 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from functools import cache
 from importlib import resources
 
 from support.paths import SUBJECTS
 
 SCHEMA = json.loads(resources.files("tensorproof.conformance").joinpath("report.schema.json").read_text())
+
+
+@cache
+def report_validator():
+    # Imported late, since `pytest --impl` in a clone loads this file without the test extra.
+    import jsonschema
+
+    kind = jsonschema.validators.validator_for(SCHEMA)
+    kind.check_schema(SCHEMA)
+    return kind(SCHEMA)
 
 
 @dataclass
@@ -42,7 +53,8 @@ class Project:
     def __init__(self, path):
         self.path = path
         self.env = {**os.environ, "PYTHONPATH": str(SUBJECTS), "COLUMNS": "80"}
-        self.env.pop("PYTEST_ADDOPTS", None)
+        # That plugin comes with transformers, and is a tenth of a short run.
+        self.env["PYTEST_ADDOPTS"] = "-p no:anyio"
 
     def write(self, name, text):
         path = self.path / name
@@ -59,10 +71,7 @@ class Project:
         )
         written = json.loads(report.read_text()) if report.exists() else None
         if written:
-            # Imported late, since `pytest --impl` in a clone loads this file without the test extra.
-            import jsonschema
-
-            jsonschema.validate(written, SCHEMA)
+            report_validator().validate(written)
         return Finished(done.returncode, done.stdout, done.stderr, written)
 
     def judge(self, impl, *arguments):
