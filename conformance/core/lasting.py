@@ -4,13 +4,13 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Allocations between two collections. Python's 700 have a quarter of torch's import go to collecting.
+# Allocations between two collections. At Python's 700, a start-up collects hundreds of times, for nothing.
 _RARELY = 200_000
 
 
 @contextmanager
 def lasting() -> Iterator[None]:
-    """Collect rarely inside, and never again walk what exists at the end. Not for a host's process."""
+    """Collect rarely inside, and never again walk what exists at the end. Only for a run's own processes."""
     usual, *older = gc.get_threshold()
     gc.set_threshold(_RARELY, *older)
     try:

@@ -53,7 +53,7 @@ class Project:
     def __init__(self, path):
         self.path = path
         self.env = {**os.environ, "PYTHONPATH": str(SUBJECTS), "COLUMNS": "80"}
-        # That plugin comes with transformers, and is a tenth of a short run.
+        # That plugin only comes along with other packages, and is slow to import.
         self.env["PYTEST_ADDOPTS"] = "-p no:anyio"
 
     def write(self, name, text):
