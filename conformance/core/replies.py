@@ -11,12 +11,14 @@ class Limits:
 
     `memory` limits what is used. Past `cap` the system refuses to allocate, used or not.
     `maps_files` says that the peak would count the pages of a large mapped file, and so means little.
+    A worker that is found in a compiler when its time is up has `seconds_if_compiling` in all.
     """
 
     seconds: float
     memory: int
     cap: int | None = None
     maps_files: bool = False
+    seconds_if_compiling: float = 0
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ _ADAPTERS_FOLDER = os.path.join(_SUITE_FOLDER, "subjects", "adapters", "")
 _PYTHON_FOLDER = os.path.dirname(os.__file__) + os.sep
 _NUMPY_FOLDER = os.path.dirname(np.__file__) + os.sep
 _DUMPED_FRAME = re.compile(r'^\s*File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
+# Imports count too, since a compiler is imported at its first use, and that takes seconds.
+_COMPILER = re.compile(r"_dynamo.(?!eval_frame)|_inductor|cpp_extension|sympy|triton|numba|importlib")
 # Where the subject runs in the suite's own process, this is given each of its exceptions. It may raise them.
 WATCHER: ContextVar[Callable[[BaseException], None] | None] = ContextVar("watcher", default=None)
 
@@ -56,6 +58,10 @@ def stack_of(error: BaseException) -> tuple[str, ...]:
 def stack_in(dump: str) -> tuple[str, ...]:
     """The stack in what `faulthandler` wrote."""
     return _places(_DUMPED_FRAME.findall(dump))
+
+
+def is_in_compiler(dump: str) -> bool:
+    return any(_COMPILER.search(file) for file, _, _ in _DUMPED_FRAME.findall(dump))
 
 
 def _places(frames: Iterable[tuple[str, object, str]]) -> tuple[str, ...]:

@@ -16,6 +16,8 @@ class Work:
     seconds: float = 0
     # Takes the place of `timeouts` if the hook's last call gave a result.
     timeouts_once_answered: float = 0
+    # And this does if the subject is found in a compiler.
+    timeouts_if_compiling: float = 0
     memory: int = _AMPLE_MEMORY
     # As in `Limits`.
     cap: int | None = None
@@ -29,7 +31,9 @@ FIRST_CALL = ARRAYS = Work(timeouts=2)
 # A hook that has answered has earned the wait for a compiler.
 PACKED_LAYER = Work(timeouts=2, timeouts_once_answered=8)
 # A first step may go through torch.compile, which takes a minute or two while its cache is empty.
-TRAINING = Work(timeouts=24)
+TRAINING = Work(timeouts=4, timeouts_if_compiling=24)
+# Muon multiplies BF16 matrices, which is slow on a processor without instructions for them.
+LARGE_TRAINING = Work(timeouts=TRAINING.timeouts_if_compiling)
 VALID_FILE = Work(timeouts=1, memory=1024 * MIB)
 # gguf-py needs 16 s and most of a GiB for a real vocabulary, and on a busy machine over a minute.
 REAL_HEADER = Work(timeouts=6, seconds=120)

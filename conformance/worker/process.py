@@ -11,11 +11,12 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import IO, Any
 
 from tensorproof.conformance.core.replies import Fault, Limits
 from tensorproof.conformance.core.results import Outcome
-from tensorproof.conformance.core.stacks import stack_in
+from tensorproof.conformance.core.stacks import is_in_compiler, stack_in
 from tensorproof.conformance.subjects.deaths import death_of, last_lines
 from tensorproof.conformance.subjects.supervisor import Supervised, kill_all
 from tensorproof.conformance.worker.growth import Growth
@@ -69,7 +70,15 @@ class WorkerProcess:
             try:
                 reply = self._replies.get(timeout=_POLL_SECONDS)
             except queue.Empty:
-                if fault := self._watch(limits, deadline):
+                is_late = time.monotonic() > deadline
+                if (
+                    is_late
+                    and (more := limits.seconds_if_compiling - limits.seconds) > 0
+                    and self._compiles()
+                ):
+                    deadline, limits = deadline + more, replace(limits, seconds=limits.seconds_if_compiling)
+                    continue
+                if fault := self._watch(limits, is_late):
                     return fault
             else:
                 return self._death() if reply is _ENDED else reply
@@ -86,28 +95,36 @@ class WorkerProcess:
             self._process.stdin.close()
         os.close(self._stacks)
 
-    def _watch(self, limits: Limits, deadline: float) -> Fault | None:
+    def _watch(self, limits: Limits, is_late: bool) -> Fault | None:
         if self._process.poll() is not None:
             return self._death()
         if self._growth.exceeds(limits.memory):
             message = f"stopped on passing the limit of {limits.memory >> 20:,} MiB"
             return Fault(Outcome.MEMORY, message, stack=self._stack())
-        if time.monotonic() > deadline:
+        if is_late:
             message = f"no answer within {limits.seconds:g} s"
             return Fault(Outcome.TIMEOUT, message, last_lines(self._child.output), self._stack())
         return None
 
+    def _compiles(self) -> bool:
+        """A worker without a stack to show has the benefit of the doubt."""
+        dump = self._dump()
+        return not dump or is_in_compiler(dump) or bool(self._growth.children())
+
     def _stack(self) -> tuple[str, ...]:
+        return stack_in(self._dump())
+
+    def _dump(self) -> str:
         """Ask a worker that is about to be stopped where the subject is."""
         if sys.platform == "win32":
-            return ()
+            return ""
         self._process.send_signal(signal.SIGUSR1)
         dump = b""
         while select.select([self._stacks], [], [], _STACK_SECONDS[bool(dump)])[0]:
             if not (part := os.read(self._stacks, 65536)):
                 break
             dump += part
-        return stack_in(dump.decode(errors="replace"))
+        return dump.decode(errors="replace")
 
     def _death(self) -> Fault:
         try:

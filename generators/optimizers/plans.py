@@ -128,10 +128,12 @@ def sizes(*shapes: tuple[int, ...], steps: int = 6) -> Plan:
 
 
 def _own_settings(setup: Setup) -> list[dict[str, Any]]:
-    """A group can have only the settings that groups hold. Without a rule, the others may mean anything."""
-    other = {name: value for name, value in OTHER.items() if setup.rule and name in setup.kept}
+    """A group can have only the settings that groups hold."""
+    other = {name: it for name, it in OTHER.items() if name in (setup.kept if setup.rule else setup.held)}
     wanted: list[dict[str, Any]] = [{"lr": 3 * LR, **DECAY}, {}, {"lr": LR / 2, **other}]
-    return [{name: value for name, value in own.items() if name in setup.taken} for own in wanted]
+    return [
+        {name: value for name, value in own.items() if name in setup.taken + setup.held} for own in wanted
+    ]
 
 
 def _for_group(setup: Setup, index: int) -> Parameter:
@@ -177,10 +179,10 @@ def without_gradient(setup: Setup) -> Iterator[Run]:
 
 
 def with_pauses(setup: Setup) -> Iterator[Run]:
-    """A parameter that starts late and pauses, after a busy one. Then the same without the idle steps."""
+    """A parameter that starts late and pauses, between two equal busy ones. Then it has no idle steps."""
     busy, steady = level(levels(setup, "busy", 16), start=0.25), level(levels(setup, "steady", 9), start=0.25)
     paused = [*[None] * 4, *steady.gradients[:5], *[None] * 3, *steady.gradients[5:]]
-    yield run_of(setup, busy, replace(steady, gradients=paused))
+    yield run_of(setup, busy, replace(steady, gradients=paused), busy)
     yield run_of(setup, steady)
 
 
@@ -246,12 +248,17 @@ def in_bf16(setup: Setup) -> Iterator[Run]:
 
 
 def resumed(dtype: str) -> Plan:
-    """One parameter is too small for low-bit state, and one has none. The rate changes on both sides."""
+    """One parameter is too small for low-bit state, one has none, and one is in a second group.
+
+    The rate changes on both sides.
+    """
 
     def plan(setup: Setup) -> Iterator[Run]:
         idle = replace(ordinary("c", 0), gradients=[None] * 10)
         small = _small(setup, ordinary("b", 10, TINY_SHAPE))
         run = run_of(setup, ordinary("a", 10), *small, idle, ordinary("d", 10))
+        if setup.has_groups:
+            run = replace(run, parameters=[*run.parameters, ordinary("e", 10)], is_split=True)
         yield replace(run, dtype=dtype or setup.dtype, saved_at=5, rates=[1] * 4 + [0.5] * 3 + [0.75] * 3)
 
     return plan

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
@@ -45,14 +46,18 @@ class Setup:
     taken: tuple[str, ...]
     # What its parameter groups then hold under torch's names, given or not.
     kept: Mapping[str, Any] = field(default_factory=dict)
+    # Without a rule: further settings that a group holds just as the constructor is given them.
+    held: tuple[str, ...] = ()
     # That of its parameters, where a case names no other.
     dtype: str = "F32"
     # Whether a run may include a small parameter, for which many optimizers have a path of its own.
     has_small: bool = True
+    # And whether it may have a second group.
+    has_groups: bool = True
 
     def settings(self, **changes: Any) -> dict[str, Any]:
         wanted = usual_settings(self.rule) | changes
-        return {name: wanted[name] for name in self.taken}
+        return {name: wanted[name] for name in (*self.taken, *(it for it in self.held if it in changes))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +78,8 @@ class Run:
     dtype: str
     # Each parameter's own settings. With any, each parameter is a group.
     groups: Sequence[Mapping[str, Any]] = ()
+    # Without such settings: the last parameter is a second group.
+    is_split: bool = False
     # The last group is added before this step. Steps count from 0.
     added_at: int | None = None
     # For each step, the factor on `lr`.
@@ -87,3 +94,8 @@ class Run:
     @property
     def steps(self) -> int:
         return len(self.parameters[0].gradients)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether torch would spread a step over its threads."""
+        return any(prod(parameter.shape) > 2**16 for parameter in self.parameters)

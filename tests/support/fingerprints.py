@@ -62,7 +62,7 @@ _RECORDS = {
     Marked: lambda it: (it.dtype, it.shape, it.marks),
     Parameter: lambda it: (it.shape, it.start, it.gradients, it.layout, it.gradient_layout),
     Run: lambda it: (
-        *(it.parameters, it.settings, it.dtype, it.groups),
+        *(it.parameters, it.settings, it.dtype, it.groups, it.is_split),
         *(it.added_at, it.rates, it.saved_at, it.stride, it.seed),
     ),
     slice: lambda it: (it.start, it.stop, it.step),

@@ -161,9 +161,9 @@ class Hook:
 
     def _limits(self, work: Work) -> Limits:
         timeouts = max(work.timeouts, work.timeouts_once_answered if self._last_call_answered else 0)
-        if wants_device(self.declares):
-            timeouts *= _DEVICE_SLOWDOWN
-        return Limits(timeouts * self.seconds + work.seconds, work.memory, work.cap, work.maps_files)
+        unit = self.seconds * (_DEVICE_SLOWDOWN if wants_device(self.declares) else 1)
+        seconds = timeouts * unit + work.seconds
+        return Limits(seconds, work.memory, work.cap, work.maps_files, work.timeouts_if_compiling * unit)
 
     def _check_room(self, finding: Finding) -> None:
         """Raises `OSError` if the disk is full. Writers, programs and compilers refuse anything then."""

@@ -34,6 +34,9 @@ def siblings(rule: str, given: dict[str, Any]) -> Iterator[Sibling]:
     yield Cause("ascends", "it goes up the gradient"), lambda values, it, *rest: step(values, -it, *rest)
     if rule != "lion":
         yield Cause("state-not-kept", "each step is taken as the first"), _forgetful(step)
+    if rule == "sgd" and given["momentum"]:
+        averaged = Cause("momentum-averaged", "the buffer is an average of the gradients, and not their sum")
+        yield averaged, _changed(step, lr=given["lr"] * (1 - given["momentum"]))
     if rule in ("adam", "adamw"):
         yield Cause("betas-swapped", "the two betas are swapped"), _changed(step, betas=given["betas"][::-1])
         yield from _of_adam(step)

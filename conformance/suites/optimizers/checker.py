@@ -122,7 +122,9 @@ class OptimizerChecker(Checker[OptimizerCase]):
 
 def _run(case: OptimizerCase, probe: Probe) -> Finding:
     has_small = case.has_small and probe.finding_of("size.small").outcome.works
-    return _LAWS[case.law](probe, *case.plan(replace(probe.setup, has_small=has_small)))
+    has_groups = case.law == "resume" and probe.finding_of("groups").outcome.works
+    setup = replace(probe.setup, has_small=has_small, has_groups=has_groups)
+    return _LAWS[case.law](probe, *case.plan(setup))
 
 
 def _run_basic(case: OptimizerCase, probe: Probe) -> Finding:

@@ -7,8 +7,8 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from inspect import signature
 from itertools import combinations
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from tensorproof.conformance.suites.optimizers import tensors
 from tensorproof.conformance.suites.optimizers.tensors import Placed, fill, read
 from tensorproof.conformance.suites.optimizers.traces import CONSTRUCTOR, Refused, Resumed, Saved, Stop, Trace
 from tensorproof.generators.optimizers.gradients import SHAPE
-from tensorproof.generators.optimizers.plans import DECAY
+from tensorproof.generators.optimizers.plans import DECAY, OTHER
 from tensorproof.generators.optimizers.runs import (
     FURTHER_SETTINGS,
     SETTINGS,
@@ -34,8 +34,6 @@ from tensorproof.generators.optimizers.runs import (
 from tensorproof.reference.optimizers.record import Optimizer
 from tensorproof.reference.text import counted
 
-# Larger parameters keep every thread, so that a race can show.
-_THREADED = 2**16
 # torch.compile gives up after 8 variants of a function. One model has fewer than the cases do.
 _VARIANTS = 1024
 
@@ -79,23 +77,13 @@ class Hosted:
 
     def inspect(self, dtype: str) -> Setup:
         """Find the most settings with which the optimizer can be built."""
-        rule, refusals = self.record.rule and str(self.record.rule), []
-        # One that takes only a decay of zero has none.
-        usual = usual_settings(rule) | DECAY
-        for taken in _choices_of_settings(rule):
-            values = torch.zeros(SHAPE, dtype=tensors.torch_type(dtype), device=self.device)
-            try:
-                optimizer = self.build([torch.nn.Parameter(values)], {name: usual[name] for name in taken})
-            except Refused as refused:
-                refusals.append(refused)
-            else:
-                return Setup(rule=rule, taken=taken, kept=_kept_by(optimizer), dtype=dtype)
-        # A TypeError may only say that a setting is unknown.
-        raise next((it for it in refusals if it.refusal.raised.type != "TypeError"), refusals[0])
+        rule = self.record.rule and str(self.record.rule)
+        return Inspection(self, rule, dtype).setup()
 
     def play(self, *runs: Run) -> list[Trace]:
         """Each has an optimizer of its own. All are built first, and then take turns."""
-        if any(prod(parameter.shape) > _THREADED for run in runs for parameter in run.parameters):
+        if any(run.is_large for run in runs):
+            # So that a race can show.
             torch.set_num_threads(self._threads)
         trainings = [Training(self, run) for run in runs]
         for step in range(runs[0].steps):
@@ -132,6 +120,56 @@ class Hosted:
         call("copy.deepcopy", copy.deepcopy, training.state_dict())
 
 
+class Inspection:
+    """Trial optimizers, which show what settings one has."""
+
+    def __init__(self, hosted: Hosted, rule: str | None, dtype: str) -> None:
+        self._hosted, self._rule, self._dtype = hosted, rule, dtype
+
+    def setup(self) -> Setup:
+        given, kept = self._most_settings()
+        given = {name: it for name, it in given.items() if not self._swallows(name, given, kept)}
+        # A rule says what its settings mean. Without one, a group must at least show them as they are given.
+        unruled = () if self._rule else OTHER.keys() & kept.keys()
+        held = [name for name in sorted(unruled) if self._holds(name, given)]
+        return Setup(rule=self._rule, taken=tuple(given), kept=kept, held=tuple(held), dtype=self._dtype)
+
+    def _most_settings(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        # One that takes only a decay of zero has none.
+        usual, refusals = usual_settings(self._rule) | DECAY, []
+        for taken in _choices_of_settings(self._rule):
+            given = {name: usual[name] for name in taken}
+            try:
+                return given, _kept_by(self._trial(given))
+            except Refused as refused:
+                refusals.append(refused)
+        # A TypeError may only say that a setting is unknown.
+        raise next((it for it in refusals if it.refusal.raised.type != "TypeError"), refusals[0])
+
+    def _swallows(self, name: str, given: dict[str, Any], kept: dict[str, Any]) -> bool:
+        """Whether it ends unread in a `**kwargs` that takes anything. The optimizer then lacks it."""
+        if name == "lr" or (name in kept and (self._rule or kept[name] == given[name])):
+            return False
+        with suppress(Refused, TypeError, ValueError):
+            if name not in signature(self._hosted.record.make).parameters:
+                self._trial({**given, name: object(), "no_such_setting": 0}, steps=2)
+                return True
+        return False
+
+    def _holds(self, name: str, given: dict[str, Any]) -> bool:
+        with suppress(Refused):
+            return bool(_kept_by(self._trial({**given, name: OTHER[name]})).get(name) == OTHER[name])
+        return False
+
+    def _trial(self, settings: dict[str, Any], steps: int = 0) -> Any:
+        values = torch.zeros(SHAPE, dtype=tensors.torch_type(self._dtype), device=self._hosted.device)
+        optimizer = self._hosted.build([parameter := torch.nn.Parameter(values)], settings)
+        for _ in range(steps):
+            parameter.grad = torch.ones_like(values)
+            call("step", optimizer.step)
+        return optimizer
+
+
 class Training:
     """One run, step by step."""
 
@@ -147,6 +185,8 @@ class Training:
         self._groups = [
             {"params": [it], **own} for it, own in zip(self._parameters, run.groups, strict=False)
         ]
+        if run.is_split:
+            self._groups = [{"params": self._parameters[:-1]}, {"params": self._parameters[-1:]}]
         _seed(run.seed)
         at_first = self._groups[:-1] if run.added_at else self._groups
         self.optimizer = hosted.build(list(at_first or self._parameters), run.settings)
@@ -188,6 +228,7 @@ class Training:
             self._trace,
             values=[np.stack(records) for records in self._records],
             footprint=tensors.footprint_of(state),
+            scalar_dtypes=tensors.scalar_dtypes_of(state),
             state_bytes=tensors.bytes_of(state),
             is_detached=not all(_are_equal(read(it), read(placed.tensor)) for it, placed in pairs),
         )

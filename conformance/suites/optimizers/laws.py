@@ -33,6 +33,8 @@ _BIAS = 0.3
 # The mean of so many roundings is known within 0.03 of a gap.
 _LEAST_AVERAGED = 256
 _STEP_OF_NAN = 2
+# The cosine between the move and downhill. By chance it is about 0.01, and a step of rank 1 has over 0.1.
+_DOWNHILL = 0.05
 
 
 def advisory(finding: Finding, note: str = "") -> Finding:
@@ -52,7 +54,7 @@ def judge_descent(run: Run, values: Values) -> Finding:
         headline, symptom = f"{count:,} of {moved.size:,} elements stop being finite", "not-finite"
     elif not moved.all():
         headline, symptom = f"{int((~moved).sum()):,} of {moved.size:,} elements never move", "no-move"
-    elif np.vdot(values[-1] - values[0], gradient) >= 0:
+    elif np.mean((move := values[-1] - values[0]) * gradient) >= -_DOWNHILL * rms(move) * rms(gradient):
         headline, symptom = "the steps do not go down the gradient", "uphill"
     else:
         return PASSED
@@ -101,6 +103,8 @@ def no_gradient(probe: Probe, run: Run) -> Finding:
 
 def pause(probe: Probe, run: Run, alone: Run) -> Finding:
     trace, (steady,) = probe.play(run), probe.play(alone).values
+    if miss := unlike_twin(probe, run, 2, trace.values[2], trace.values[0]):
+        return miss.finding(run, "change when an earlier parameter has no gradient", symptom="after-idle")
     steps_taken = np.cumsum([0, *(it is not None for it in run.parameters[1].gradients)])
     if not (miss := unlike_twin(probe, run, 1, trace.values[1], steady[steps_taken])):
         return PASSED

@@ -7,6 +7,7 @@ import numpy as np
 
 from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Finding, Outcome
+from tensorproof.conformance.core.work import LARGE_TRAINING
 from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.optimizers import tasks
 from tensorproof.conformance.suites.optimizers.traces import Refused, Saved, Stop, Trace
@@ -45,7 +46,9 @@ class Probe:
         return self._context.finding_of(self.id_of(rule))
 
     def call(self, method: str, *arguments: Any) -> Any:
-        reply = self.hook.call(self.hook.work, tasks.run, self.hook.declares, self.name, method, *arguments)
+        is_large = any(isinstance(it, Run) and it.is_large for it in arguments)
+        work = LARGE_TRAINING if is_large else self.hook.work
+        reply = self.hook.call(work, tasks.run, self.hook.declares, self.name, method, *arguments)
         if isinstance(reply, Stop | Refused):
             raise reply
         if isinstance(reply, Fault):

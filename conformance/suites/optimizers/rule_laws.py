@@ -33,7 +33,8 @@ _MOST_EXPLAINED = 2**20
 
 
 def has_narrow_floats(trace: Trace) -> bool:
-    return not trace.footprint.keys().isdisjoint(("bfloat16", "float16"))
+    """Scalars count only where they are the whole state. Elsewhere a 16-bit one may be the count of steps."""
+    return not {"bfloat16", "float16"}.isdisjoint(trace.footprint or trace.scalar_dtypes)
 
 
 def miss_of(

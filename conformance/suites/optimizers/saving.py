@@ -21,6 +21,8 @@ def resume(probe: Probe, run: Run) -> Finding:
         return finding.adding(given=described(run))
     claim = f"differ from a run that was not saved and loaded before step {run.saved_at + 1}"
     loading = _unlike_whole(probe, run, resumed.trace, saved.trace, run.saved_at, claim)
+    if loading.outcome.fails() and (new := resumed.trace.scalar_dtypes - saved.trace.scalar_dtypes):
+        loading = loading.adding(state=f"only the loaded one has scalars of {' and '.join(sorted(new))}")
     saving = _unlike_whole(probe, run, saved.trace, whole, 0, "differ from a run without state_dict()")
     if (finding := worst([loading, saving])).outcome is not Outcome.PASS:
         return finding

@@ -105,8 +105,16 @@ def footprint_of(tensors: list[Any]) -> Footprint:
     sizes: Counter[str] = Counter()
     for tensor in tensors:
         if tensor.numel() > 1:
-            sizes[str(tensor.dtype).removeprefix("torch.")] += tensor.numel() * tensor.element_size()
+            sizes[_dtype_of(tensor)] += tensor.numel() * tensor.element_size()
     return dict(sorted(sizes.items()))
+
+
+def scalar_dtypes_of(tensors: list[Any]) -> frozenset[str]:
+    return frozenset(_dtype_of(tensor) for tensor in tensors if tensor.numel() == 1)
+
+
+def _dtype_of(tensor: Any) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
 
 
 def bytes_of(tensors: list[Any]) -> int:

@@ -17,7 +17,9 @@ class Trace:
     values: list[Values] = field(default_factory=list)
     # Of the state after the last step.
     footprint: Footprint = field(default_factory=dict)
-    # The same in all, with scalars, and with shared memory counted once.
+    # The dtypes of its scalars.
+    scalar_dtypes: frozenset[str] = frozenset()
+    # Its bytes in all, with scalars, and with shared memory counted once.
     state_bytes: int = 0
     # The first gradient that a step changed: the step, the parameter, and what was found there afterwards.
     changed_gradient: tuple[int, int, Values] | None = None

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
@@ -12,8 +13,9 @@ from support.paths import ROOT
 
 import tensorproof
 from tensorproof import Declares, Optimizer
-from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.core.replies import Limits, SetupError
 from tensorproof.conformance.suites.bench.plan import Plan
+from tensorproof.conformance.worker.handle import Worker
 from tensorproof.generators.catalogue import CATALOGUE
 
 
@@ -70,6 +72,66 @@ def test_a_setting_that_is_refused_is_left_out_and_named(torch):
     found, run = results_of(adapter(it=Optimizer(make, rule="sgd")), *rules)
     assert [it.outcome for it in found.values()] == ["pass", "pass", "unsupported"]
     assert run.notes == ["it: the constructor takes no weight_decay"]
+
+
+@pytest.mark.parametrize(("rule", "lacks"), [("sgd", "weight_decay or momentum"), (None, "weight_decay")])
+def test_a_setting_that_ends_unread_in_kwargs_is_one_that_it_lacks(torch, rule, lacks):
+    class Plain(torch.optim.Optimizer):
+        def __init__(self, params, lr, **unread):
+            super().__init__(params, {"lr": lr})
+
+        def step(self):
+            for group in self.param_groups:
+                for parameter in group["params"]:
+                    parameter.data -= group["lr"] * parameter.grad
+
+    make = Plain if rule else lambda params, lr, **unread: torch.optim.SGD(params, lr)
+    laws = ("optimizer.basic", "optimizer.lossless.decay", "optimizer.groups")
+    found, run = results_of(adapter(it=Optimizer(make, rule=rule)), *laws)
+    assert [it.outcome for it in found.values()] == ["pass", "unsupported", "pass"]
+    assert run.notes == [f"it: the constructor takes no {lacks}"]
+
+
+def test_a_decay_that_a_wrapper_drops_still_breaks_the_rule(torch):
+    dropping = Optimizer(lambda params, lr, **unread: torch.optim.AdamW(params, lr, weight_decay=0), "adamw")
+    (result,) = judged({"it": dropping}, "optimizer.first-step.decay").values()
+    assert (result.outcome, "weight_decay=0.0, not 0.1" in result.detail) == ("wrong-value", True)
+
+
+def test_a_scalar_may_have_a_16_bit_state_too(originals):
+    class HalfBuffer(originals.SGD):
+        def store(self, parameter, values):
+            super().store(parameter, values)
+            self.state[parameter]["buffer"] = self.state[parameter]["buffer"].bfloat16()
+
+    found = judged({"it": Optimizer(HalfBuffer, rule="sgd")}, "optimizer.size.degenerate")
+    assert having(found, "advisory") == {"size.degenerate"}
+
+
+def test_an_averaged_momentum_is_not_blamed_on_the_rate(torch):
+    def make(params, lr, momentum):
+        return torch.optim.SGD(params, lr * (1 - momentum), momentum)
+
+    found, _ = results_of(adapter(it=Optimizer(make, rule="sgd")), "optimizer.lossless")
+    assert [(it.outcome, it.cause) for it in found.values()] == [("wrong-value", None)]
+
+
+def test_a_scalar_that_loading_casts_is_shown(torch):
+    """torch casts NAdam's float32 `mu_product` to the parameter's dtype."""
+    (result,) = judged({"it": Optimizer(torch.optim.NAdam)}, "optimizer.resume.bf16").values()
+    assert (result.outcome, "has scalars of bfloat16" in result.detail) == ("wrong-value", True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a worker there cannot show its stack")
+def test_only_a_worker_in_a_compiler_gets_the_long_wait():
+    def wait(subject, file):
+        exec(compile("import time; time.sleep(0.8)", file, "exec"))
+        return "done"
+
+    limits = Limits(seconds=0.3, memory=2**30, seconds_if_compiling=60)
+    with closing(Worker("reference", [])) as worker:
+        assert worker.call(limits, wait, "torch/_inductor/codecache.py") == "done"
+        assert worker.call(limits, wait, "torch/_dynamo/eval_frame.py").message == "no answer within 0.3 s"
 
 
 def test_what_is_no_optimizer_breaks_the_contract(torch):
