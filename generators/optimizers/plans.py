@@ -43,9 +43,9 @@ def basic(setup: Setup) -> Iterator[Run]:
     yield run_of(setup, signed("basic"))
 
 
-def twin_halves(setup: Setup) -> Run:
+def twin_halves(setup: Setup, steps: int) -> Run:
     """The halves of the parameter have the same inputs, so only random rounding can part them."""
-    half = ordinary("halves", shape=(SHAPE[0] // 2, SHAPE[1]))
+    half = ordinary("halves", steps, shape=(SHAPE[0] // 2, SHAPE[1]))
     doubled = [np.concatenate([values, values]) for values in (half.start, *half.gradients)]
     return run_of(setup, Parameter(shape=SHAPE, start=doubled[0], gradients=doubled[1:]))
 

@@ -30,7 +30,7 @@ FAULTS = {
     "cannot be built": _fault("basic/sgd", "constructor raised KeyError", "own = {", "own = {}['lr'] or {", outcome=REFUSED),
     "rate ignored, no rule": _fault("scheduler/no-rule", "the same steps", 'group, group["lr"])', "group, 0.01)"),
     "ascends, no rule": _fault("basic/no-rule", "down the gradient", "values - lr * first", "values + lr * first"),
-    "zeros, no rule": _fault("basic/no-rule", "down the gradient", _COPY, "parameter.zero_()"),
+    "zeros": _fault("basic/adamw", "down the gradient", _COPY, "parameter.zero_()"),
     # The rule
     "coupled decay": _fault("lossless.decay/adamw", "coupled-decay", _DECAY, "gradient = gradient + decay * values"),
     "decay without the rate": _fault("first-step.decay/adamw", "decay-without-rate", "(1 - lr * decay)", "(1 - decay)"),

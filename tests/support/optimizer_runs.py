@@ -11,3 +11,9 @@ def judged(optimizers, *cases, **hooks):
 
 def having(found, *outcomes):
     return {case_id.partition("/")[0] for case_id, result in found.items() if result.outcome in outcomes}
+
+
+def wait_in(subject, file):
+    """A worker's task, whose stack shows that file."""
+    exec(compile("import time; time.sleep(0.8)", file, "exec"))
+    return "done"

@@ -68,7 +68,7 @@ def repeatable(probe: Probe, run: Run) -> Finding:
         return PASSED
     finding = miss.finding(run, "differ from a first run's")
     may_round = run.dtype != "F32" or not first.footprint.keys() <= {"float32", "float64"}
-    if may_round and probe.noise(run.dtype).typical and not _unlike(probe, run, second, first):
+    if may_round and probe.rounds_at_random(run.dtype) and not _unlike(probe, run, second, first):
         return advisory(finding, "it rounds at random, by a generator that torch.manual_seed does not reach")
     return finding
 
@@ -172,7 +172,9 @@ def nan(probe: Probe, run: Run, clean: Run) -> Finding:
 
 def scheduler(probe: Probe, halved: Run, at_half: Run, at_whole: Run, scheduled: Run) -> Finding:
     got, half, whole = map(probe.play, (halved, at_half, at_whole))
-    if not _unlike(probe, at_half, half, whole):
+    # Much noise may hide the difference in each element, but not that of the whole move.
+    half_move, whole_move = (rms(it.values[0][-1] - it.values[0][0]) for it in (half, whole))
+    if whole_move < 2**0.5 * half_move and not _unlike(probe, at_half, half, whole):
         headline = f"lr={at_half.settings['lr']} and lr={at_whole.settings['lr']} give the same steps"
         return Finding(Outcome.WRONG_VALUE, headline, symptom="rate").adding(given=described(at_half))
     if miss := _unlike(probe, halved, got, half):

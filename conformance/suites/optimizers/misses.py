@@ -1,7 +1,7 @@
 """The first element that is off, as a finding."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ _TWIN_LIMIT = 1e-3
 _ROUNDINGS = 2.0**-21
 # Random rounding is measured on other inputs, which these factors leave room for.
 _TYPICAL_NOISES, _LARGEST_NOISES = 3, 6
+# Lion's BF16 state, rounded at random, turns a step of one element in a thousand.
+_RARE = 0.02
+_OTHER_SEEDS = (1, 2, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -81,9 +84,23 @@ def unlike_twin(probe: Probe, run: Run, parameter: int, got: Values, twin: Value
     limit = _TWIN_LIMIT * move + _ROUNDINGS * np.abs(twin)
     if not (miss := beyond(parameter, got, twin, limit)):
         return None
+    if _is_rare_chance(probe, run, miss):
+        return None
     noise = probe.noise(run.dtype)
     # Rounding to BF16 grows with the values, and not with their move.
     scale = max(move, rms(twin[0]) * (run.dtype != "F32"))
     if rms(got[-1] - twin[-1]) > _TYPICAL_NOISES * noise.typical * scale:
         return miss
     return beyond(parameter, got, twin, limit + _LARGEST_NOISES * noise.largest * scale)
+
+
+def _is_rare_chance(probe: Probe, run: Run, miss: Miss) -> bool:
+    """Under a rule that takes a sign, noise moves a few elements far. Other seeds must then move as many."""
+    is_off = miss.is_off.any(axis=0)
+    if is_off.mean() > _RARE or not np.isfinite(miss.got).all():
+        return False
+    others = np.stack([probe.play(replace(run, seed=seed)).values[miss.parameter] for seed in _OTHER_SEEDS])
+    by_chance = (others != others[0]).any(axis=(0, 1))
+    # Two runs part in about half as many elements as four do.
+    count = int(by_chance.sum())
+    return bool(0 < by_chance.mean() <= _RARE and is_off.sum() <= count + 3 * count**0.5)

@@ -65,13 +65,20 @@ class Probe:
     def noise(self, dtype: str) -> Noise:
         """Zero unless it rounds at random, which no adapter has to declare."""
         if dtype not in self._noise:
-            (values,) = self.play(replace(twin_halves(self.setup), dtype=dtype)).values
-            first, second = np.split(values[-1], 2)
-            gaps = np.nan_to_num(np.abs(first - second) / rms(values[-1] - values[0]), posinf=0)
-            # Rounding parts a share of all elements. A fault at one edge must not pass for it.
-            is_random = all(part.any() for part in np.split(gaps, 4))
-            self._noise[dtype] = Noise(rms(gaps), float(gaps.max())) if is_random else Noise()
+            self._noise[dtype] = self._noise_after(8, dtype)
         return self._noise[dtype]
+
+    def rounds_at_random(self, dtype: str) -> bool:
+        """Under a rule that takes a sign, that shows only in a longer run."""
+        return bool(self.noise(dtype).typical or self._noise_after(64, dtype).typical)
+
+    def _noise_after(self, steps: int, dtype: str) -> Noise:
+        (values,) = self.play(replace(twin_halves(self.setup, steps), dtype=dtype)).values
+        first, second = np.split(values[-1], 2)
+        gaps = np.nan_to_num(np.abs(first - second) / rms(values[-1] - values[0]), posinf=0)
+        # Rounding parts a share of all elements. A fault at one edge must not pass for it.
+        is_random = all(part.any() for part in np.split(gaps, 4))
+        return Noise(rms(gaps), float(gaps.max())) if is_random else Noise()
 
 
 def rms(values: Any) -> float:

@@ -92,7 +92,7 @@ def _unlike_whole(probe: Probe, run: Run, trace: Trace, whole: Trace, start: int
 
 
 def _has_own_generator(probe: Probe, run: Run) -> bool:
-    if not probe.noise(run.dtype).typical:
+    if not probe.rounds_at_random(run.dtype):
         return False
     first, again, reseeded = (probe.play(replace(run, seed=seed)).values for seed in (0, 0, 7))
     return bool(unequal(first, again)) or not unequal(first, reseeded)

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 from support.helpers import suite_for
-from support.optimizer_runs import having, judged
+from support.optimizer_runs import having, judged, wait_in
 from support.paths import ROOT
 
 import tensorproof
@@ -108,6 +108,39 @@ def test_a_scalar_may_have_a_16_bit_state_too(originals):
     assert having(found, "advisory") == {"size.degenerate"}
 
 
+@pytest.mark.parametrize(
+    ("leak", "has_generator", "law", "outcome"),
+    [
+        (0, False, "independence", "pass"),
+        (100, False, "independence", "wrong-value"),
+        (0, True, "repeatable", "advisory"),
+    ],
+)
+def test_random_rounding_may_turn_a_few_of_lions_steps(torch, originals, leak, has_generator, law, outcome):
+    generator = torch.Generator() if has_generator else None
+
+    class Rounding(originals.Base):
+        def moved(self, values, gradient, state, group, lr):
+            moment = state.get("moment", torch.zeros(())).float()
+            bits = (0.99 * moment + 0.01 * gradient).view(torch.int32)
+            bits += torch.randint(2**16, bits.shape, generator=generator)
+            state["moment"] = (bits & -(2**16)).view(torch.float32).bfloat16()
+            values[0, :leak] += lr * (len(group["params"]) - 1)
+            return values - lr * (0.9 * moment + 0.1 * gradient).sign()
+
+    optimizer = Optimizer(lambda params, lr: Rounding(params, {"lr": lr}))
+    assert having(judged({"it": optimizer}, f"optimizer.{law}"), outcome) == {law}
+
+
+def test_much_noise_does_not_hide_that_the_rate_counts(torch, originals):
+    class Noisy(originals.Base):
+        def moved(self, values, gradient, state, group, lr):
+            return values - lr * (gradient + torch.randn_like(gradient))
+
+    optimizer = Optimizer(lambda params, lr: Noisy(params, {"lr": lr}))
+    assert having(judged({"it": optimizer}, "optimizer.scheduler"), "pass") == {"scheduler"}
+
+
 def test_an_averaged_momentum_is_not_blamed_on_the_rate(torch):
     def make(params, lr, momentum):
         return torch.optim.SGD(params, lr * (1 - momentum), momentum)
@@ -124,14 +157,10 @@ def test_a_scalar_that_loading_casts_is_shown(torch):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="a worker there cannot show its stack")
 def test_only_a_worker_in_a_compiler_gets_the_long_wait():
-    def wait(subject, file):
-        exec(compile("import time; time.sleep(0.8)", file, "exec"))
-        return "done"
-
     limits = Limits(seconds=0.3, memory=2**30, seconds_if_compiling=60)
-    with closing(Worker("reference", [])) as worker:
-        assert worker.call(limits, wait, "torch/_inductor/codecache.py") == "done"
-        assert worker.call(limits, wait, "torch/_dynamo/eval_frame.py").message == "no answer within 0.3 s"
+    with closing(Worker("reference", sys.path)) as worker:
+        assert worker.call(limits, wait_in, "torch/_inductor/codecache.py") == "done"
+        assert worker.call(limits, wait_in, "torch/_dynamo/eval_frame.py").message == "no answer within 0.3 s"
 
 
 def test_what_is_no_optimizer_breaks_the_contract(torch):
