@@ -33,31 +33,12 @@ _SHARED = ("", "shapes", "large", "ragged", "codes", "scales", "slices", "twice"
 
 
 @dataclass(frozen=True, kw_only=True)
-class PackedCase(Case):
-    """Layers of one scheme. The bare rule is its basic case, which shows whether the subject has it.
-
-    `is_feature`: only a subject that declares the scheme must take these layers.
-    `is_unconfirmed`: only such a subject fails on a difference. `is_disputed`: none does.
-    `is_sliced`: the subject also gets legal cuts of each layer. `is_repeated`: a second call follows each.
-    `is_excusable`: even such a subject may refuse outright. `form` is one of the scheme's other forms.
-    `passes_for_older`: a subject that does not declare the scheme may take it for one that it knows.
-    """
+class SchemeCase(Case):
+    """The bare rule is a scheme's basic case, which shows whether the subject has it."""
 
     scheme: str
-    make: Make
-    is_feature: bool = False
-    is_unconfirmed: bool = False
-    is_disputed: bool = False
-    is_sliced: bool = False
-    is_repeated: bool = False
-    is_excusable: bool = False
-    passes_for_older: bool = False
+    # One of the scheme's other forms.
     form: str = ""
-    family: ClassVar[str] = "packed"
-
-    @property
-    def hooks(self) -> tuple[str, ...]:
-        return ("dequantize_packed",)
 
     @property
     def marker(self) -> str:
@@ -70,6 +51,32 @@ class PackedCase(Case):
     @property
     def scheme_name(self) -> str:
         return self.scheme
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackedCase(SchemeCase):
+    """Layers to decode.
+
+    `is_feature`: only a subject that declares the scheme must take these layers.
+    `is_unconfirmed`: only such a subject fails on a difference. `is_disputed`: none does.
+    `is_sliced`: the subject also gets legal cuts of each layer. `is_repeated`: a second call follows each.
+    `is_excusable`: even such a subject may refuse outright.
+    `passes_for_older`: a subject that does not declare the scheme may take it for one that it knows.
+    """
+
+    make: Make
+    is_feature: bool = False
+    is_unconfirmed: bool = False
+    is_disputed: bool = False
+    is_sliced: bool = False
+    is_repeated: bool = False
+    is_excusable: bool = False
+    passes_for_older: bool = False
+    family: ClassVar[str] = "packed"
+
+    @property
+    def hooks(self) -> tuple[str, ...]:
+        return ("dequantize_packed",)
 
     def layers(self) -> Iterator[PackedLayer]:
         """The inputs as plain data: each has `.tensors`, `.config`, `.expected()` and `.as_file()`."""

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tensorproof.generators import weights
-from tensorproof.generators.cases import Case, Verdict, register
+from tensorproof.generators.cases import Verdict, register
 from tensorproof.generators.packed import samples
-from tensorproof.generators.packed.cases import authority_of, variants_of
+from tensorproof.generators.packed.cases import SchemeCase, authority_of, variants_of
 from tensorproof.generators.packed.dialects import DIALECTS, config_of, recipe_for
 from tensorproof.generators.packed.recipes import Recipe
 from tensorproof.reference.dtypes.blocks.terms import Array
@@ -44,29 +44,13 @@ Make = Callable[[Recipe], Iterable[Job]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportCase(Case):
-    """The bare rule is the scheme's basic case. `form` is one of the scheme's other forms."""
-
-    scheme: str
+class ExportCase(SchemeCase):
     make: Make
-    form: str = ""
     family: ClassVar[str] = "export"
 
     @property
     def hooks(self) -> tuple[str, ...]:
         return ("quantize_packed",)
-
-    @property
-    def marker(self) -> str:
-        return "packed"
-
-    @property
-    def extension(self) -> str:
-        return "safetensors"
-
-    @property
-    def scheme_name(self) -> str:
-        return self.scheme
 
     def jobs(self) -> Jobs:
         return iter(self.make(recipe_for(self.scheme, self.form)))

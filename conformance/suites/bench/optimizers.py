@@ -8,12 +8,13 @@ import numpy as np
 from tensorproof.conformance.core.replies import FaultError
 from tensorproof.conformance.core.results import PASSED, Finding
 from tensorproof.conformance.subjects.subject import Subject
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.bench.sites import Host
 from tensorproof.conformance.suites.bench.workload import Prepared, Workload
 from tensorproof.conformance.suites.optimizers import tasks
 from tensorproof.conformance.suites.optimizers.laws import judge_descent
 from tensorproof.conformance.suites.optimizers.rule_laws import judge_by_rule
-from tensorproof.conformance.suites.optimizers.traces import Refused, Stop, Trace
+from tensorproof.conformance.suites.optimizers.traces import Refused, Trace
 from tensorproof.generators.bench.cases import OptimizerBench
 from tensorproof.generators.bench.inputs import PARAMETER_SHAPE
 from tensorproof.generators.optimizers.gradients import signed

@@ -11,9 +11,10 @@ from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.core.work import DESCRIPTION
 from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import with_result
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.codecs import behaviour, fidelity, laws, quality, state_laws, value_laws
 from tensorproof.conformance.suites.codecs.claims import Claims, describe
-from tensorproof.conformance.suites.codecs.hosted import LENGTH, Stop
+from tensorproof.conformance.suites.codecs.hosted import LENGTH
 from tensorproof.conformance.suites.codecs.laws import need, need_repeatable
 from tensorproof.conformance.suites.codecs.notes import summary_notes
 from tensorproof.conformance.suites.codecs.probe import Probe

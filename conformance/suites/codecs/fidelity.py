@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tensorproof.conformance.core.results import PASSED, Finding, Outcome
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.codecs import tasks
 from tensorproof.conformance.suites.codecs.domain import UNSCALED_FLOOR, UNSCALED_LARGEST, Domain
-from tensorproof.conformance.suites.codecs.hosted import Stop
 from tensorproof.conformance.suites.codecs.losses import Trip, loss_cause, ordinary_cause
 from tensorproof.conformance.suites.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.suites.codecs.trial import shown

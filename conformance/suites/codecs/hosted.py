@@ -12,10 +12,11 @@ import numpy as np
 from tensorproof.conformance.arrays.buffers import hand_over
 from tensorproof.conformance.arrays.device import runtime_for
 from tensorproof.conformance.arrays.snapshot import view_tensor
-from tensorproof.conformance.core.replies import ContractError, Refusal
+from tensorproof.conformance.core.replies import ContractError
 from tensorproof.conformance.core.results import Cause, Finding, Outcome
 from tensorproof.conformance.core.stacks import refusal_of
 from tensorproof.conformance.subjects.subject import Subject
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.codecs.claims import codecs_of
 from tensorproof.reference.codecs.codec import Codec
 from tensorproof.reference.codecs.states import Values
@@ -27,16 +28,6 @@ from tensorproof.reference.text import counted
 # Longer inputs keep every thread, so that a race can show.
 _THREADED = 2**16
 LENGTH = "length"
-
-
-class Stop(Exception):
-    """A check cannot go on. `at` is the codec's function that refused, or `LENGTH`, or empty."""
-
-    def __init__(self, finding: Finding, at: str = "", refusal: Refusal | None = None) -> None:
-        super().__init__(finding, at, refusal)
-        self.finding = finding
-        self.at = at
-        self.refusal = refusal
 
 
 def unsupported(reason: str) -> Stop:

@@ -9,9 +9,10 @@ import numpy as np
 
 from tensorproof.conformance.core.results import PASSED, Finding, Outcome, worst
 from tensorproof.conformance.suites.base.hook import Need
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.codecs import state_laws, value_laws
 from tensorproof.conformance.suites.codecs.domain import Domain
-from tensorproof.conformance.suites.codecs.hosted import Stop, unsupported
+from tensorproof.conformance.suites.codecs.hosted import unsupported
 from tensorproof.conformance.suites.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.suites.codecs.trial import Trial, shown
 from tensorproof.conformance.suites.codecs.value_laws import ValueLaw

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.conformance.core.replies import Fault, Refusal
 from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.core.work import round_trips
 from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.base.hook import Need
+from tensorproof.conformance.suites.base.stops import Stop, answer_in
 from tensorproof.conformance.suites.codecs import hosted, tasks
 from tensorproof.conformance.suites.codecs.claims import Claims
 from tensorproof.conformance.suites.codecs.domain import Domain, recognise_cast
-from tensorproof.conformance.suites.codecs.hosted import LENGTH, Hosted, Stop
+from tensorproof.conformance.suites.codecs.hosted import LENGTH, Hosted
 from tensorproof.generators.codecs.edges import ordinary, span_of
 from tensorproof.reference.codecs.states import Values
 
@@ -65,14 +65,7 @@ class Probe:
         reply = self.hook.call(work, hosted.run, self.hook.declares, names, budget, task, *arguments)
         if isinstance(reply, Stop) and reply.refusal:
             raise Stop(self.judge_stop(reply, Need.MANDATORY), reply.at, reply.refusal)
-        if isinstance(reply, Stop):
-            raise reply
-        if isinstance(reply, Fault):
-            raise Stop(reply.finding)
-        if isinstance(reply, Refusal):
-            # Our own task choked on what the codec returned.
-            raise Stop(reply.as_finding(Outcome.ADAPTER_ERROR))
-        return reply
+        return answer_in(reply)
 
     def trip(self, values: Values) -> Values:
         decoded: Values = self.call(Hosted.trip, values)

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorproof.conformance.core.results import Finding, Outcome
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.codecs import tasks
 from tensorproof.conformance.suites.codecs.domain import ROUNDING
-from tensorproof.conformance.suites.codecs.hosted import Stop, unsupported
+from tensorproof.conformance.suites.codecs.hosted import unsupported
 from tensorproof.conformance.suites.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.suites.codecs.tasks import Footprint, differing
 from tensorproof.conformance.suites.codecs.trial import shown

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome, worst
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.codecs import tasks, value_laws
-from tensorproof.conformance.suites.codecs.hosted import Stop, unsupported
+from tensorproof.conformance.suites.codecs.hosted import unsupported
 from tensorproof.conformance.suites.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.suites.codecs.tasks import Footprint, Interleaved, Reloaded, differing
 from tensorproof.conformance.suites.codecs.value_laws import breach

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorproof.conformance.core.results import Cause, Finding, Outcome
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.codecs import tasks
 from tensorproof.conformance.suites.codecs.domain import ROUNDING
-from tensorproof.conformance.suites.codecs.hosted import Stop, unsupported
+from tensorproof.conformance.suites.codecs.hosted import unsupported
 from tensorproof.conformance.suites.codecs.probe import USUAL_LENGTH, Probe
 from tensorproof.conformance.suites.codecs.trial import as_file
 from tensorproof.conformance.suites.codecs.value_laws import number

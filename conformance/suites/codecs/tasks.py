@@ -11,7 +11,8 @@ import numpy as np
 
 from tensorproof.conformance.arrays.reading import from_array
 from tensorproof.conformance.core.replies import ContractError
-from tensorproof.conformance.suites.codecs.hosted import Hosted, Stop, as_values
+from tensorproof.conformance.suites.base.stops import Stop
+from tensorproof.conformance.suites.codecs.hosted import Hosted, as_values
 from tensorproof.reference.codecs.codec import takes_length
 from tensorproof.reference.codecs.footprint import Contents, OpaqueState, contents_of, memory_of, size_of
 from tensorproof.reference.codecs.saving import restored, saved

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.conformance.suites.codecs.hosted import Hosted, Stop, unsupported
+from tensorproof.conformance.suites.base.stops import Stop
+from tensorproof.conformance.suites.codecs.hosted import Hosted, unsupported
 from tensorproof.conformance.suites.codecs.tasks import find_contents
 from tensorproof.generators.codecs.distributions import normal, unit
 from tensorproof.generators.codecs.edges import ordinary

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tensorproof.conformance.core.results import Finding, Outcome, worst
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.codecs.domain import Domain
-from tensorproof.conformance.suites.codecs.hosted import LENGTH, Stop
+from tensorproof.conformance.suites.codecs.hosted import LENGTH
 from tensorproof.conformance.suites.codecs.probe import Probe
 from tensorproof.conformance.suites.codecs.value_laws import number
 from tensorproof.generators.builders.safetensors import SafetensorsFile

@@ -12,9 +12,10 @@ from tensorproof.conformance.core.work import DESCRIPTION
 from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import Hook, Need, blocked_by, with_result
 from tensorproof.conformance.suites.base.presence import execution_notes
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.optimizers import laws, quality, rule_laws, saving, tasks
 from tensorproof.conformance.suites.optimizers.probe import Probe
-from tensorproof.conformance.suites.optimizers.traces import CONSTRUCTOR, Refused, Stop
+from tensorproof.conformance.suites.optimizers.traces import CONSTRUCTOR, Refused
 from tensorproof.generators.cases import Verdict
 from tensorproof.generators.optimizers.cases import OptimizerCase
 from tensorproof.generators.optimizers.runs import SETTINGS

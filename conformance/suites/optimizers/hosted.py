@@ -18,9 +18,10 @@ from tensorproof.conformance.core.contract import Unsupported
 from tensorproof.conformance.core.replies import ContractError
 from tensorproof.conformance.core.results import Cause, Finding, Outcome
 from tensorproof.conformance.core.stacks import refusal_of
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.optimizers import tensors
 from tensorproof.conformance.suites.optimizers.tensors import Placed, fill, read
-from tensorproof.conformance.suites.optimizers.traces import CONSTRUCTOR, Refused, Resumed, Saved, Stop, Trace
+from tensorproof.conformance.suites.optimizers.traces import CONSTRUCTOR, Refused, Resumed, Saved, Trace
 from tensorproof.generators.optimizers.gradients import SHAPE
 from tensorproof.generators.optimizers.plans import DECAY, OTHER
 from tensorproof.generators.optimizers.runs import (

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorproof.conformance.core.replies import Fault, Refusal
-from tensorproof.conformance.core.results import Finding, Outcome
+from tensorproof.conformance.core.results import Finding
 from tensorproof.conformance.core.work import LARGE_TRAINING
 from tensorproof.conformance.suites.base.checker import Context
+from tensorproof.conformance.suites.base.stops import answer_in
 from tensorproof.conformance.suites.optimizers import tasks
-from tensorproof.conformance.suites.optimizers.traces import Refused, Saved, Stop, Trace
+from tensorproof.conformance.suites.optimizers.traces import Refused, Saved, Trace
 from tensorproof.generators.optimizers.plans import twin_halves
 from tensorproof.generators.optimizers.runs import Run, Setup
 
@@ -49,14 +49,9 @@ class Probe:
         is_large = any(isinstance(it, Run) and it.is_large for it in arguments)
         work = LARGE_TRAINING if is_large else self.hook.work
         reply = self.hook.call(work, tasks.run, self.hook.declares, self.name, method, *arguments)
-        if isinstance(reply, Stop | Refused):
+        if isinstance(reply, Refused):
             raise reply
-        if isinstance(reply, Fault):
-            raise Stop(reply.finding)
-        if isinstance(reply, Refusal):
-            # Our own task choked on what the optimizer left behind.
-            raise Stop(reply.as_finding(Outcome.ADAPTER_ERROR))
-        return reply
+        return answer_in(reply)
 
     def play(self, run: Run) -> Trace:
         trace: Trace = self.call("play", run)[0]

@@ -4,10 +4,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tensorproof.conformance.core.results import PASSED, Cause, Finding, Outcome, worst
+from tensorproof.conformance.suites.base.stops import Stop
 from tensorproof.conformance.suites.optimizers.laws import advisory
 from tensorproof.conformance.suites.optimizers.misses import described, earliest, unequal, unlike_twin
 from tensorproof.conformance.suites.optimizers.probe import Probe
-from tensorproof.conformance.suites.optimizers.traces import Footprint, Refused, Resumed, Saved, Stop, Trace
+from tensorproof.conformance.suites.optimizers.traces import Footprint, Refused, Resumed, Saved, Trace
 from tensorproof.generators.optimizers.runs import Run
 
 

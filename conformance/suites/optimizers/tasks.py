@@ -7,7 +7,8 @@ from tensorproof.conformance.arrays.device import first_line, runtime_for
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.subjects.subject import Subject
 from tensorproof.conformance.suites.base.names import records_of
-from tensorproof.conformance.suites.optimizers.traces import Refused, Stop
+from tensorproof.conformance.suites.base.stops import Stop
+from tensorproof.conformance.suites.optimizers.traces import Refused
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.optimizers.record import Optimizer
 from tensorproof.reference.text import plain_text

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from tensorproof.conformance.core.replies import Refusal
-from tensorproof.conformance.core.results import Finding
 from tensorproof.generators.optimizers.runs import Values
 
 CONSTRUCTOR = "the constructor"
@@ -44,14 +43,6 @@ class Resumed:
     trace: Trace
     # `torch.load` refused the file until it was given weights_only=False.
     needs_trust: bool
-
-
-class Stop(Exception):
-    """A case cannot go on, and ends in this finding."""
-
-    def __init__(self, finding: Finding) -> None:
-        super().__init__(finding)
-        self.finding = finding
 
 
 class Refused(Exception):

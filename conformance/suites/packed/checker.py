@@ -12,9 +12,9 @@ from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import UNDECLARED, Need, with_result
 from tensorproof.conformance.suites.packed.compare import INEXACT, Compared
 from tensorproof.conformance.suites.packed.layers import HOOK, LayerJudge, cuttable_axes
-from tensorproof.generators.cases import Case, Verdict
+from tensorproof.generators.cases import Verdict
 from tensorproof.generators.packed import PackedLayer
-from tensorproof.generators.packed.cases import PackedCase
+from tensorproof.generators.packed.cases import PackedCase, SchemeCase
 from tensorproof.reference.chunking import cut, cut_points
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.packed import read_layer
@@ -30,7 +30,7 @@ class PackedChecker(Checker[PackedCase]):
         self._layers = LayerJudge(self._hook)
 
     def judge(self, case: PackedCase) -> Finding:
-        return self._hook.attempt(case, lambda: self._reason_to_skip(case) or self._try(case))
+        return self._hook.attempt(case, lambda: reason_to_skip(self.context, case) or self._try(case))
 
     def notes(self, judged: Sequence[tuple[PackedCase, Finding]]) -> Iterator[str]:
         yield from scheme_notes(judged, "packed schemes")
@@ -38,17 +38,6 @@ class PackedChecker(Checker[PackedCase]):
             case.scheme for case, finding in judged if INEXACT in finding.measurements
         ):
             yield f"within the rule, but not exact: {' '.join(inexact)}"
-
-    def _reason_to_skip(self, case: PackedCase) -> Finding | None:
-        if excuse := self._hook.excuse(case.scheme):
-            return excuse
-        if not case.twin:
-            return None
-        basic = self.context.finding_of(case.twin)
-        # A subject may have another form of a scheme without its usual one.
-        if case.form and basic.outcome is Outcome.UNSUPPORTED:
-            return None
-        return self._hook.gate(case.twin, basic)
 
     def _try(self, case: PackedCase) -> Finding:
         findings = []
@@ -109,17 +98,30 @@ class PackedChecker(Checker[PackedCase]):
         return reply.finding.symptom == "shape" or bool(cause and cause.id in OLDER_READINGS)
 
 
-def scheme_notes(judged: Sequence[tuple[Case, Finding]], schemes: str) -> Iterator[str]:
+def reason_to_skip(context: Context, case: SchemeCase) -> Finding | None:
+    hook = context.hook(*case.hooks)
+    if excuse := hook.excuse(case.scheme):
+        return excuse
+    if not case.twin:
+        return None
+    basic = context.finding_of(case.twin)
+    # A subject may have another form of a scheme, although it refuses the usual one.
+    if case.form and basic.outcome is Outcome.UNSUPPORTED and basic.raised:
+        return None
+    return hook.gate(case.twin, basic)
+
+
+def scheme_notes(judged: Sequence[tuple[SchemeCase, Finding]], schemes: str) -> Iterator[str]:
     """What the subject lacks. `schemes` is what to call them."""
     tried = [(case, finding) for case, finding in judged if finding.symptom != UNDECLARED]
     refused = [case for case, finding in tried if finding.outcome is Outcome.UNSUPPORTED]
-    lacks = [case.scheme_name for case in refused if not case.twin]
-    has = [case.scheme_name for case, _ in tried if not case.twin and case.scheme_name not in lacks]
+    lacks = [case.scheme for case in refused if not case.twin]
+    has = [case.scheme for case, _ in tried if not case.twin and case.scheme not in lacks]
     if has and len(has) < len(lacks):
         yield f"of the {schemes}, has only: {' '.join(has)}"
     elif lacks:
         yield f"lacks the {schemes}: {' '.join(lacks) if has else 'all that were tried'}"
-    if variants := dict.fromkeys(case.variant for case in refused if case.scheme_name in has):
+    if variants := dict.fromkeys(case.variant for case in refused if case.scheme in has):
         yield f"of the {schemes} that it has, refuses some variants: {' '.join(variants)}"
 
 

@@ -10,7 +10,7 @@ from tensorproof.conformance.core.results import Finding, Outcome, worst
 from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.suites.base.hook import Need, with_result
 from tensorproof.conformance.suites.base.presence import execution_notes
-from tensorproof.conformance.suites.packed.checker import OLDER_READINGS, scheme_notes
+from tensorproof.conformance.suites.packed.checker import OLDER_READINGS, reason_to_skip, scheme_notes
 from tensorproof.conformance.suites.packed.exporters.tasks import call_exporter
 from tensorproof.conformance.suites.packed.exporters.verdict import MISFIT, judge_exported
 from tensorproof.generators.builders.safetensors import SafetensorsFile
@@ -42,23 +42,12 @@ class ExportChecker(Checker[ExportCase]):
             raise SetupError(f"Declares: {error}") from None
 
     def judge(self, case: ExportCase) -> Finding:
-        return self._hook.attempt(case, lambda: self._reason_to_skip(case) or self._try(case))
+        return self._hook.attempt(case, lambda: reason_to_skip(self.context, case) or self._try(case))
 
     def notes(self, judged: Sequence[tuple[ExportCase, Finding]]) -> Iterator[str]:
         yield from execution_notes("exporting", [finding for _, finding in judged])
         yield from scheme_notes(judged, "schemes to export")
         yield from quality_notes((case.scheme, finding) for case, finding in judged if case.twin is None)
-
-    def _reason_to_skip(self, case: ExportCase) -> Finding | None:
-        if excuse := self._hook.excuse(case.scheme):
-            return excuse
-        if not case.twin:
-            return None
-        basic = self.context.finding_of(case.twin)
-        # A subject may have another form of a scheme without its usual one.
-        if case.form and basic.outcome is Outcome.UNSUPPORTED and basic.raised:
-            return None
-        return self._hook.gate(case.twin, basic)
 
     def _try(self, case: ExportCase) -> Finding:
         findings = []
