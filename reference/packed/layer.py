@@ -64,7 +64,9 @@ class Factors:
                 values *= self.whole_scale()
             if self.bias is None:
                 return values
-            return rounded(rounded(values, self.bias_type) + self.bias, self.bias_type)
+            values = rounded(values, self.bias_type)
+            values += self.bias
+            return rounded(values, self.bias_type)
 
 
 @dataclass(frozen=True, eq=False)

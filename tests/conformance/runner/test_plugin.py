@@ -28,8 +28,10 @@ def test_the_reference_passes_every_case(project):
         "(not /scales and not /shapes and not /bits) or q4-1 or f8-e4m3",
     )
     others = {case_id: outcome for case_id, outcome in run.outcomes.items() if outcome != "pass"}
-    # It has no quantizers for block types, and writes no name that ggml would refuse.
-    lacking = [it.id for it in CATALOGUE.values() if it.id.startswith("quantize.") and it.dtype.is_block]
+    # It has quantizers for the simple block types alone, and writes no name that ggml would refuse.
+    simple = ("Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "TQ1_0", "TQ2_0", "MXFP4")
+    quantizing = [CATALOGUE[case_id] for case_id in run.outcomes if case_id.startswith("quantize.")]
+    lacking = [it.id for it in quantizing if it.dtype.is_block and it.dtype.name not in simple]
     assert (run.code, others) == (0, dict.fromkeys([*lacking, "writer.gguf.name.long/alike"], "unsupported"))
     assert {it.id for it in CATALOGUE.values() if it.family == "loader"} <= run.having("pass")
 
