@@ -302,6 +302,14 @@ def recipe_for(scheme: str, form: str = "", **changes: Any) -> Recipe:
     return replace(usual_recipe(forms[form]["base"]), **{"scheme": scheme, **forms[form], **changes})
 
 
+def in_blocks_of(recipe: Recipe, block: tuple[int, int]) -> Recipe:
+    """A dialect may have another base for another granularity."""
+    if block == recipe.block or recipe.scheme not in DIALECTS:
+        return replace(recipe, block=block)
+    forms = (recipe_for(recipe.scheme, form) for form in DIALECTS[recipe.scheme].others)
+    return next((form for form in forms if form.block == block), replace(recipe, block=block))
+
+
 def config_of(recipe: Recipe) -> dict[str, Any]:
     return (
         DIALECTS[recipe.scheme].config(recipe) if recipe.scheme in DIALECTS else configs.base_config(recipe)

@@ -19,6 +19,10 @@ from tensorproof.reference.packed import SCHEMES
 
 # The first is a block type, which `quantize` writes. Under the second's usual scales every code is 0.
 _NOT_EXPORTED = ("gguf-scaled", "ct-int1")
+# In fewer tiles, the luck of one large tile decides the error.
+_FIGURE_TILES = 64
+# A longer tile averages its own errors out, and counts as several.
+_LONGEST_TILE = 128
 
 
 @dataclass(frozen=True)
@@ -77,15 +81,8 @@ def _tile(recipe: Recipe) -> weights.Sides:
 
 def _uneven(recipe: Recipe, shape: samples.Shape | None = None, note: str = "") -> Job:
     weight = weights.uneven(_gaussian(shape or samples.usual_shape(recipe)), _tile(recipe))
-    return _job(recipe, weight, note, has_figure=weight.size >= _FIGURE_TILES * _tile_size(recipe, weight))
-
-
-# In fewer tiles, the luck of one large tile decides the error.
-_FIGURE_TILES = 64
-
-
-def _tile_size(recipe: Recipe, weight: Array) -> int:
-    return min(_tile(recipe)[1] or weight.shape[1], 128)
+    tiles = weight.size // min(_tile(recipe)[1] or weight.shape[1], _LONGEST_TILE)
+    return _job(recipe, weight, note, has_figure=tiles >= _FIGURE_TILES)
 
 
 def _basic(recipe: Recipe) -> Jobs:

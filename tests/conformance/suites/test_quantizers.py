@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -20,8 +21,10 @@ from tensorproof.conformance.suites.decode.quantizers.verdict import judge_block
 from tensorproof.conformance.suites.packed.exporters.verdict import judge_exported
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.packed import pack_weights
+from tensorproof.generators.packed.dialects import recipe_for
 from tensorproof.generators.packed.exports import ExportCase
 from tensorproof.generators.packed.quantizing import pack_by
+from tensorproof.reference.dtypes.plain import numpy_type
 from tensorproof.reference.dtypes.table import DTYPES
 
 BLOCK_TYPES = [name for name, dtype in DTYPES.items() if dtype.is_block]
@@ -115,6 +118,28 @@ def test_for_every_scheme_rounding_passes_and_zeros_fail(case):
     )
     assert (sound.outcome, zeros.outcome) == ("pass", "wrong-value")
     assert "/scale" in sound.evidence["scales"]
+
+
+def test_the_figure_is_that_of_the_granularity_that_the_exporter_chose():
+    (job,) = CATALOGUE["export.mistral-fp8"].jobs()
+    by_row = recipe_for("mistral-fp8", "channel")
+    # Fewer bits in the weights give a larger error, under scales as good as before.
+    coarse = job.weight.astype(numpy_type("F8_E5M2")).astype("f4")
+    declares = Declares(compensates_error=True)
+    outcomes = [
+        judge_exported(job, "F32", pack_by(by_row, weight).tensors, declares, names_rule=False).outcome
+        for weight in (job.weight, coarse)
+    ]
+    assert outcomes == ["pass", "wrong-value"]
+
+
+def test_a_zero_point_that_gptq_v1_cannot_store_is_advisory():
+    job = next(CATALOGUE["export.gptq-v1-int4/signs"].jobs())
+    tensors = dict(pack_weights("gptq-v2-int4", job.weight).tensors)
+    nibbles = np.frombuffer(tensors["qzeros"].data, "u1")
+    tensors["qzeros"] = replace(tensors["qzeros"], data=(nibbles - 1 & 15 | nibbles - 16 & 240).tobytes())
+    finding = judge_exported(job, "F32", tensors, Declares(), names_rule=False)
+    assert (finding.outcome, "all ones" in finding.headline) == ("advisory", True)
 
 
 def checked(quantize_packed, *cases, **declares):

@@ -20,7 +20,9 @@ from tensorproof.conformance.core.results import Cause, Finding, Outcome
 from tensorproof.conformance.suites.packed.causes import PADDING_KEPT, TRANSPOSED
 from tensorproof.conformance.suites.packed.exporters.conventions import OTHER_CODES, broken_promise
 from tensorproof.conformance.suites.packed.exporters.reading import block_of, stored_layer, whole_factors
+from tensorproof.conformance.suites.packed.rules import disputed
 from tensorproof.conformance.suites.packed.siblings import siblings
+from tensorproof.generators.packed.dialects import in_blocks_of
 from tensorproof.generators.packed.exports import Job
 from tensorproof.generators.packed.layers import NVFP4_RANGE
 from tensorproof.generators.packed.quantizing import pack_by
@@ -78,9 +80,10 @@ class _Export:
     @cached_property
     def plain(self) -> Layer:
         """This very weight under plain rounding, with such scales as the subject has."""
-        recipe, layer = self.job.recipe, self.layer
+        layer = self.layer
+        recipe = in_blocks_of(self.job.recipe, block_of(layer))
         scale_type = layer.model_type if recipe.scale_type in PRECISIONS else recipe.scale_type
-        packed = pack_by(replace(recipe, block=block_of(layer), scale_type=scale_type), self.job.weight)
+        packed = pack_by(replace(recipe, scale_type=scale_type), self.job.weight)
         return read_layer(packed.tensors, packed.config)
 
     def finding(self, declares: Declares, names_rule: bool) -> Finding:
@@ -90,11 +93,11 @@ class _Export:
             return promise
         trial, explain = self.trial(self.factors, declares), partial(self._layout_cause, declares)
         if finding := _out_of_bounds(trial):
-            is_everywhere = not np.isfinite(trial.stored.values[trial.judged]).all()
-            return finding.because(_nan_cause(trial.stored) or (explain(trial) if is_everywhere else None))
+            is_in_ordinary = not np.isfinite(trial.stored.values[trial.judged]).all()
+            return finding.because(_nan_cause(trial.stored) or (explain(trial) if is_in_ordinary else None))
         finding = judge_quantized(trial, partial(self.trial, self.factors), declares, explain, names_rule)
-        if finding.cause and finding.cause.id == "zero-point-wraps":
-            return replace(finding, outcome=Outcome.ADVISORY, headline="sound readers disagree on the layer")
+        if finding.outcome.fails() and self._is_right_if_wrapped(declares):
+            finding = Finding(Outcome.ADVISORY, "sound readers disagree on a stored zero point of all ones")
         return finding if finding.outcome.fails() else promise or finding
 
     def trial(self, factors: Factors, declares: Declares) -> Trial:
@@ -113,6 +116,14 @@ class _Export:
             compensates_error=compensates_error,
             place=lambda at: f"element {list(divmod(at, weight.shape[1]))}",
         )
+
+    def _is_right_if_wrapped(self, declares: Declares) -> bool:
+        """GPTQ v1 stores each zero point less 1, and only some readers take all ones for -1."""
+        if not self.job.recipe.is_a("gptq-v1") or not disputed(self.layer, self.factors).any():
+            return False
+        return self.trial(
+            replace(self.factors, zero=self.factors.zero % 2**self.layer.bits), declares
+        ).is_sound
 
     def _figure(self, types: Sequence[str]) -> float:
         stored = stored_layer(self.plain, whole_factors(self.plain), self.job.weight, types)
