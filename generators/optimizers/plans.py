@@ -111,7 +111,7 @@ def _sized(setup: Setup, shape: tuple[int, ...], steps: int) -> Parameter:
         parameter = gradients.in_runs(setup, steps, shape)
     if setup.rule:
         # No later step reads what this one stores, so it can tell all elements apart.
-        last = np.asarray(8 * gradients.signs(shape, "size"))
+        last = np.asarray(8 * gradients.signs(shape, "size"), np.float32)
         parameter = replace(parameter, gradients=[*parameter.gradients, last])
     return replace(parameter, layout="padded", gradient_layout="padded")
 
