@@ -60,6 +60,12 @@ class Part:
     restore: Callable[[Array], Array] = np.asarray
     byte_type: str = "F8_E8M0"
 
+    @property
+    def dtype(self) -> str:
+        """That of the values, which plain bytes do not show."""
+        stored = dtype_of(self.grid)
+        return self.byte_type if stored == "U8" else stored
+
     def span(self, axis: int) -> Fraction:
         """Zero if every chunk along the axis needs the whole part."""
         if axis == EXPERTS:

@@ -36,7 +36,7 @@ from tensorproof.reference.dtypes.blocks.scales import agreed_blocks, scale_code
 from tensorproof.reference.dtypes.blocks.terms import Array, Terms, terms_of
 from tensorproof.reference.dtypes.decode import dequantize
 from tensorproof.reference.dtypes.plain import pack_codes, rounded
-from tensorproof.reference.dtypes.records import DType
+from tensorproof.reference.dtypes.records import DType, Scale
 from tensorproof.reference.dtypes.table import DTYPES
 
 # A guess is first tried on so many blocks around the first wrong one, which spares most a pass over all.
@@ -259,13 +259,16 @@ def _blanks(result: Decoded, has_end: bool) -> Iterator[Cause]:
                 yield cause
 
 
+def scale_values(blocks: Array, scale: Scale) -> Array:
+    """The value of this scale in each block."""
+    return dequantize(scale.dtype, pack_codes(DTYPES[scale.dtype], scale_codes(blocks, scale)))
+
+
 def _stored_scales(result: Decoded) -> Array:
     """Each element's scale as the format defines it. Some formulas halve it, and double the codes."""
     dtype = result.dtype
     columns = [
-        dequantize(scale.dtype, pack_codes(DTYPES[scale.dtype], scale_codes(result.blocks, scale)))
-        for scale in dtype.scales
-        if scale.field == dtype.scales[0].field
+        scale_values(result.blocks, scale) for scale in dtype.scales if scale.field == dtype.scales[0].field
     ]
     return np.repeat(np.stack(columns, axis=1), dtype.elements // len(columns), axis=1)
 

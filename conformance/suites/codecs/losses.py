@@ -14,6 +14,7 @@ from tensorproof.conformance.compare.causes.shared_causes import (
     SCALE_HALVED,
     worded,
 )
+from tensorproof.conformance.compare.quantized.stored import relative_error
 from tensorproof.conformance.core.results import Cause
 from tensorproof.conformance.suites.codecs.probe import Probe
 from tensorproof.conformance.suites.codecs.state_laws import tensor_scale_cause
@@ -54,7 +55,7 @@ class Trip:
 
     @cached_property
     def error(self) -> float:
-        return self.error_of(self.decoded)
+        return relative_error(self.values, self.decoded)
 
     @cached_property
     def gain(self) -> float:
@@ -76,11 +77,6 @@ class Trip:
         """Whether one factor on all values explains the error."""
         return self.gain != 0 and self.is_repaired_by(self.decoded.astype(np.float64) / self.gain)
 
-    def error_of(self, decoded: Array) -> float:
-        """The relative RMS error."""
-        values = self.values.astype(np.float64)
-        return float(np.linalg.norm(decoded - values) / np.linalg.norm(values))
-
     def dropped(self) -> Array:
         return np.asarray((self.decoded_rows == 0) & (self.rows != 0))
 
@@ -90,7 +86,7 @@ class Trip:
         return np.asarray(np.abs(self.rows).min(axis=1, where=is_kept, initial=np.inf))
 
     def is_repaired_by(self, decoded: Array) -> bool:
-        return self.error > _WRONG and self.error_of(decoded) <= _REPAIRED * min(self.error, 1)
+        return self.error > _WRONG and relative_error(self.values, decoded) <= _REPAIRED * min(self.error, 1)
 
 
 def ordinary_cause(trip: Trip) -> Cause | None:

@@ -10,7 +10,7 @@ from tensorproof.conformance.compare.causes import shared_causes as shared
 from tensorproof.generators.packed.recipes import BNB_TABLES
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.table import DTYPES
-from tensorproof.reference.packed.arrays import dtype_of, table_of
+from tensorproof.reference.packed.arrays import table_of
 from tensorproof.reference.packed.conventions.gguf import BlockLayer
 from tensorproof.reference.packed.flat import FlatLayer
 from tensorproof.reference.packed.grids import GridLayer
@@ -252,9 +252,7 @@ def _smallest_normal_scale(layer: Layer) -> float | None:
     """None if the scales' type has no subnormals."""
     if not isinstance(layer, GridLayer):
         return None
-    scale = layer.parts["scale"]
-    stored = dtype_of(scale.grid)
-    floats = DTYPES[scale.byte_type if stored == "U8" else stored].floats
+    floats = DTYPES[layer.parts["scale"].dtype].floats
     return 2.0 ** (1 - floats.bias) if floats and floats.fraction_bits else None
 
 

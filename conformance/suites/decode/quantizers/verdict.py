@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from tensorproof.conformance.compare.causes.block_causes import scale_values
 from tensorproof.conformance.compare.causes.block_guesses import part_of
 from tensorproof.conformance.compare.quantized.laws import LEAST_UNDER_E4M3, ORDINARY_PEAK, Trial
 from tensorproof.conformance.compare.quantized.verdict import judge_quantized
@@ -15,12 +16,8 @@ from tensorproof.conformance.suites.decode.quantizers.layouts import layout_caus
 from tensorproof.conformance.suites.decode.quantizers.reading import levels_of, stored_blocks
 from tensorproof.generators.decode.samples import QuantizeCase
 from tensorproof.reference.declares import Declares, declared_for
-from tensorproof.reference.dtypes.blocks.scales import scale_codes
 from tensorproof.reference.dtypes.blocks.terms import Array, Fields, Terms, terms_of
-from tensorproof.reference.dtypes.decode import dequantize
-from tensorproof.reference.dtypes.plain import pack_codes
 from tensorproof.reference.dtypes.records import DType
-from tensorproof.reference.dtypes.table import DTYPES
 
 
 @np.errstate(all="ignore")
@@ -73,7 +70,7 @@ def _place(elements: int, at: int) -> str:
 
 def _scales_not_finite(dtype: DType, blocks: Array) -> Finding | None:
     for scale in dtype.scales:
-        scales = dequantize(scale.dtype, pack_codes(DTYPES[scale.dtype], scale_codes(blocks, scale)))
+        scales = scale_values(blocks, scale)
         if (bad := ~np.isfinite(scales)).any():
             first = f"block {bad.argmax()}: {scale.field} is {scales[bad.argmax()]!s}"
             return Finding(

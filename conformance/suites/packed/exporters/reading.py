@@ -9,7 +9,6 @@ from tensorproof.conformance.compare.quantized.stored import Stored
 from tensorproof.conformance.compare.tolerances import choosing_error, ulp
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.plain import roundoff
-from tensorproof.reference.packed.arrays import dtype_of
 from tensorproof.reference.packed.flat import FlatLayer
 from tensorproof.reference.packed.grids import GridLayer
 from tensorproof.reference.packed.layer import Factors, Layer
@@ -30,13 +29,6 @@ def block_of(layer: Layer) -> tuple[int, int]:
     return layer.parts["scale"].layout.block
 
 
-def scale_type_of(layer: Layer) -> str:
-    if not isinstance(layer, GridLayer):
-        return "F32"
-    scale = layer.parts["scale"]
-    return scale.byte_type if dtype_of(scale.grid) == "U8" else dtype_of(scale.grid)
-
-
 def stored_layer(layer: Layer, factors: Factors, weight: Array, types: Sequence[str]) -> Stored:
     """`types` are the float types in which the exporter may have computed, besides the model's."""
 
@@ -51,16 +43,15 @@ def stored_layer(layer: Layer, factors: Factors, weight: Array, types: Sequence[
         # A zero point that all share is only how the codes are written.
         levels, codes, zero = levels - zero.flat[0], codes - zero, full(0)
     stored_scale = full(factors.scale)
-    rounding = (
-        np.abs(scale) * np.nan_to_num(ulp(stored_scale, scale_type_of(layer)) / np.abs(stored_scale)) / 2
-    )
+    scale_type = layer.parts["scale"].dtype if isinstance(layer, GridLayer) else "F32"
+    rounding = np.abs(scale) * np.nan_to_num(ulp(stored_scale, scale_type) / np.abs(stored_scale)) / 2
     offset = bias - zero * scale
     compute = max((*types, layer.model_type), key=roundoff)
     wobble = choosing_error(np.abs(weight) + np.abs(bias), compute)
     if has_offsets and factors.bias is None:
         # The sum of a code and its zero point is rounded too, as a signed or an unsigned number.
         wobble += roundoff(compute) * np.abs(scale) * np.maximum(np.abs(codes), 2 ** (layer.bits - 1))
-    if scale_type_of(layer) == "F16":
+    if scale_type == "F16":
         # A subnormal scale moves by more than its roundoff.
         wobble = np.maximum(wobble, (np.abs(codes - zero) + 1) * rounding)
     if isinstance(layer, FlatLayer) and "weight.nested_absmax" in layer.runs:
@@ -77,7 +68,7 @@ def stored_layer(layer: Layer, factors: Factors, weight: Array, types: Sequence[
         usual=(max(levels[0], -127) if levels[-1] == 127 and not has_offsets else levels[0], levels[-1]),
         groups=_groups(layer),
         has_offsets=has_offsets,
-        may_be_refitted=not scale_type_of(layer).startswith("F8"),
+        may_be_refitted=not scale_type.startswith("F8"),
         scale_rounding=rounding,
         wobble=wobble,
     )

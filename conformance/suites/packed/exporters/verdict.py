@@ -39,6 +39,7 @@ MISFIT = "tensors"
 _WINDOW_ROWS = 32
 # An epsilon in a scale leaves a zero tile less than this, a 300th of an ordinary weight.
 _NEGLIGIBLE = 2.0**-14
+_TRANSPOSE = worded(TRANSPOSED, "the tensors hold the transpose")
 
 
 def judge_exported(
@@ -153,7 +154,7 @@ class _Export:
             if is_layout(trial, self.trial(sibling.read(0, whole), declares)):
                 yield Cause(sibling.id, f"the tensors are right for a reader with {sibling.name}")
         if weight.shape[0] == weight.shape[1] and _holds(trial.stored.values.T, weight):
-            yield worded(TRANSPOSED, "the tensors hold the transpose")
+            yield _TRANSPOSE
 
 
 def _error_under(rule: str, stored: Stored) -> float:
@@ -205,7 +206,7 @@ def _shape_cause(layer: Layer, weight: Array) -> Cause | None:
         return None
     values = layer.decode()
     if _holds(values.T, weight):
-        return worded(TRANSPOSED, "the tensors hold the transpose")
+        return _TRANSPOSE
     is_padded = _holds(values[: weight.shape[0], : weight.shape[1]], weight)
     return worded(PADDING_KEPT, "the padding was kept") if is_padded else None
 
