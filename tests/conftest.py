@@ -2,13 +2,17 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import hypothesis
 import pytest
-from support.paths import ROOT, SUBJECTS
+from support.paths import ROOT, STAND_IN, SUBJECTS
 from support.programs import missing, need_program
 from support.project import Project
+
+from tensorproof.conformance.arrays.device import driver_has_device
+from tensorproof.conformance.worker.handle import Worker
 
 hypothesis.settings.register_profile("ci", derandomize=True, database=None, deadline=None, max_examples=150)
 hypothesis.settings.load_profile("ci")
@@ -22,9 +26,33 @@ def project(tmp_path):
 @pytest.fixture(scope="module")
 def switchable():
     """A worker for `helpers.findings_of_entry`."""
-    from tensorproof.conformance.worker.handle import Worker
-
     worker = Worker("switch", [str(SUBJECTS), *sys.path])
+    yield worker
+    worker.close()
+
+
+@pytest.fixture(scope="module")
+def emulation(tmp_path_factory):
+    """The folder that holds the stand-in CuPy. Workers share the kernels that they compile."""
+    need_program("g++")
+    cache = tmp_path_factory.getbasetemp() / "kernels"
+    cache.mkdir(exist_ok=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EMULATION_CACHE", str(cache))
+        yield STAND_IN
+
+
+@pytest.fixture(
+    scope="module", params=["emulated", *["device"] * bool(driver_has_device() and find_spec("cupy"))]
+)
+def execution(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def cuda_worker(emulation, execution):
+    """`switchable` with the stand-in CuPy, and then with the real one where there is a GPU."""
+    worker = Worker("switch", [*[emulation] * (execution == "emulated"), str(SUBJECTS), *sys.path])
     yield worker
     worker.close()
 

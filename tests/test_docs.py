@@ -19,7 +19,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 import safetensors
-from emulation.fixtures import emulation  # noqa: F401
 from numpy.testing import assert_array_equal
 from support.commands import run
 from support.docs import PAGES, blocks, pinned

@@ -3,20 +3,16 @@
 import sys
 from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
 from unittest import mock
 
 import pytest
 import switch
 from emulation import cupy as stand_in
-from emulation.fixtures import emulation  # noqa: F401
-from support.paths import SUBJECTS
 
-from tensorproof.conformance.arrays.device import driver_has_device
 from tensorproof.conformance.core.results import Outcome
 from tensorproof.conformance.session.judge import Judge
 from tensorproof.conformance.session.message import detail_of
-from tensorproof.conformance.worker.handle import IMPORT_LIMITS, Worker
+from tensorproof.conformance.worker.handle import IMPORT_LIMITS
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.reference.dtypes.decode import decoded_shape
 
@@ -28,20 +24,6 @@ CASES = CATALOGUE | {"device.elements/u8": replace(CATALOGUE["device.elements/u8
 DEVICE_CASES = [f"device.{rule}/u8" for rule in ("stream", "graph", "rows", "elements")]
 
 
-@pytest.fixture(
-    scope="module", params=["emulated", *["device"] * bool(driver_has_device() and find_spec("cupy"))]
-)
-def execution(request):
-    return request.param
-
-
-@pytest.fixture(scope="module")
-def worker(emulation, execution):  # noqa: F811
-    worker = Worker("switch", [*[emulation] * (execution == "emulated"), str(SUBJECTS), *sys.path])
-    yield worker
-    worker.close()
-
-
 def judge(worker, table, name, cases):
     worker.profile = worker.call(IMPORT_LIMITS, switch.become, "planted_device", table, name)
     judge = Judge(worker, 30, None, lambda *_: False)
@@ -49,20 +31,22 @@ def judge(worker, table, name, cases):
 
 
 @pytest.mark.parametrize("name", planted.FAULTS)
-def test_a_planted_fault_is_caught_and_diagnosed(worker, execution, name):
+def test_a_planted_fault_is_caught_and_diagnosed(cuda_worker, execution, name):
     if execution == "device" and name == "own stream, no join":
         pytest.skip("on a device this is a race, which the fault may win")
     _, case_id, outcome, diagnosis = planted.FAULTS[name]
-    (finding,) = judge(worker, "FAULTS", name, [case_id])
+    (finding,) = judge(cuda_worker, "FAULTS", name, [case_id])
     assert (finding.outcome, finding.execution) == (outcome, execution)
     # The words of a real driver differ.
     assert diagnosis in detail_of(finding) or (execution == "device" and outcome != "wrong-value")
 
 
 @pytest.mark.parametrize("name", vars(planted.SOUND))
-def test_a_sound_style_draws_no_alarm(worker, name):
+def test_a_sound_style_draws_no_alarm(cuda_worker, name):
     case_ids = [f"decode.u8{variant}" for variant in ("", "/random", "/empty", "/unaligned")] + DEVICE_CASES
-    outcomes = dict(zip(case_ids, (it.outcome for it in judge(worker, "SOUND", name, case_ids)), strict=True))
+    outcomes = dict(
+        zip(case_ids, (it.outcome for it in judge(cuda_worker, "SOUND", name, case_ids)), strict=True)
+    )
     undeclared = {} if getattr(planted.SOUND, name).DECLARES.graphs else {"device.graph/u8": "unsupported"}
     assert outcomes == dict.fromkeys(case_ids, "pass") | undeclared
 
@@ -71,13 +55,13 @@ def test_a_sound_style_draws_no_alarm(worker, name):
     ("name", "outcome"),
     [("out_of_memory", "skipped"), ("says_so", "unsupported"), ("wrong_everywhere", "blocked")],
 )
-def test_what_shows_nothing_about_size_is_left_unchecked(worker, name, outcome):
-    (finding,) = judge(worker, "LIMITED", name, ["device.elements/u8"])
+def test_what_shows_nothing_about_size_is_left_unchecked(cuda_worker, name, outcome):
+    (finding,) = judge(cuda_worker, "LIMITED", name, ["device.elements/u8"])
     assert (finding.outcome, finding.execution) == (outcome, None)
 
 
-def test_a_device_that_is_too_small_is_a_skip(worker):
-    (finding,) = judge(worker, "SOUND", "filling", [replace(CASES["device.elements/u8"], tiles=2**24)])
+def test_a_device_that_is_too_small_is_a_skip(cuda_worker):
+    (finding,) = judge(cuda_worker, "SOUND", "filling", [replace(CASES["device.elements/u8"], tiles=2**24)])
     assert (finding.outcome, finding.headline) == (Outcome.SKIPPED, "the device has too little free memory")
 
 

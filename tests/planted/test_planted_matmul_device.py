@@ -1,4 +1,4 @@
-"""The stream and graph cases of matrix products, against the stand-in CuPy."""
+"""The stream and graph cases of matrix products, against the stand-in CuPy, and the real one on a GPU."""
 
 import sys
 from importlib import import_module
@@ -6,22 +6,12 @@ from unittest import mock
 
 import pytest
 from emulation import cupy as stand_in
-from emulation.fixtures import emulation  # noqa: F401
 from support.helpers import findings_of_entry
-from support.paths import SUBJECTS
 
 from tensorproof.conformance.session.message import detail_of
-from tensorproof.conformance.worker.handle import Worker
 
 with mock.patch.dict(sys.modules, cupy=stand_in):
     planted = import_module("planted_matmul_device")
-
-
-@pytest.fixture(scope="module")
-def worker(emulation):  # noqa: F811
-    worker = Worker("switch", [emulation, str(SUBJECTS), *sys.path])
-    yield worker
-    worker.close()
 
 
 def judge(worker, table, name, *cases):
@@ -30,16 +20,16 @@ def judge(worker, table, name, *cases):
 
 
 @pytest.mark.parametrize("name", planted.FAULTS)
-def test_a_planted_fault_is_caught_and_diagnosed(worker, name):
+def test_a_planted_fault_is_caught_and_diagnosed(cuda_worker, execution, name):
     _, case, outcome, diagnosis = planted.FAULTS[name]
-    (finding,) = judge(worker, "FAULTS", name, case)
-    assert (finding.outcome, finding.execution) == (outcome, "emulated")
+    (finding,) = judge(cuda_worker, "FAULTS", name, case)
+    assert (finding.outcome, finding.execution) == (outcome, execution)
     assert diagnosis in detail_of(finding)
 
 
 @pytest.mark.parametrize("name", vars(planted.SOUND))
-def test_a_sound_style_draws_no_alarm(worker, name):
+def test_a_sound_style_draws_no_alarm(cuda_worker, name):
     declares = getattr(planted.SOUND, name).DECLARES
     basic = "mxfp4-gptoss" if declares.schemes else "q8-0"
-    outcomes = [it.outcome for it in judge(worker, "SOUND", name, f"{basic}/stream", f"{basic}/graph")]
+    outcomes = [it.outcome for it in judge(cuda_worker, "SOUND", name, f"{basic}/stream", f"{basic}/graph")]
     assert outcomes == ["pass", "pass" if declares.graphs else "unsupported"]

@@ -4,9 +4,9 @@ import json
 
 import numpy as np
 import pytest
-from emulation.fixtures import STAND_IN
 from support.helpers import failures, findings
 from support.packed_tools import PACKED, SOUND, altered, judged, outcomes, then
+from support.paths import STAND_IN
 
 from tensorproof import Declares, reference
 from tensorproof.conformance.core.replies import SetupError

@@ -11,7 +11,6 @@ import ml_dtypes
 import numpy as np
 import pytest
 from emulation import cupy as stand_in
-from emulation.fixtures import emulation  # noqa: F401
 from packaging.requirements import Requirement
 from scripts import verify_cuda
 from support.paths import ROOT, TESTS
@@ -41,7 +40,7 @@ def nvrtc():
 
 
 @pytest.fixture
-def cupy(emulation, monkeypatch):  # noqa: F811
+def cupy(emulation, monkeypatch):
     monkeypatch.setattr(launch, "_cupy", lambda: stand_in)
     yield stand_in
     launch._decoder.cache_clear()

@@ -7,3 +7,5 @@ TESTS = ROOT / "tests"
 DATA = TESTS / "data"
 SUBJECTS = TESTS / "subjects"
 SURFACE = DATA / "surface.txt"
+# The folder that holds the stand-in CuPy.
+STAND_IN = str(TESTS / "emulation")

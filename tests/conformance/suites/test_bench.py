@@ -7,7 +7,6 @@ from dataclasses import replace
 import pytest
 import switch
 from clocked import CALL, LATER
-from emulation.fixtures import emulation  # noqa: F401
 from support.helpers import suite_for
 from support.reports import invoke
 
@@ -114,7 +113,7 @@ def test_the_reference_runs_every_kind_of_benchmark():
     assert {case_id: it for case_id, it in found.items() if "copy_share" not in it.measurements} == {}
 
 
-def test_an_emulated_kernel_is_never_timed(emulation, monkeypatch):  # noqa: F811
+def test_an_emulated_kernel_is_never_timed(emulation, monkeypatch):
     monkeypatch.syspath_prepend(emulation)
     with suite_for("cupy", cases=[DECODE]) as suite:
         finding = suite.judge.judge(suite.cases[0])[0]
@@ -122,7 +121,7 @@ def test_an_emulated_kernel_is_never_timed(emulation, monkeypatch):  # noqa: F81
 
 
 @pytest.mark.parametrize("case_id", [DECODE, f"{DECODE}/into-f32"])
-def test_the_device_path_uses_events_and_outgrows_the_cache(emulation, tmp_path, case_id):  # noqa: F811
+def test_the_device_path_uses_events_and_outgrows_the_cache(emulation, tmp_path, case_id):
     worker, case = Worker("cupy", [emulation, *sys.path]), CATALOGUE[case_id]
     # This timer never moves, so a time above zero came from events.
     plan, declares = replace(PLAN, parts=1, timer="os.getpid"), worker.profile.hooks[case.hook]

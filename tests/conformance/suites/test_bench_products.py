@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 import switch
 from clocked import CALL, LATER
-from emulation.fixtures import emulation  # noqa: F401
 from support.paths import SUBJECTS
 from support.reports import invoke, report, timed
 
@@ -105,7 +104,7 @@ def test_the_figures_of_a_product():
     assert [figures[name] for name in ("gflop_per_s", "dense_gflop_per_s", "dense_share")] == [2, 4, 0.5]
 
 
-def test_on_a_card_the_copies_of_the_weights_take_turns(emulation, tmp_path, monkeypatch):  # noqa: F811
+def test_on_a_card_the_copies_of_the_weights_take_turns(emulation, tmp_path, monkeypatch):
     monkeypatch.setenv("CALLED_COPIES", str(log := tmp_path / "called"))
     worker = Worker("switch", [emulation, str(SUBJECTS), *sys.path])
     # This timer never moves, so a time above zero came from events.

@@ -9,7 +9,6 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 from emulation import cupy as stand_in
-from emulation.fixtures import emulation  # noqa: F401
 from support.helpers import suite_for
 from support.paths import ROOT, SUBJECTS
 from support.programs import missing
@@ -40,7 +39,7 @@ HAS_ITS_OWN_GPU = """
 
 
 @pytest.fixture
-def emulated(project, emulation):  # noqa: F811
+def emulated(project, emulation):
     project.env["PYTHONPATH"] = os.pathsep.join([emulation, str(SUBJECTS)])
     return project
 
@@ -128,7 +127,7 @@ def test_the_checks_work_on_torch_arrays():
     assert [(it.outcome, it.execution) for it in found] == [("pass", "emulated")] * len(cases)
 
 
-def test_arrays_are_handed_over_and_timed_on_the_device(emulation, monkeypatch):  # noqa: F811
+def test_arrays_are_handed_over_and_timed_on_the_device(emulation, monkeypatch):
     pytest.importorskip("cupy")
     from tensorproof.conformance.arrays import with_cupy
 
