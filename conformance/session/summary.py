@@ -9,6 +9,7 @@ from tensorproof.conformance.core.columns import aligned
 from tensorproof.conformance.core.results import Finding, Result
 from tensorproof.conformance.session.groups import Group, distinct_refusals, failure_groups
 from tensorproof.conformance.session.message import headline_with_place
+from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.session.report import Run
 from tensorproof.generators.catalogue import AREAS
 from tensorproof.reference.text import abridged, counted, printable
@@ -21,9 +22,14 @@ _SHOWN_PLACES = 2
 
 def summary_lines(run: Run) -> list[str]:
     width = max(shutil.get_terminal_size().columns, 60)
-    lines = [*_groups(failure_groups(run.results), width), *_table(run.results)]
-    for note in _notes(run, width):
-        lines += _wrapped(note, width)
+    lines = [*_groups(failure_groups(run.results), run.redactor, width), *_table(run.results)]
+    notes = list(remarks(run, width))
+    if run.not_checked:
+        notes.append(f"not checked: {'; '.join(run.not_checked)}")
+    notes += [*cautions(run), *(f"error: {problem}" for problem in run.problems)]
+    for note in notes:
+        # A secret that is broken over two lines could not be found any more.
+        lines += _wrapped(run.redactor.without_secrets(note), width)
     return lines
 
 
@@ -39,13 +45,13 @@ def _wrapped(text: str, width: int, indent: str = "", max_lines: int | None = No
     )
 
 
-def _groups(groups: Sequence[Group], width: int) -> Iterator[str]:
+def _groups(groups: Sequence[Group], redactor: Redactor, width: int) -> Iterator[str]:
     if not groups:
         return
     failures = sum(len(group.failures) for group in groups)
     yield f"{counted(failures, 'failure')} in {counted(len(groups), 'group')}:"
     for group in groups:
-        yield from _wrapped(_title(group), width, "  ", max_lines=3)
+        yield from _wrapped(redactor.without_secrets(title_of(group)), width, "  ", max_lines=3)
         yield from _wrapped(" ".join(result.id for result in group.failures), width, "    ", max_lines=1)
         if group.blocked:
             yield f"    this blocks {counted(len(group.blocked), 'more case')}"
@@ -55,7 +61,7 @@ def _groups(groups: Sequence[Group], width: int) -> Iterator[str]:
     yield ""
 
 
-def _title(group: Group) -> str:
+def title_of(group: Group) -> str:
     findings = [result.finding for result in group.failures]
     outcomes = "/".join(dict.fromkeys(finding.outcome for finding in findings))
     hooks = " and ".join(dict.fromkeys(finding.hook for finding in findings if finding.hook))
@@ -83,19 +89,26 @@ def _column(result: Result) -> str:
 
 
 def _table(results: Sequence[Result]) -> Iterator[str]:
+    if rows := count_rows(results):
+        yield from aligned(rows, right_aligned=[False] + [True] * (len(rows[0]) - 1))
+        yield ""
+
+
+def count_rows(results: Sequence[Result]) -> list[list[str]]:
+    """The headings, then the counts of each area. Without results there are no rows."""
     rows = {area: Counter(_column(it) for it in results if it.area == area) for area in AREAS}
     rows = {area: counts for area, counts in rows.items() if counts}
     if not rows:
-        return
+        return []
     if len(rows) > 1:
         rows["total"] = Counter(map(_column, results))
     columns = [name for name in _COLUMNS if name in _COLUMNS[:2] or any(name in row for row in rows.values())]
     cells = [[area, *(str(counts[name] or "-") for name in columns)] for area, counts in rows.items()]
-    yield from aligned([["", *columns], *cells], right_aligned=[False] + [True] * len(columns))
-    yield ""
+    return [["", *columns], *cells]
 
 
-def _notes(run: Run, width: int) -> Iterator[str]:
+def remarks(run: Run, width: int) -> Iterator[str]:
+    """What is worth knowing and fails nothing. Lists of cases are cut to `width`."""
     if advisory := [result.id for result in run.results if _column(result) == "advisory"]:
         yield _shortened(f"advisory ({len(advisory)}): ", advisory, width)
     if unconfirmed := [it.id for it in run.results if it.confirmed is False]:
@@ -110,12 +123,13 @@ def _notes(run: Run, width: int) -> Iterator[str]:
     yield from (f"{hook} is tested through {function}" for hook, function in run.profile.picked.items())
     for hook, fields in run.declarations.items():
         yield f"declared for {hook}: {', '.join(f'{name}={_declared(it)}' for name, it in fields.items())}"
-    if run.not_checked:
-        yield f"not checked: {'; '.join(run.not_checked)}"
+
+
+def cautions(run: Run) -> Iterator[str]:
+    """Why less may have been checked than the user meant."""
     yield from (f"warning: {warning}" for warning in run.profile.warnings)
     if run.selected and not run.complete:
         yield f"incomplete: {len(run.results):,} of {counted(run.selected, 'case')} ran"
-    yield from (f"error: {problem}" for problem in run.problems)
 
 
 def _declared(value: object) -> str:
