@@ -1,5 +1,6 @@
 """Text from files and subjects, made safe and short enough to print."""
 
+import re
 import reprlib
 from collections.abc import Collection, Sequence
 from difflib import get_close_matches
@@ -7,6 +8,8 @@ from difflib import get_close_matches
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 90
 _SHORT.maxlist = _SHORT.maxtuple = 8
+# GitHub's runner obeys `::` at the start of a line, and `##[` anywhere.
+_WORKFLOW_COMMAND = re.compile(r"^ *::|##\[", re.MULTILINE)
 
 
 def brief(value: object) -> str:
@@ -15,8 +18,13 @@ def brief(value: object) -> str:
 
 
 def printable(text: str) -> str:
-    """The text with every control character but the line feed spelled out."""
-    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+    """The text with every control character but the line feed spelled out.
+
+    So is the last character of what would begin a command to a CI runner that reads the text in a log.
+    """
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+    return _WORKFLOW_COMMAND.sub(lambda start: f"{start[0][:-1]}\\x{ord(start[0][-1]):02x}", text)
 
 
 def plain_text(text: str) -> str:

@@ -37,7 +37,9 @@ def print_lines(lines: Iterable[str]) -> None:
 def print_json(value: Any) -> None:
     from tensorproof.generators.export.json_values import portable
 
-    print(json.dumps(portable(value), indent=2, allow_nan=False), flush=True)
+    text = json.dumps(portable(value), indent=2, allow_nan=False)
+    # The same string to a parser of JSON, but no command to GitHub's runner.
+    print(text.replace("##[", "##\\u005b"), flush=True)
 
 
 def unreadable(error: OSError, path: object) -> str:

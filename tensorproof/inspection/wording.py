@@ -11,7 +11,7 @@ _VALUE_CHARACTERS = 100
 
 
 def one_line(text: str) -> str:
-    return text if text.isprintable() else printable(text).replace("\n", "\\n")
+    return printable(text).replace("\n", "\\n")
 
 
 def rounded_count(count: int) -> str:
