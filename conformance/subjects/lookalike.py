@@ -2,7 +2,7 @@
 
 import inspect
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ class Adapted:
     # For each hook, which of the module's functions stands for it.
     picked: dict[str, str]
     declares: dict[str, Declares]
+    # The same functions, by their names in the module.
+    members: dict[str, str] = field(default_factory=dict)
 
 
 def is_lookalike(own_hooks: dict[str, Any]) -> bool:
@@ -35,11 +37,12 @@ def is_lookalike(own_hooks: dict[str, Any]) -> bool:
 def adapt(module: Any, own_hooks: dict[str, Any], arrays: OwnArrays) -> Adapted:
     hooks: dict[str, Any] = {}
     picked: dict[str, str] = {}
+    members: dict[str, str] = {}
 
     def pick(hook: str, name: str, function: Any, remark: str = "") -> None:
         if (own := getattr(module, name, None)) is not None:
             origin = getattr(own, "__module__", None)
-            hooks[hook] = function
+            hooks[hook], members[hook] = function, name
             picked[hook] = (f"{origin}.{name}" if origin not in (None, "builtins") else name) + remark
 
     framework = f" with framework={arrays.framework!r}"
@@ -52,7 +55,7 @@ def adapt(module: Any, own_hooks: dict[str, Any], arrays: OwnArrays) -> Adapted:
     for name, function in own_hooks.items() if hasattr(module, "GGMLQuantizationType") else ():
         pick(name, name, partial(_by_gguf_type, module, function))
     declares = {"save_safetensors": Declares(arrays="torch")} if arrays.library == "torch" else {}
-    return Adapted(hooks, picked, declares)
+    return Adapted(hooks, picked, declares, members)
 
 
 def find_arrays(module: Any, path: Path) -> OwnArrays:

@@ -1,0 +1,1 @@
+"""What a run tells GitHub Actions: annotations and a step summary."""
