@@ -25,10 +25,10 @@ jobs:
     runs-on: ${{ vars.GPU_RUNNER }}
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - name: Install
@@ -41,7 +41,7 @@ jobs:
       - name: Find the last good run
         id: baseline
         if: ${{ !cancelled() && !inputs.accept }}
-        uses: actions/github-script@v7
+        uses: actions/github-script@v9
         with:
           result-encoding: string
           script: |
@@ -55,7 +55,7 @@ jobs:
             return data.workflow_runs[0]?.id ?? "";
       - name: Fetch its report
         if: ${{ !cancelled() && steps.baseline.outputs.result != '' }}
-        uses: actions/download-artifact@v4
+        uses: actions/download-artifact@v8
         with:
           name: nightly-gpu
           path: build/baseline
@@ -72,7 +72,7 @@ jobs:
           --html build/nightly/scoreboard.html >> "$GITHUB_STEP_SUMMARY"
       - name: Keep the reports
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: nightly-gpu
           path: build/nightly
