@@ -114,8 +114,9 @@ class WorkflowStep:
 
 def _send(commands: Sequence[str]) -> None:
     """The runner reads UTF-8, whatever Python's encoding is. A command must begin its line."""
+    text = "".join(f"\n{line}" for line in commands) + "\n" * bool(commands)
     # A log that is gone must not cost the exit code.
     with suppress(OSError):
         sys.stdout.flush()
-        sys.stdout.buffer.write("".join(f"\n{line}" for line in commands).encode() + b"\n" * bool(commands))
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
         sys.stdout.flush()
