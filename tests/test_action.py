@@ -11,6 +11,7 @@ import pytest
 import yaml
 from support.docs import blocks
 from support.paths import ROOT
+from support.platforms import not_on_windows
 from support.programs import need_program
 from support.workflows import commands_in, in_a_workflow
 
@@ -18,9 +19,7 @@ ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 INSTALL, SUITE = ACTION["runs"]["steps"]
 WORKFLOWS = [path.read_text() for path in sorted((ROOT / ".github" / "workflows").glob("*.yml"))]
 EXAMPLES = [block.text for block in blocks("yaml")]
-with_bash = pytest.mark.skipif(
-    sys.platform == "win32", reason="bash may be WSL's there; a job runs the action"
-)
+with_bash = not_on_windows("bash may be WSL's there; a job runs the action")
 
 
 def run_step(step, project, inputs):

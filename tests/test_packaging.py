@@ -17,10 +17,10 @@ def build(folder, has_links):
     for name in () if has_links else FOLDERS:
         (source / "tensorproof" / name).unlink()
     files = [path for name in FOLDERS for path in (source / name).rglob("*") if path.is_file()]
-    want = {f"tensorproof/{path.relative_to(source)}" for path in files}
+    want = {f"tensorproof/{path.relative_to(source).as_posix()}" for path in files}
     parts = [path for path in (source / "tensorproof").iterdir() if not path.is_symlink()]
     front = [*parts, *(path for part in parts for path in part.rglob("*"))]
-    want |= {str(path.relative_to(source)) for path in front if path.is_file()}
+    want |= {path.relative_to(source).as_posix() for path in front if path.is_file()}
     subprocess.run([sys.executable, "-m", "build", "--no-isolation", source], check=True, capture_output=True)
     return next((source / "dist").glob("*.whl")), want
 

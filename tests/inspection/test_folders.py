@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from support.commands import inspected, run, strict_json
 from support.model_folders import POINTER, Validation, cut, put, put_json, shards, split
+from support.platforms import IS_WINDOWS, not_on_windows, only_on_linux
 
 from tensorproof import reference
 
@@ -165,7 +166,8 @@ def test_what_is_skipped_is_named(tmp_path):
     for name in (*names, ".git/lfs/a.gguf", "README.md", "config.json", "notes.txt.part"):
         put(tmp_path / name, b"GGUF is a format")
     put(tmp_path / "tf_model.h5", POINTER)
-    os.mkfifo(tmp_path / "pipe")
+    if not IS_WINDOWS:
+        os.mkfifo(tmp_path / "pipe")
     found, text = Validation(tmp_path), run("validate", tmp_path).stdout
     assert (found.code, set(found.skipped)) == (0, {*names, ".git", "tf_model.h5"})
     assert "Git LFS pointer" in found.skipped["tf_model.h5"]
@@ -199,6 +201,7 @@ def test_a_download_that_was_finished_later_is_only_named(tmp_path):
     assert (found.code, sum("finished later" in reason for reason in found.skipped.values())) == (0, 2)
 
 
+@not_on_windows("the links have POSIX targets")
 def test_the_hubs_cache(tmp_path):
     snapshot = tmp_path / "snapshots" / "rev"
     for number, path in enumerate(shards(snapshot, *NUMBERED[0]) + split(snapshot)):
@@ -224,6 +227,7 @@ def test_a_dangling_link_that_may_be_weights_is_unreadable(tmp_path, name):
     assert "link to gone" in found.unreadable[name]
 
 
+@not_on_windows("the links have POSIX targets")
 def test_links_are_followed_and_loops_end(tmp_path):
     root = tmp_path / "root"
     (
@@ -282,6 +286,7 @@ def test_inspect_says_which_model_is_invalid(tmp_path):
     assert "Git LFS" in strict_json(done.stdout)["skipped"][0]["reason"]
 
 
+@only_on_linux("other systems refuse such names")
 def test_names_of_files_stay_text(tmp_path):
     folder = tmp_path / "<b>\x1b[31m|\n"
     put(folder / "[a](b).gguf"), put(folder / "<i>\udcff.gguf", b""), put(folder / "*\x1b*.bin", b"")
@@ -293,6 +298,7 @@ def test_names_of_files_stay_text(tmp_path):
     assert not re.search(r'<(b|i|u|em)>|href="b"', html)
 
 
+@not_on_windows("no name has a question mark there")
 def test_a_name_that_keeps_the_query_of_its_link(tmp_path):
     put(tmp_path / "model.safetensors")
     put(tmp_path / "lora.safetensors?download=true")

@@ -13,6 +13,7 @@ from scripts import real_files
 from support.commands import inspected, run, saved, strict_json
 from support.helpers import FILE_CASES, bytes_of
 from support.models import quantized_llama
+from support.platforms import IS_WINDOWS
 
 from tensorproof import reference
 from tensorproof.fixtures import Files
@@ -121,7 +122,8 @@ def test_typed_metadata_in_any_version_and_byte_order(tmp_path, version, byteord
 
 @pytest.mark.parametrize("builder", [st_builder, gguf_builder])
 def test_names_stay_text(tmp_path, builder):
-    path = saved(tmp_path, builder.file_of(*((name, "F32", (8,)) for name in AWKWARD)).build(), "<i>|\x1b")
+    data = builder.file_of(*((name, "F32", (8,)) for name in AWKWARD)).build()
+    path = saved(tmp_path, data, "[i]" if IS_WINDOWS else "<i>|\x1b")
     spelled = [ascii(name)[1:-1].replace("\\\\", "\\") for name in AWKWARD]
     assert [it["name"] for it in inspected(path)["tensors"]] == AWKWARD
     assert [line.split("  ")[0] for line in run("inspect", path).stdout.splitlines()[-6:]] == spelled

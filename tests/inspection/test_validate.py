@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.commands import inspected, run, saved, strict_json, validated
 from support.helpers import FILE_CASES, bytes_of
+from support.platforms import not_on_windows
 from support.readers import GGML_NAMES, SIBLINGS
 
 from tensorproof import InvalidFile, Tensor, reference
@@ -213,9 +214,10 @@ def test_without_an_index_the_numbers_show_a_missing_shard(tmp_path):
 
 def test_a_glob_of_parts_is_one_model(tmp_path):
     done = run("validate", *write_split(tmp_path))
-    assert done.stdout == f"{tmp_path}/m-00001-of-00004.gguf: valid gguf, 4 tensors in 4 files\n"
+    assert done.stdout == f"{tmp_path / 'm-00001-of-00004.gguf'}: valid gguf, 4 tensors in 4 files\n"
 
 
+@not_on_windows("no name has a control character there")
 def test_every_path_is_tried_and_the_worst_sets_the_exit_code(tmp_path):
     good, bad = saved(tmp_path, bytes_of("st.basic"), "good"), saved(tmp_path, b"", "bad\x1b")
     assert [run("validate", *paths).exit_code for paths in ([good], [bad, good], [])] == [0, 1, 2]

@@ -10,6 +10,7 @@ import safetensors
 import safetensors.numpy
 from hypothesis import given
 from support.helpers import FILE_CASES, bytes_of
+from support.platforms import not_on_windows
 from support.readers import GGML_NAMES, SIBLINGS
 
 from tensorproof import InvalidFile, reference
@@ -136,6 +137,7 @@ def test_tensors_are_read_only_views_of_the_mapped_file(tmp_path, load, case_id)
     assert (type(data.obj), data.readonly, peak < 2**17) == (mmap.mmap, True, True)
 
 
+@not_on_windows("no named pipes among its files")
 @pytest.mark.parametrize("load", [reference.load_gguf, reference.load_safetensors])
 def test_things_that_are_no_files(tmp_path, load):
     os.mkfifo(tmp_path / "pipe")

@@ -1,6 +1,7 @@
 """Small models on disk, under any names."""
 
 import json
+import os
 
 import numpy as np
 from support.commands import run, strict_json
@@ -71,7 +72,7 @@ class Validation:
         assert self.report["valid"] == (self.code == 0)
 
         def inside(path):
-            return path.removeprefix(f"{folder}/")
+            return path.removeprefix(f"{folder}{os.sep}").replace(os.sep, "/")
 
         models = self.report["models"]
         self.valid = {inside(model["entry"]) for model in models if model["valid"]}

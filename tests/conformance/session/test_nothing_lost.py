@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -12,6 +11,7 @@ import psutil
 import pytest
 from support.commands import run as command
 from support.helpers import bytes_of
+from support.platforms import not_on_windows
 from support.reports import case, report
 
 from tensorproof import fixtures
@@ -150,15 +150,17 @@ def test_a_path_that_no_file_can_have_is_one_line(folder, name):
     assert (done.exit_code, len(done.stderr.splitlines())) == (2, 1)
 
 
+@not_on_windows("POSIX signals")
 @pytest.mark.parametrize(
     ("ending", "program", "code"),
     [
-        (signal.SIGTERM, ["tensorproof", "check"], 143),
-        (signal.SIGHUP, ["pytest"], 2),
-        (signal.SIGTERM, ["pytest", "-n", "1"], 2),
+        ("SIGTERM", ["tensorproof", "check"], 143),
+        ("SIGHUP", ["pytest"], 2),
+        ("SIGTERM", ["pytest", "-n", "1"], 2),
     ],
 )
 def test_a_signal_cleans_up_as_ctrl_c_does(project, ending, program, code):
+    ending = signal.Signals[ending]
     source = """
         import subprocess, sys, time
         from tensorproof import reference
@@ -201,6 +203,7 @@ def test_a_signal_cleans_up_as_ctrl_c_does(project, ending, program, code):
     assert (written["complete"], [it["id"] for it in written["cases"]]) == (False, ["gguf.basic"])
 
 
+@not_on_windows("POSIX paths and commands")
 def test_secrets_and_local_folders_stay_out_of_what_a_run_leaves(project, tmp_path_factory):
     private = tmp_path_factory.mktemp("my-client") / "acme corp"
     script = project.write(
@@ -218,6 +221,7 @@ def test_secrets_and_local_folders_stay_out_of_what_a_run_leaves(project, tmp_pa
     assert ("dump.py" in left, "hunter2" in run.out, str(script) in run.out) == (True, False, True)
 
 
+@not_on_windows("POSIX paths and commands")
 @pytest.mark.parametrize(
     ("words", "shown", "printed", "kept"),
     [
@@ -253,6 +257,7 @@ def test_commands_share_a_folder_only_if_they_differ_in_a_secret():
     assert (cpu != cuda, one == other) == (True, True)
 
 
+@not_on_windows("POSIX paths and commands")
 def test_the_secrets_of_a_toml_adapter_are_hidden_too(project):
     script = "import os, sys; sys.exit(os.environ['TOKEN'])"
     project.write(
@@ -263,6 +268,7 @@ def test_the_secrets_of_a_toml_adapter_are_hidden_too(project):
     assert run.cases["gguf.basic"]["raised"] == {"type": "Refused", "message": "..."}
 
 
+@not_on_windows("POSIX paths and commands")
 def test_a_path_inside_the_project_becomes_relative(project):
     adapter = project.write("adapters/mine.py", "def load_gguf(path): raise ValueError(__file__)")
     found = project.judge(adapter, "--case=gguf.basic").cases["gguf.basic"]
@@ -270,6 +276,7 @@ def test_a_path_inside_the_project_becomes_relative(project):
     assert found["raised"]["message"] == "./adapters/mine.py"
 
 
+@not_on_windows("POSIX paths and commands")
 def test_an_older_report_gives_a_page_without_its_secrets(folder):
     failure = case("gguf.basic", "crash", "no /home/me/project/lib.so for hunter2")
     (folder / "run.json").write_text(json.dumps(report(failure, name="exec:env KEY=hunter2 ./dump {file}")))
@@ -314,6 +321,7 @@ def test_a_temporary_folder_that_fills_up_ends_the_run(project, program, case_id
     ids=lambda arguments: arguments[0],
 )
 def test_a_disk_that_is_full_from_the_start_is_one_line(folder, arguments):
+    resource = pytest.importorskip("resource")
     done = subprocess.run(
         [sys.executable, "-B", "-m", "tensorproof", *arguments],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
