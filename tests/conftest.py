@@ -8,6 +8,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 from support.paths import ROOT, STAND_IN, SUBJECTS
+from support.platforms import IS_WINDOWS
 from support.programs import missing, need_program
 from support.project import Project
 
@@ -16,6 +17,14 @@ from tensorproof.conformance.worker.handle import Worker
 
 hypothesis.settings.register_profile("ci", derandomize=True, database=None, deadline=None, max_examples=150)
 hypothesis.settings.load_profile("ci")
+# Their subjects are shell scripts, or use the C library of a POSIX system as they are imported.
+POSIX_ONLY = ["*/test_program*.py", "*/test_*device.py", "*/test_cuda.py", "*/test_planted_leaks.py"]
+collect_ignore_glob = POSIX_ONLY if IS_WINDOWS else []
+
+
+def pytest_configure():
+    """Planted faults must not be annotated. Not on import: `pytest --impl` in a clone loads this file."""
+    os.environ.pop("GITHUB_ACTIONS", None)
 
 
 @pytest.fixture
@@ -34,6 +43,8 @@ def switchable():
 @pytest.fixture(scope="module")
 def emulation(tmp_path_factory):
     """The folder that holds the stand-in CuPy. Workers share the kernels that they compile."""
+    if IS_WINDOWS:
+        pytest.skip("the stand-in needs the C library of a POSIX system")
     need_program("g++")
     cache = tmp_path_factory.getbasetemp() / "kernels"
     cache.mkdir(exist_ok=True)

@@ -79,7 +79,7 @@ def test_links_lead_somewhere(page):
 
 def test_no_example_hides_behind_another_fence():
     fences = {fence for page in PAGES for fence in re.findall(r"^ *(?:```|~~~).*", page.read_text(), re.M)}
-    assert fences <= {"```", "```python", "```sh", "```json", "```text", "```toml"}
+    assert fences <= {"```", "```python", "```sh", "```json", "```text", "```toml", "```yaml"}
 
 
 @pytest.mark.parametrize("block", blocks("python"), ids=str)

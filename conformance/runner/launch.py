@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c
+from tensorproof.conformance.runner.github import WorkflowStep
 from tensorproof.conformance.runner.options import add_options
 from tensorproof.conformance.session.state import hide_from_git, state_folder
 from tensorproof.reference.storage.atomic import is_out_of_space
@@ -58,7 +59,9 @@ def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()
     """`command` is the program that failure messages suggest. What is typed overrides what is configured."""
     for option in _SINGLE:
         if len(values := values_of(option, typed) or values_of(option, configured)) > 1:
-            print(f"ERROR: {option} is given {len(values)} times; make one run for each", file=sys.stderr)
+            reason = f"{option} is given {len(values)} times; make one run for each"
+            print(f"ERROR: {reason}", file=sys.stderr)
+            WorkflowStep("").finish(pytest.ExitCode.USAGE_ERROR, reason)
             return Ending(pytest.ExitCode.USAGE_ERROR)
     # In a run that another project's xdist test started, this would silently turn the timing off.
     os.environ.pop("PYTEST_XDIST_WORKER", None)
@@ -71,9 +74,10 @@ def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()
     ours = ["-p", PLUGIN, "-o", f"cache_dir={state / '.pytest_cache'}", f"--started-as={command}"]
     # This package is imported before pytest starts, and has no asserts that pytest needs to rewrite.
     quiet = ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
+    step = WorkflowStep(impl or "")
     with ending_as_on_ctrl_c() as signals:
         try:
-            code = int(pytest.main([*sealed, *ours, *quiet, *arguments]))
+            code = int(pytest.main([*sealed, *ours, *quiet, *arguments], plugins=step.plugins))
         except KeyboardInterrupt:
             code = pytest.ExitCode.INTERRUPTED
         except OSError as error:
@@ -83,4 +87,5 @@ def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()
             with suppress(OSError):
                 print(f"ERROR: cannot write the results: {error.strerror}", file=sys.stderr)
             code = pytest.ExitCode.INTERRUPTED
+    step.finish(code)
     return Ending(code, next(iter(signals), None))

@@ -9,6 +9,7 @@ import pytest
 
 from tensorproof.conformance.core.results import Result
 from tensorproof.conformance.runner.endings import trouble_in
+from tensorproof.conformance.runner.github import CONCLUSION
 from tensorproof.conformance.runner.items import TROUBLE, read_payload
 from tensorproof.conformance.session.groups import Group, failure_groups
 from tensorproof.conformance.session.known.records import UPDATE, VERSION
@@ -50,6 +51,7 @@ class Recorder:
             return
         results = [self._results[case.id] for case in self._suite_run.cases if case.id in self._results]
         self._run = self._conclude(session, results)
+        self._config.stash[CONCLUSION] = (self._suite_run, self._run, self._last_lines)
         if session.exitstatus in _GREEN and NOTHING_CHECKED in self._run.problems:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
         elif session.exitstatus in _GREEN and self._run.problems:

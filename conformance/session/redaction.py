@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from tensorproof.conformance.core.contract import EXEC
+from tensorproof.reference.text import printable
 
 _MASK = "..."
 _NAME = r"-*[A-Za-z_][\w.-]*"
@@ -96,7 +97,7 @@ class Redactor:
         if os.sep not in text:
             return text
         for folder, short in self._folders.items():
-            text = re.sub(rf"""{_START}{re.escape(folder)}(?=[/\s'":,)]|$)""", short, text)
+            text = re.sub(rf"""{_START}{re.escape(folder)}(?=[/\\\s'":,)]|$)""", short, text)
         return _FOLDERS.sub(_without_folders, text)
 
     def public_report(self, report: Any) -> Any:
@@ -115,7 +116,7 @@ class Redactor:
         if value == _MASK or _PLACEHOLDER.search(value) or (is_ordinary and name.startswith("-")):
             return setting[0]
         if not is_ordinary and len(value) >= _SHORTEST_SECRET:
-            self._secrets.add(value)
+            self._secrets |= {value, printable(value)}
         self._settings[f"{name}={value}"] = f"{name}={_MASK}"
         return f"{name}={_MASK}"
 

@@ -15,6 +15,7 @@ from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.subjects.lookalike import Adapted, adapt, find_arrays, is_lookalike
 from tensorproof.conformance.subjects.objects import unpickled
+from tensorproof.conformance.subjects.origins import Origin, origins_of, program_origins
 from tensorproof.conformance.subjects.own_arrays import OwnArrays
 from tensorproof.conformance.subjects.programs.settings import is_program, read_program
 from tensorproof.conformance.subjects.resolve import resolve
@@ -35,6 +36,8 @@ class Profile:
     picked: dict[str, str] = field(default_factory=dict)
     # The files that the subject consists of.
     sources: tuple[str, ...] = ()
+    # Where the user's files may define each hook.
+    origins: dict[str, list[Origin]] = field(default_factory=dict)
     # The words of each command of a program.
     commands: tuple[Sequence[str], ...] = ()
 
@@ -65,6 +68,7 @@ class Subject:
         self.hooks: dict[str, Any] = {}
         # What a task keeps for the tasks after it.
         self.held: Any = None
+        self._impl = ""
         self._adapter: object = None
         self._version: str | None = None
 
@@ -75,6 +79,7 @@ class Subject:
                 return self._load_program(request)
             if request.hooks:
                 raise SetupError("--hook goes with --impl='exec:COMMAND'")
+            self._impl = request.impl
             self._adapter, self._version = resolve(request.impl, given)
             profile = self.describe(request.arrays or OwnArrays.imported_by(self._adapter))
             if not profile.hooks:
@@ -98,6 +103,7 @@ class Subject:
             warnings=_misspellings(adapter, self.hooks),
             picked=adapted.picked,
             sources=_imported_files(),
+            origins=origins_of(self._impl, adapter, {hook: hook for hook in self.hooks} | adapted.members),
         )
 
     def find_arrays(self, path: Path) -> OwnArrays:
@@ -116,6 +122,7 @@ class Subject:
             version=program.version,
             is_program=True,
             blind=program.blind,
+            origins=program_origins(request.impl, self.hooks),
             sources=(os.path.expanduser(request.impl), *named),
             commands=tuple(command.words for command in program.commands.values()),
         )

@@ -3,6 +3,7 @@
 import pytest
 from support.helpers import failures, findings, is_quick
 from support.paths import SUBJECTS
+from support.platforms import ABORTED
 
 from tensorproof.conformance.session.message import detail_of
 
@@ -85,7 +86,7 @@ GGUF_FAULTS = [
     ("gguf.array.single", "wrong-value", "return [self.value(kind) for", "return self.value(kind) if count == 1 else [self.value(kind) for", ""),
     ("gguf.array.len-large", "memory", "            need(kind <= 12 and", "            b'x' * count\n            need(kind <= 12 and", ""),
     ("gguf.value.u8", "adapter-error", "self.number(SCALARS[kind])", "{self.number(SCALARS[kind])}", "is a set"),
-    ("gguf.property.mutated", "crash", "def need(condition):", "def need(condition):\n    condition or os.abort()", "SIGABRT"),
+    ("gguf.property.mutated", "crash", "def need(condition):", "def need(condition):\n    condition or os.abort()", ABORTED),
 ]  # fmt: skip
 
 

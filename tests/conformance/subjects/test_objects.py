@@ -8,6 +8,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 from support.checks import Q8, outcomes, scaled_by
+from support.platforms import not_on_windows
 
 from tensorproof import check, reference
 
@@ -60,6 +61,7 @@ def test_a_subject_that_cannot_be_copied_is_told_what_to_do():
     assert check(dequantize, cases=Q8, isolate=False).ok
 
 
+@not_on_windows("loads the process's own C library")
 def test_a_closure_may_use_the_handles_and_sentinels_of_a_library(tmp_path, monkeypatch):
     source = """
 import ctypes, numpy, tensorproof

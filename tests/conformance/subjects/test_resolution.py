@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from support.helpers import failures, findings, suite_for
+from support.platforms import ABORTED
 
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.session.options import Options
@@ -76,7 +77,7 @@ def test_safe_open_does_not_cover_for_a_faulty_load_file(project):
         ("def load_safetensor(path): ...", "Did you mean load_safetensors"),
         ("import no_such_library", r"(?s)line 1.*No module named 'no_such_library'"),
         ("def f(:", "SyntaxError"),
-        ("import os; os.abort()", "importing mylib failed: .*SIGABRT"),
+        ("import os; os.abort()", f"importing mylib failed: .*{ABORTED}"),
         ("raise SystemExit(3)", "importing mylib failed: SystemExit"),
         ("load_gguf = 3", "not a function"),
         (HOOK + "DECLARES = {'dtypes': ['F16']}", "must be a Declares"),

@@ -1,4 +1,3 @@
-import resource
 import subprocess
 import sys
 import tempfile
@@ -9,6 +8,7 @@ import psutil
 import pytest
 from safetensors import SafetensorError, safe_open
 from support.helpers import findings
+from support.platforms import not_on_windows, only_on_linux
 
 from tensorproof.conformance.suites.loaders import large
 from tensorproof.generators.catalogue import CATALOGUE
@@ -25,6 +25,7 @@ def anonymous_bytes(process):
     return total
 
 
+@only_on_linux("reads a process's shared memory")
 def test_the_reference_passes_in_little_memory_and_leaves_nothing(project):
     (scratch := project.path / "scratch").mkdir()
     command = [sys.executable, "-m", "pytest", "--impl=reference", "-m", "large", "--pedantic"]
@@ -48,6 +49,7 @@ def test_large_cases_run_only_when_named(project):
     assert list(run.cases) == ["st.file.empty"]
 
 
+@not_on_windows("no sparse files")
 @pytest.mark.parametrize("case_id", ["st.offsets.beyond-4gib", "gguf.offset.beyond-4gib", "st.len.at-limit"])
 def test_the_official_readers_find_the_marks(tmp_path, case_id):
     tree, tensors = CATALOGUE[case_id].make()
@@ -69,6 +71,7 @@ def test_the_official_reader_refuses_the_header_over_the_limit():
 
 
 def test_a_file_system_without_huge_files_gives_a_clear_skip():
+    resource = pytest.importorskip("resource")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**30, limits[1]))
     try:

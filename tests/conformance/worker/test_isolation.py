@@ -8,6 +8,7 @@ import time
 
 import psutil
 import pytest
+from support.platforms import not_on_windows, only_on_linux
 
 from tensorproof.generators.catalogue import CATALOGUE
 
@@ -59,6 +60,7 @@ def is_running(pid):
         return False
 
 
+@not_on_windows("ctypes turns a bad access into an exception there")
 @pytest.mark.parametrize("parallel", [[], ["-n", "2"]], ids=["alone", "xdist"])
 def test_each_misbehaviour_gets_its_outcome_and_the_report_is_whole(project, parallel):
     run = project.judge_source(UNRULY, "-m", "safetensors", "--case-timeout=5", *parallel)
@@ -135,6 +137,7 @@ def test_once_a_taint_is_seen_it_does_not_pass_for_missing_dtypes(project):
     assert [run.outcomes[it] for it in cases] == ["pass", "refused-valid", "pass", "pass"]
 
 
+@only_on_linux("there is no cap elsewhere")
 def test_a_subject_that_cannot_run_under_the_cap_is_judged_without_it(project):
     source = """
         import numpy
@@ -148,8 +151,13 @@ def test_a_subject_that_cannot_run_under_the_cap_is_judged_without_it(project):
     assert any("cap" in note for note in run.report["not_checked"])
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@not_on_windows("POSIX signals")
+@pytest.mark.parametrize(
+    "ending",
+    ["SIGINT", pytest.param("SIGKILL", marks=only_on_linux("only there a child dies with its parent"))],
+)
 def test_an_ended_run_leaves_no_worker_and_ctrl_c_leaves_a_partial_report(project, ending):
+    ending = signal.Signals[ending]
     source = """
         import os, time
         from tensorproof import reference

@@ -1,6 +1,5 @@
 """The worker blames a sound subject for nothing."""
 
-import fcntl
 import subprocess
 import sys
 
@@ -85,7 +84,7 @@ def test_pipes_that_cannot_be_widened_will_do(monkeypatch):
     def refuse(*_):
         raise PermissionError("Operation not permitted")
 
-    monkeypatch.setattr(fcntl, "fcntl", refuse)
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "fcntl", refuse)
     (finding,) = findings("reference", lambda case: case.id == "st.basic/megabytes").values()
     assert finding.outcome == "pass"
 
