@@ -1,14 +1,18 @@
 """Comparing a loader's names and metadata with what the file holds."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from tensorproof.conformance.arrays.listed import Listed
 from tensorproof.conformance.arrays.snapshot import Foreign, Snapshot
 from tensorproof.conformance.compare.causes.metadata_causes import metadata_cause
+from tensorproof.conformance.compare.headers import Header
+from tensorproof.conformance.compare.offsets import compare_offsets
 from tensorproof.conformance.compare.tensors import compare_tensor
 from tensorproof.conformance.core.results import PASSED, Finding, Outcome, worst
 from tensorproof.generators.builders.image import Expected
@@ -20,25 +24,36 @@ UNSETTLED = object()
 _KEY = "metadata key"
 
 
-def compare_checkpoint(want: Expected, got: Snapshot, declares: Declares, file: bytes) -> Finding:
-    findings = [_compare_reading(reading, got, declares, file) for reading in (want, *want.alternatives)]
+def compare_checkpoint(
+    want: Expected, got: Snapshot, declares: Declares, file: bytes, headers: Sequence[Header] = ()
+) -> Finding:
+    """Offsets are compared if the `headers` of the input are given."""
+    readings = (want, *want.alternatives)
+    findings = [_compare_reading(reading, got, declares, file, headers) for reading in readings]
     return next((it for it in findings if not it.outcome.fails()), findings[0])
 
 
-def _compare_reading(want: Expected, got: Snapshot, declares: Declares, file: bytes) -> Finding:
-    findings = [compare_names("tensor", want.tensors, got.tensors, want.partial)]
+def _compare_reading(
+    want: Expected, got: Snapshot, declares: Declares, file: bytes, headers: Sequence[Header]
+) -> Finding:
+    findings = [compare_names("tensor", want.tensors, got.names, want.partial)]
     for name, tensor in want.tensors.items():
         if name in got.tensors:
             findings.append(compare_tensor(name, tensor, got.tensors[name], declares, file))
     if got.metadata is not None:
-        findings.append(compare_metadata(want.metadata, got.metadata, want.partial or want.more_metadata))
-    return worst(findings)
+        metadata = Listed(got.all_metadata)
+        findings.append(compare_metadata(want.metadata, metadata, want.partial or want.more_metadata))
+    return worst([*findings, compare_offsets(want.tensors, got.tensors, headers)])
 
 
-def compare_names(noun: str, want: Collection[str], got: Collection[str], partial: bool) -> Finding:
-    missing = [name for name in want if name not in got]
-    extra = [] if partial else [name for name in got if name not in want]
-    kinds = {"missing": missing, "not in the file": extra}
+def compare_names(noun: str, want: Collection[str], got: Iterable[str], partial: bool) -> Finding:
+    """`got` may have a name several times. The file has each of `want` once."""
+    counts = Counter(iter(got))
+    kinds = {
+        "missing": [name for name in want if name not in counts],
+        "not in the file": [] if partial else [name for name in counts if name not in want],
+        "listed more than once": [name for name in want if counts[name] > 1],
+    }
     parts = [f"{counted(len(names), noun)} {kind}: {brief(names)}" for kind, names in kinds.items() if names]
     symptom = "metadata-keys" if noun == _KEY else "names"
     return Finding(Outcome.WRONG_VALUE, "; ".join(parts), symptom=symptom) if parts else PASSED

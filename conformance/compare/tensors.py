@@ -42,20 +42,17 @@ def compare_tensor(name: str, want: Tensor, got: Tensor, declares: Declares, fil
 
 def _undeclared_habit(want: Tensor, got: Tensor, declares: Declares) -> Cause | None:
     """The declaration under which this very tensor is right."""
-    habits: list[tuple[str, Any, str, str]] = [
-        ("pads_rank", True, "rank-padded", "the rank is padded with ones; if that is meant"),
-        (
-            "raw_bytes",
-            [*declares.raw_bytes, want.dtype],
-            "raw-bytes",
-            "the bytes are right; if that is meant",
-        ),
-    ]
-    if got.dtype in DTYPES and DTYPES[got.dtype].bits > DTYPES[want.dtype].bits:
-        habits.append(("widens", [*declares.widens, want.dtype], "widened", "if the wider type is meant"))
+    habits: list[tuple[str, Any, str, str]] = []
     # Under `pads_rank` a result may also lack leading ones, which is no padding.
-    is_padded = len(got.shape) > len(want.shape)
-    for field, value, slug, text in habits if is_padded else habits[1:]:
+    if len(got.shape) > len(want.shape):
+        habits.append(("pads_rank", True, "rank-padded", "the rank is padded with ones; if that is meant"))
+    # Without bytes, nothing shows that another dtype holds the same values.
+    if got.data is not None:
+        raw_bytes = [*declares.raw_bytes, want.dtype]
+        habits.append(("raw_bytes", raw_bytes, "raw-bytes", "the bytes are right; if that is meant"))
+        if got.dtype in DTYPES and DTYPES[got.dtype].bits > DTYPES[want.dtype].bits:
+            habits.append(("widens", [*declares.widens, want.dtype], "widened", "if the wider type is meant"))
+    for field, value, slug, text in habits:
         if _compare(want, got, replace(declares, **{field: value}), b"").outcome is Outcome.PASS:
             declaration = f"{field}={value!r}"
             return Cause(slug, f"{text}, declare {declaration}", (declaration.replace("'", '"'),))
@@ -64,12 +61,6 @@ def _undeclared_habit(want: Tensor, got: Tensor, declares: Declares) -> Cause | 
 
 def _compare(want: Tensor, got: Tensor, declares: Declares, file: bytes) -> Finding:
     stored, returned = DTYPES[want.dtype], DTYPES.get(got.dtype)
-    if (
-        declares.header_only
-        and got.dtype == str(stored.ggml_id)
-        and stored.name not in (declares.dtypes or ())
-    ):
-        return Finding(Outcome.UNSUPPORTED, f"{stored.name} is listed only by its number")
     converted = returned is not None and returned is not stored and not returned.is_block
     if converted and returned and returned.kind in ("uint", "int") and stored.name in declares.raw_bytes:
         shape = want.shape if _keeps_rows(want, got, declares) else got.shape

@@ -9,8 +9,9 @@ from typing import Literal
 from tensorproof.generators.builders.tree import Tree
 
 Execution = Literal["compiled", "emulated", "device"]
-# What a loader may leave out, and still pass: names and shapes, their contents, and the metadata.
-ASPECTS = ("tensors", "data", "metadata")
+# What a loader may leave out, and still pass: names and shapes, their contents, the metadata, offsets of
+# either form, and absolute ones, which show where it takes the data to start.
+ASPECTS = ("tensors", "data", "metadata", "offsets", "data-start")
 
 
 class Outcome(StrEnum):

@@ -6,8 +6,9 @@ from itertools import groupby
 from markup import table
 
 from tensorproof.conformance.core.markdown import escaped
-from tensorproof.generators.cases import Case
+from tensorproof.generators.cases import Case, FileCase, LoaderCase, PropertyCase
 from tensorproof.generators.catalogue import CATALOGUE, area_of
+from tensorproof.generators.loaders.duties import Duty, duty_of
 from tensorproof.generators.suites import SUITES
 from tensorproof.reference.dtypes.table import DTYPES
 
@@ -24,9 +25,25 @@ def rule_pages() -> dict[str, list[str]]:
         cases = [case for case in CATALOGUE.values() if case.id.startswith(page.prefixes)]
         for area, members in groupby(cases, lambda case: area_of(case.id)):
             lines += [f"## {area[0].upper()}{area[1:]}\n" if area[:4] != "safe" else f"## {area}\n"]
-            lines += table(("Case", "Verdict", "Input", "Authority"), dict.fromkeys(map(_row, members)))
+            lines += _table(list(members))
         pages[f"rules/{name}.md"] = lines
     return pages
+
+
+def _table(cases: list[Case]) -> list[str]:
+    columns = ("Case", "Verdict", "Input", "Authority")
+    if not any(isinstance(case, FileCase | PropertyCase) for case in cases):
+        return table(columns, dict.fromkeys(map(_row, cases)))
+    rows = dict.fromkeys((*_row(case), _duty(case)) for case in cases)
+    return table((*columns, "[A header reader](../loaders.md#which-rules-apply)"), rows)
+
+
+def _duty(case: Case) -> str:
+    if not isinstance(case, LoaderCase):
+        return ""
+    if isinstance(case, PropertyCase) and case.verdict.is_invalid:
+        return "as for the rule that the damage breaks"
+    return "" if duty_of(case) is Duty.SAME else duty_of(case)
 
 
 def _row(case: Case) -> tuple[str, ...]:

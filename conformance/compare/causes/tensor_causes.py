@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from tensorproof.conformance.arrays.snapshot import UNKNOWN_TYPE
 from tensorproof.conformance.compare.causes import shared_causes as shared
 from tensorproof.conformance.compare.causes.shared_causes import sole, worded
 from tensorproof.conformance.compare.tolerances import same_values
@@ -25,6 +26,10 @@ _TELLING_BYTES = 4
 
 def dtype_cause(want: Tensor, got: Tensor) -> Cause | None:
     """For a dtype that no declaration excuses."""
+    if got.dtype.startswith(UNKNOWN_TYPE):
+        return Cause("unknown-type-number", "ggml has no type of this number")
+    if got.dtype.isdecimal():
+        return Cause("foreign-dtype-name", "only a GGUF loader may give a type by its number")
     if got.dtype not in DTYPES:
         return Cause("foreign-dtype-name", "a Tensor takes the format's own name for its dtype")
     if not _are_comparable(want, got) or len(got.data) != DTYPES[got.dtype].stored_bytes(want.shape):

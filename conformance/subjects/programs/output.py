@@ -1,12 +1,16 @@
 """Reading the folder that a loading program wrote: index.json, and a raw file for each tensor."""
 
 import json
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tensorproof.conformance.arrays.listed import Listed, by_name, pairs_of
+from tensorproof.conformance.arrays.snapshot import Foreign
 from tensorproof.conformance.core.replies import ContractError
+from tensorproof.reference.gguf.values import MAX_ARRAY_DEPTH
 from tensorproof.reference.storage.mapped import map_file
 from tensorproof.reference.tensors import Checkpoint, Tensor
 from tensorproof.reference.text import brief
@@ -15,30 +19,30 @@ MAX_INDEX_BYTES = 2**31
 # A map holds a file descriptor, so small files are read.
 _MAP_FROM = 2**20
 _TAGS: dict[str, Any] = {"$int": int, "$float": float}
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"|[][{}]', re.DOTALL)
+# Deeper than any value that is compared, and well within Python's limit on recursion.
+_KEPT_DEPTH = 2 * MAX_ARRAY_DEPTH
 
 
-class Written(Mapping[str, Tensor]):
+class Written(Listed):
     """Each tensor is read when it is asked for. The folder lives as long as this does."""
 
-    def __init__(self, folder: "TemporaryDirectory[str]", entries: dict[str, Any]) -> None:
+    def __init__(self, folder: "TemporaryDirectory[str]", entries: list[tuple[str, Any]]) -> None:
+        super().__init__(entries)
         self._folder = folder
-        self._entries = entries
 
-    def __getitem__(self, name: str) -> Tensor:
-        entry = self._entries[name]
-        if not isinstance(entry, dict) or not {"dtype", "shape"} <= entry.keys():
-            raise ContractError(f"index.json: tensor {brief(name)} needs a dtype, a shape and a file")
-        shape = (
-            [_untagged(it) for it in entry["shape"]] if isinstance(entry["shape"], list) else entry["shape"]
+    def _fetch(self, name: str, value: Any) -> Tensor | Foreign:
+        if not isinstance(value, Mapping) or not {"dtype", "shape"} <= value.keys():
+            return Foreign("its entry in index.json needs a dtype, a shape and a file")
+        data = None if value.get("file") is None else read_output(Path(self._folder.name), value["file"])
+        return Tensor(
+            _untagged(value["dtype"]),
+            _untagged(value["shape"]),
+            data,
+            value.get("byteorder", "little"),
+            offset=_untagged(value.get("offset")),
+            relative_offset=_untagged(value.get("relative_offset")),
         )
-        data = None if entry.get("file") is None else read_output(Path(self._folder.name), entry["file"])
-        return Tensor(entry["dtype"], shape, data, entry.get("byteorder", "little"))
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)
 
 
 def read_index(folder: "TemporaryDirectory[str]") -> Checkpoint | Written:
@@ -46,17 +50,58 @@ def read_index(folder: "TemporaryDirectory[str]") -> Checkpoint | Written:
     try:
         if len(data) > MAX_INDEX_BYTES:
             raise ValueError(f"it is over {MAX_INDEX_BYTES >> 30} GiB")
-        index = json.loads(
-            bytes(data).decode("utf-8-sig", "surrogateescape"), strict=False, parse_int=_integer
-        )
-        if not isinstance(index, dict) or not isinstance(index.get("tensors"), dict):
-            raise ValueError('it must be an object like {"tensors": {...}}')
-        tensors, metadata = Written(folder, index["tensors"]), index.get("metadata")
-        if isinstance(metadata, dict):
-            metadata = {key: _untagged(value) for key, value in metadata.items()}
+        text = bytes(data).decode("utf-8-sig", "surrogateescape")
+        try:
+            return _parse(text, folder)
+        except RecursionError:
+            # A disputed file nests that deep, and a program may pass it on.
+            return _parse(_pruned(text), folder)
     except (ValueError, RecursionError) as error:
         raise ContractError(f"index.json cannot be read: {error}") from None
-    return Checkpoint(tensors, metadata) if "metadata" in index else tensors
+
+
+def _parse(text: str, folder: "TemporaryDirectory[str]") -> Checkpoint | Written:
+    index = json.loads(text, strict=False, parse_int=_integer, object_pairs_hook=_object)
+    if not isinstance(index, Mapping) or not isinstance(index.get("tensors"), Mapping | list):
+        raise ValueError('it must be an object like {"tensors": {...}} or {"tensors": [...]}')
+    tensors = Written(folder, _entries(index["tensors"]))
+    if "metadata" not in index:
+        return tensors
+    if index["metadata"] is None:
+        return Checkpoint(tensors, None)
+    metadata = by_name(index["metadata"], "the metadata in index.json", "an object or a list of pairs")
+    return Checkpoint(tensors, Listed((key, _untagged(value)) for key, value in pairs_of(metadata)))
+
+
+def _object(pairs: list[tuple[str, Any]]) -> Mapping[str, Any]:
+    """A program that prints a member for each entry of a header repeats what the header repeats."""
+    members = dict(pairs)
+    return members if len(members) == len(pairs) else Listed(pairs)
+
+
+def _entries(tensors: Mapping[str, Any] | list[Any]) -> list[tuple[str, Any]]:
+    if isinstance(tensors, Mapping):
+        return pairs_of(tensors)
+    for number, entry in enumerate(tensors):
+        if not isinstance(entry, Mapping) or not isinstance(entry.get("name"), str):
+            raise ValueError(f'entry {number} of "tensors" must be an object whose "name" is a string')
+    return [(entry["name"], entry) for entry in tensors]
+
+
+def _pruned(text: str) -> str:
+    """The JSON with null in place of whatever is nested too deeply."""
+    kept, depth, position = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(text):
+        if token[0] in ("[", "{"):
+            depth += 1
+            if depth == _KEPT_DEPTH:
+                kept.append(text[position : token.start()] + "null")
+                position = len(text)
+        elif token[0] in ("]", "}"):
+            if depth == _KEPT_DEPTH:
+                position = token.end()
+            depth -= 1
+    return "".join(kept) + text[position:]
 
 
 def read_output(folder: Path, name: object) -> bytes | memoryview:

@@ -44,18 +44,18 @@ class LargeChecker(Checker[LargeCase]):
                     Outcome.SKIPPED, f"cannot write a huge sparse file; TMPDIR says where: {error}"
                 )
             try:
-                return self._load(case, tree, path, tensors, stamps(root))
+                return self._load(case, tree, root, path, tensors)
             finally:
                 # Gigabytes must not count against the next case's memory.
                 self.context.worker.discard()
 
-    def _load(
-        self, case: LargeCase, tree: Tree, path: Path, tensors: Tensors, before: dict[Path, object]
-    ) -> Finding:
+    def _load(self, case: LargeCase, tree: Tree, root: Path, path: Path, tensors: Tensors) -> Finding:
+        before = stamps(root)
         loader = loader_of(self.context, case.format)
         size = sum(it.size for it in tree.files.values() if isinstance(it, Sparse))
         work = sparse_file(size)
-        reply = loader.hook.call(work, load_marked, case.format.hook, path, tensors, loader.declares)
+        files = [root / name for name in tree.files]
+        reply = loader.hook.call(work, load_marked, case.format, path, files, tensors, loader.declares)
         if isinstance(reply, Fault):
             if reply.outcome is Outcome.MEMORY and work.is_short_of_memory:
                 return Finding(Outcome.SKIPPED, f"this machine has too little free memory: {reply.message}")
@@ -69,15 +69,18 @@ class LargeChecker(Checker[LargeCase]):
             return _blame_32_bits(finding) if size > 2**31 else finding
         if case.verdict is Verdict.STRICT:
             return Finding(Outcome.LENIENT, "loaded a file that the format forbids")
-        if loader.is_blind or reply.outcome is Outcome.PASS:
+        if loader.is_blind:
             return replace(PASSED, loaded=True)
+        loader.note_offsets(reply.aspects)
+        if reply.outcome is Outcome.PASS:
+            return replace(reply, loaded=True)
         return _blame_32_bits(reply) if size > 2**31 else reply
 
 
 def _blame_32_bits(finding: Finding) -> Finding:
     """Small files load, so the size is what went wrong."""
     note = "small files load, so an offset, size or single read may be limited to 32 bits"
-    return finding.adding(note=note) if finding.outcome.fails() else finding
+    return finding.adding(note=note) if finding.outcome.fails() and not finding.cause else finding
 
 
 def _check_holes(folder: Path) -> None:

@@ -1,7 +1,7 @@
 """Giving files to a loader hook, and seeing that it leaves them alone."""
 
 import errno
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 
 from tensorproof.conformance.arrays.snapshot import Snapshot
 from tensorproof.conformance.core.replies import Fault
-from tensorproof.conformance.core.results import Outcome
+from tensorproof.conformance.core.results import Finding, Outcome
 from tensorproof.conformance.core.work import CAPPED_ODD_FILE, FIRST_CALL, ODD_FILE, REAL_HEADER, Work
 from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.base.hook import Hook
@@ -17,6 +17,7 @@ from tensorproof.conformance.suites.loaders import tasks
 from tensorproof.generators.builders.tree import Tree
 from tensorproof.generators.cases import SHARDS, FileCase, Format
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.loaders.duties import Duty
 
 # A file system may have no links, or may not take some name in a set of files.
 _NO_SUCH_FILES = (errno.EPERM, errno.EOPNOTSUPP, errno.EINVAL, errno.EILSEQ, errno.ENAMETOOLONG)
@@ -41,6 +42,8 @@ class Loader:
         self.is_blind = container.hook in self.worker.profile.blind
         self.gave_metadata = False
         self.gave_tensors = False
+        # What it has been let off, in the words of the summary.
+        self._let_off: dict[str, None] = {}
         self.has_changed_a_file = False
         # None until the basic file has been tried under the cap.
         self.can_cap: bool | None = None
@@ -58,7 +61,9 @@ class Loader:
         # The cap counts thread stacks, and a valid file may start a pool of hundreds.
         if valid:
             return self._call(task, files, REAL_HEADER if is_real_size else self.hook.work)
-        return self._call(task, files, CAPPED_ODD_FILE if self.can_cap else ODD_FILE)
+        # A hook that breaks the contract on every file has not got that from this one.
+        work = CAPPED_ODD_FILE if self.can_cap else ODD_FILE
+        return self._call(tasks.load_odd if self._basic_loads else task, files, work)
 
     def load_replaced(self, old: bytes, new: bytes) -> Attempt:
         """Load a file, drop the result, put another file under the same path, and load that."""
@@ -71,12 +76,31 @@ class Loader:
                 reply = self.hook.call(self.hook.work, tasks.load, self.format.hook, path)
         return Attempt(reply, changed=None)
 
+    def note_offsets(self, aspects: Mapping[str, bool]) -> None:
+        """Remember what a reader of headers left out for a valid file. A loader's bytes show its offsets."""
+        hook = self.format.hook
+        if not self.declares.header_only or aspects.get("data-start", True):
+            return
+        if aspects["offsets"]:
+            self._let_off[f"where the data starts, since {hook} gives only relative offsets"] = None
+        else:
+            self._let_off[f"offsets, where {hook} gives none"] = None
+
+    def excuse(self, duty: Duty) -> Finding:
+        """The finding of a reader of headers that listed a file whose fault it cannot see."""
+        sign = "the file's size" if duty is Duty.NEEDS_SIZE else "a table of types"
+        self._let_off[f"faults that only {sign} shows, since {self.format.hook} is header_only"] = None
+        return Finding(
+            Outcome.UNSUPPORTED, f"a header_only reader need not notice this: only {sign} shows it"
+        )
+
     def unchecked(self) -> Iterator[str]:
         hook = self.format.hook
         if self.is_blind:
             yield f"what {hook} reads: without {{out}}, only accepting and refusing are judged"
         elif self.gave_tensors and not self.gave_metadata and self.format is not SHARDS:
             yield f"metadata, since {hook} returns no Checkpoint"
+        yield from self._let_off
         if self.can_cap is False:
             yield f"memory that {hook} reserves but never touches, since it cannot run under a cap"
 

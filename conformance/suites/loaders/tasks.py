@@ -3,18 +3,25 @@
 import gc
 from pathlib import Path
 
+from tensorproof.conformance.arrays.listed import Listed, pairs_of
 from tensorproof.conformance.arrays.snapshot import Snapshot, split_result, take_snapshot
 from tensorproof.conformance.subjects.subject import Subject
 from tensorproof.generators.builders.series import SHAPE
+from tensorproof.generators.cases import GGUF, SPLITS
 from tensorproof.reference.safetensors.slices import Index
 from tensorproof.reference.tensors import Tensor
 
+GGUF_HOOKS = (GGUF.hook, SPLITS.hook)
 
-def load(subject: Subject, hook: str, path: Path) -> Snapshot:
+
+def load(subject: Subject, hook: str, path: Path, keeps_odd: bool = False) -> Snapshot:
     result = subject.hooks[hook](path)
-    tensors, metadata = split_result(result)
-    # Every tensor is fetched before any is read, which shows a buffer that is used again.
-    return take_snapshot(dict(tensors), metadata)
+    return take_snapshot(*split_result(result), is_gguf=hook in GGUF_HOOKS, keeps_odd=keeps_odd)
+
+
+def load_odd(subject: Subject, hook: str, path: Path) -> Snapshot:
+    """For a file that is not plainly valid, whose odd fields a loader may pass on."""
+    return load(subject, hook, path, keeps_odd=True)
 
 
 def cut(subject: Subject, path: Path, name: str, index: Index) -> Tensor:
@@ -38,10 +45,10 @@ def load_two(subject: Subject, hook: str, first: Path, second: Path) -> tuple[Sn
     """The first file, the second file, and the first file's tensors once more."""
     result = subject.hooks[hook](first)
     mapping, metadata = split_result(result)
-    kept = dict(mapping)
-    before = take_snapshot(kept, metadata)
+    kept, is_gguf = Listed(pairs_of(mapping)), hook in GGUF_HOOKS
+    before = take_snapshot(kept, metadata, is_gguf)
     del result, mapping
     gc.collect()
     other = load(subject, hook, second)
     gc.collect()
-    return before, other, take_snapshot(kept, metadata)
+    return before, other, take_snapshot(kept, metadata, is_gguf)
