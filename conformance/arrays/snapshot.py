@@ -1,6 +1,7 @@
 """Reading what a loader returned, to its end, into plain data that can leave the worker."""
 
 import numbers
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -176,9 +177,14 @@ def _dtype(dtype: Any, is_gguf: bool) -> str:
 
 
 def _offset(value: Any, field: str) -> int | None:
-    if value is not None and _whole_number(value) is None:
+    if value is None:
+        return None
+    if (number := _whole_number(value)) is None:
         raise ContractError(f"the {field} is {brief(value)}, not a whole number of bytes")
-    return _whole_number(value)
+    # Python refuses to print far longer numbers.
+    if number.bit_length() > sys.float_info.max_exp:
+        raise ContractError(f"the {field} has {number.bit_length():,} bits")
+    return number
 
 
 def _shape(shape: Any) -> tuple[int, ...]:

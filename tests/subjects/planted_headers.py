@@ -68,6 +68,7 @@ FAULTS = {
     "the first part's start": (in_later_parts("tensors[0][1].offset - part.tensors[0][1].offset"), "split.basic/twelve-parts", WRONG, "first-part-start", ""),
     "parts as one file": (in_later_parts("path.stat().st_size"), "split.basic", WRONG, "offset-through-set", ""),
     "offset as text": (offset_as("offset=str(start + offset)"), "gguf.basic", ADAPTER, "unexplained", "not a whole number"),
+    "an endless offset": (offset_as("offset=2**20_000"), "gguf.basic", ADAPTER, "unexplained", "20,001 bits"),
     "offset as bool": (offset_as("relative_offset=bool(offset)"), "gguf.basic", ADAPTER, "unexplained", "False"),
     "names in a mapping": (gguf_as("dict(tensors)"), "gguf.name.duplicate", ACCEPTED, "", "'a' is described 2 times, but listed once"),
     "keys in a mapping": (gguf_as("tensors", "dict(metadata)"), "gguf.key.duplicate/apart", ACCEPTED, "", "'test.a'"),

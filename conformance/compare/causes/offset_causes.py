@@ -50,11 +50,9 @@ _NARROWINGS: dict[Cause, tuple[Callable[[int], int], ...]] = {
 
 
 def offset_cause(offsets: Sequence[Reported], headers: Sequence[Header]) -> Cause | None:
-    """`offsets` are all of one form, and `headers` are those of a set's files, in order."""
+    """`offsets` are of one form, and some are wrong. `headers` are those of a set's files, in order."""
     # The sum wraps alike in 32 bits and in 64, so this comes before the guesses at a width.
-    if any(offset.want >= 2**64 for offset in offsets) and all(
-        offset.got == offset.want % 2**64 for offset in offsets
-    ):
+    if all(offset.got == offset.want % 2**64 for offset in offsets):
         return Cause("offset-wraps", "adding the data's start overflows, and gives a place before the data")
     guesses = [*_narrowings(), *_wrong_origins(offsets, headers)]
     fitting = [
