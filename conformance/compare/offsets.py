@@ -90,7 +90,7 @@ def _compare(offsets: Sequence[Reported], headers: Sequence[Header]) -> Finding:
     form = "offset" if first.is_absolute else "relative offset"
     headline = f"tensor {brief(first.name)}: the {form} is {first.got:,}, not {first.want:,}"
     finding = Finding(Outcome.WRONG_VALUE, headline, symptom="offset").adding(
-        offsets=f"{len(wrong):,} of {counted(len(offsets), form)} wrong",
+        wrong=f"{len(wrong):,} of {counted(len(offsets), form)}",
         data=f"starts at byte {first.header.data_start:,} of the tensor's file",
     )
     return finding.because(offset_cause(offsets, headers))
