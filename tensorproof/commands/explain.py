@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from tensorproof.generators.cases import Case, FileCase
 from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.generators.loaders.duties import Duty, duty_of
 from tensorproof.generators.spelling import as_in_ids
 from tensorproof.inspection.downloads import NO_WEIGHTS, UNFINISHED
 from tensorproof.inspection.scan import RULES
@@ -54,8 +55,8 @@ def _explain(case: Case) -> Iterator[str]:
     yield f"  authority  {case.authority}"
     if case.twin:
         yield f"  twin       {case.twin} must succeed, or a refusal shows nothing"
-    if isinstance(case, FileCase) and case.needs_data:
-        yield "  exempt     a reader that declares header_only"
+    if isinstance(case, FileCase) and (duty := duty_of(case)) not in (Duty.SAME, Duty.REFUSE):
+        yield f"  exempt     a reader that declares header_only {duty}"
     if isinstance(case, FileCase) and case.warns_only:
         yield "  advisory   a different reading does not fail the run"
     yield f"  run        pytest --impl=NAME --case {case.id}"

@@ -45,7 +45,8 @@ def loading(hook: Any, case: FileBench, site: Host, parts: int, path: Path) -> W
 
     tensors, found, _ = load()
     expected, size = Expected(contents.tensors, metadata), path.stat().st_size
-    finding = compare_checkpoint(expected, take_snapshot(tensors, found), site.declares, b"")
+    got = take_snapshot(tensors, found, is_gguf=case.format == GGUF)
+    finding = compare_checkpoint(expected, got, site.declares, b"")
     return Workload(Prepared(finding), load, size, size)
 
 

@@ -100,7 +100,11 @@ def _compare(label: str, path: Path, loader: Loader, model: Model) -> Finding | 
                 return reply
             findings.append(reply)
             advance(len(model.checkpoint.tensors[name].data))
-    return _sum_up(header, findings, keys or 0)
+        places = loader.hook.call(work, tasks.compare_places)
+    if isinstance(places, Refusal | Fault):
+        return places
+    loader.note_offsets(places.aspects)
+    return replace(_sum_up(worst([header, places]), findings, keys or 0), aspects=places.aspects)
 
 
 def _sum_up(header: Finding, tensors: Sequence[Finding], keys: int) -> Finding:
@@ -111,6 +115,9 @@ def _sum_up(header: Finding, tensors: Sequence[Finding], keys: int) -> Finding:
         compared = counted(len(tensors), "tensor") if tensors else counted(keys, "metadata key")
         return replace(finding, headline=f"{compared} compared")
     right = sum(it.outcome is Outcome.PASS for it in tensors)
+    if finding.symptom == "offset":
+        # It has counted the offsets itself.
+        return finding
     return finding.adding(tensors=f"{right:,} of the {len(tensors):,} compared are right")
 
 

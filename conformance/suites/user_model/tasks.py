@@ -1,10 +1,12 @@
 """The worker's side of `--file`. Tensors are compared here, one at a time, and never leave the process."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tensorproof.conformance.arrays.snapshot import copy_metadata, plain_name, split_result, view_tensor
 from tensorproof.conformance.compare.checkpoints import UNSETTLED, compare_metadata, compare_names
+from tensorproof.conformance.compare.offsets import compare_mapped_offsets
 from tensorproof.conformance.compare.tensors import compare_tensor
 from tensorproof.conformance.core.results import PASSED, Finding, worst
 from tensorproof.conformance.subjects.subject import Subject
@@ -17,7 +19,8 @@ from tensorproof.reference.models import read_model
 
 def open_model(subject: Subject, container: Format, path: Path) -> tuple[Finding, list[str], int | None]:
     """Compare names and metadata. Also gives the tensors to compare, and the count of keys if any came."""
-    checkpoint = read_model(path).checkpoint
+    model = read_model(path)
+    checkpoint = model.checkpoint
     wanted, wanted_metadata = dict(checkpoint.tensors), dict(checkpoint.metadata or {})
     names, keys = len(wanted), len(wanted_metadata)
     if container.name == "gguf":
@@ -35,10 +38,10 @@ def open_model(subject: Subject, container: Format, path: Path) -> tuple[Finding
     result = subject.hooks[container.hook](path)
     tensors, metadata = split_result(result)
     found = {plain_name(name): name for name in tensors.keys()}  # noqa: SIM118
-    subject.held = (wanted, tensors, found, result)
+    subject.held = (wanted, tensors, found, result, model, {})
     copied = copy_metadata(metadata)
     findings = [
-        compare_names("tensor", wanted, found, partial=len(wanted) < names),
+        compare_names("tensor", wanted, map(plain_name, tensors.keys()), partial=len(wanted) < names),
         PASSED if copied is None else compare_metadata(wanted_metadata, copied, len(wanted_metadata) < keys),
     ]
     return (
@@ -49,9 +52,17 @@ def open_model(subject: Subject, container: Format, path: Path) -> tuple[Finding
 
 
 def compare_one(subject: Subject, name: str, declares: Declares) -> Finding:
-    wanted, tensors, found, _ = subject.held
+    wanted, tensors, found, _, model, placed = subject.held
     value = tensors[found[name]]
-    return compare_tensor(name, wanted[name], view_tensor(name, value), declares)
+    got = view_tensor(name, value, is_gguf=model.format == "gguf")
+    placed[name] = replace(got, data=None)
+    return compare_tensor(name, wanted[name], got, declares)
+
+
+def compare_places(subject: Subject) -> Finding:
+    """The offsets of the tensors compared so far. Their cause shows only in all of them together."""
+    wanted, _, _, _, model, placed = subject.held
+    return compare_mapped_offsets(wanted, placed, model.format, (part.file for part in model.parts))
 
 
 def _is_settled(text: str) -> bool:

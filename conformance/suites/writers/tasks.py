@@ -34,9 +34,9 @@ def save(subject: Subject, hook: str, path: Path, job: Job, declares: Declares, 
     tensors = {name: _view(bases[id(it.base)], it.view, declares) for name, it in job.tensors.items()}
     if origin == "loaded":
         result = subject.hooks[hook.replace("save", "load")](path)
-        loaded = dict(split_result(result)[0])
+        loaded, is_gguf = dict(split_result(result)[0]), hook == "save_gguf"
         tensors |= {
-            name: _over(view_tensor(name, it), declares) if isinstance(it, Tensor) else it
+            name: _over(view_tensor(name, it, is_gguf), declares) if isinstance(it, Tensor) else it
             for name, it in loaded.items()
         }
     elif origin == "mapped":
