@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorproof.reference.dtypes.blocks.terms import Array, terms_of
+from tensorproof.reference.dtypes.halves import round_to_half
 from tensorproof.reference.dtypes.plain import plain_values
 from tensorproof.reference.dtypes.records import DType
 from tensorproof.reference.dtypes.table import find_dtype
@@ -18,8 +19,12 @@ from tensorproof.reference.text import counted
 
 # Smaller pieces fit the cache better, but then the threads mostly hand the interpreter back and forth.
 PIECE_ELEMENTS = 2**20
+# So a thread that works alone takes these.
+_LONE_PIECE_ELEMENTS = 2**18
 # This bounds the scratch memory.
 MAX_THREADS = 4
+# For fewer values, NumPy's cast to F16 is quicker than `round_to_half`.
+_MANY_HALVES = 2**13
 
 
 def dequantize(dtype: str, data: Any, *, threads: int | None = None) -> Array:
@@ -87,7 +92,11 @@ def decoded_shape(dtype: DType, stored: Array) -> tuple[int, ...]:
 def _decode(dtype: DType, stored: Array, out: Array, threads: int | None) -> None:
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
-    pieces, lock = _pieces(dtype, stored, out), Lock()
+    helpers = min(threads or _processors(), MAX_THREADS, out.size // PIECE_ELEMENTS) - 1
+    pieces, lock = (
+        _pieces(dtype, stored, out, PIECE_ELEMENTS if helpers > 0 else _LONE_PIECE_ELEMENTS),
+        Lock(),
+    )
 
     def work() -> None:
         with np.errstate(all="ignore"):
@@ -98,7 +107,6 @@ def _decode(dtype: DType, stored: Array, out: Array, threads: int | None) -> Non
                     return
                 _decode_piece(dtype, *piece)
 
-    helpers = min(threads or _processors(), MAX_THREADS, out.size // PIECE_ELEMENTS) - 1
     if helpers < 1:
         work()
         return
@@ -113,19 +121,19 @@ def _processors() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _pieces(dtype: DType, stored: Array, out: Array) -> Iterator[tuple[Array, Array]]:
-    """Matching views of at most `PIECE_ELEMENTS` elements. Strided arrays are never copied whole."""
+def _pieces(dtype: DType, stored: Array, out: Array, most: int) -> Iterator[tuple[Array, Array]]:
+    """Matching views of at most `most` elements. Strided arrays are never copied whole."""
     if not out.size:
         return
     if stored.flags.c_contiguous and out.flags.c_contiguous:
         stored, out = stored.reshape(-1), out.reshape(-1)
     if out.ndim == 1:
-        step, elements = dtype.stored_bytes([PIECE_ELEMENTS]), PIECE_ELEMENTS
-    elif (step := PIECE_ELEMENTS // prod(out.shape[1:])) > 0:
+        step, elements = dtype.stored_bytes([most]), most
+    elif (step := most // prod(out.shape[1:])) > 0:
         elements = step
     else:
         for rows in zip(stored, out, strict=True):
-            yield from _pieces(dtype, *rows)
+            yield from _pieces(dtype, *rows, most)
         return
     for index in range(-(-len(out) // elements)):
         yield stored[index * step : (index + 1) * step], out[index * elements : (index + 1) * elements]
@@ -144,4 +152,12 @@ def _decode_piece(dtype: DType, stored: Array, out: Array) -> None:
             part = dense[dtype.stored_bytes([start]) : dtype.stored_bytes([start + step])]
             values.reshape(-1)[start : start + step] = plain_values(dtype, part)
     if values is not out:
+        _store(values, out)
+
+
+def _store(values: Array, out: Array) -> None:
+    is_narrowing = values.dtype == np.float32 and out.dtype == np.float16
+    if is_narrowing and out.size >= _MANY_HALVES and out.flags.c_contiguous:
+        round_to_half(values.reshape(-1), "F16", out.reshape(-1).view(np.uint16))
+    else:
         out[...] = values

@@ -1,5 +1,7 @@
 """The scales inside blocks, and the values of them on which sound decoders agree."""
 
+from itertools import groupby
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,9 +20,14 @@ def scale_codes(blocks: NDArray[np.uint8], scale: Scale) -> NDArray[np.uint64]:
 
 def set_bits(blocks: NDArray[np.uint8], bits: tuple[int, ...], codes: Array) -> None:
     """Write one code into each block, at these bit positions, least significant first."""
-    for place, bit in enumerate(bits):
-        value = (codes.astype(np.uint64) >> np.uint64(place)).astype(np.uint8) & 1
-        blocks[:, bit // 8] = blocks[:, bit // 8] & (0xFF ^ 1 << bit % 8) | value << bit % 8
+    rest = codes.astype(np.uint64)
+    # Neighbouring bits of one byte are written at once.
+    for _, run in groupby(enumerate(bits), lambda pair: (pair[1] // 8, pair[1] - pair[0])):
+        first, *others = (bit for _, bit in run)
+        (byte, shift), width = divmod(first, 8), 1 + len(others)
+        mask = 2**width - 1
+        blocks[:, byte] = blocks[:, byte] & (0xFF ^ mask << shift) | (rest.astype(np.uint8) & mask) << shift
+        rest >>= np.uint64(width)
 
 
 def is_agreed(scale_dtype: str, codes: Array) -> Array:
