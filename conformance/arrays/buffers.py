@@ -1,5 +1,6 @@
 """Arrays for hooks, laid out inside larger buffers so that any stray write shows."""
 
+from functools import cache
 from importlib import import_module
 from math import lcm, prod
 from operator import mul
@@ -38,9 +39,16 @@ class Guarded:
         boundary = boundary_for(alignment)
         size = max(map(mul, shape, strides), default=item) if all(shape) else 0
         self._guard = guard
-        self._memory = np.full(size + offset + boundary + 2 * GUARD_BYTES, guard, np.uint8)
+        self._memory = np.empty(size + offset + boundary + 2 * GUARD_BYTES, np.uint8)
         self._start = GUARD_BYTES + -(self._memory.ctypes.data + GUARD_BYTES) % boundary + offset
         self._end = self._start + size
+        # Only an array with gaps is guarded inside. All of any other is written by its owner.
+        has_gaps = size > item * prod(shape)
+        self._guards = (
+            [self._memory] if has_gaps else [self._memory[: self._start], self._memory[self._end :]]
+        )
+        for guards in self._guards:
+            guards.fill(guard)
         array: Array = np.ndarray(shape, f"u{item}", self._memory, self._start, strides)
         self._strides, self._boundary, self._is_reversed = strides, boundary, layout == "reversed rows"
         self.array = array[::-1] if self._is_reversed else array
@@ -68,9 +76,17 @@ class Guarded:
             self._memory[:] = self._runtime.read(self.mirror)
 
     def trespass(self, name: str) -> str:
-        """What was written outside the array, if anything. This overwrites the array."""
+        """What was written outside the array, if anything. This may overwrite the array."""
+        if all(_run_of(self._guard).startswith(guards.data) for guards in self._guards):
+            return ""
         self.array[...] = int.from_bytes(bytes([self._guard]) * self.array.itemsize)
         return trespass_in(self._memory, self._start, self._end, name, self._guard)
+
+
+@cache
+def _run_of(guard: int) -> bytes:
+    """The quick way to know a guard is intact. It is long enough for either side of most arrays."""
+    return bytes([guard]) * 2 * GUARD_BYTES
 
 
 def trespass_in(guards: Array, start: int, end: int, name: str, guard: int = GUARD) -> str:
@@ -86,9 +102,15 @@ def trespass_in(guards: Array, start: int, end: int, name: str, guard: int = GUA
     return f"{counted(len(places), 'byte')} outside {name} changed, {where}"
 
 
+# Checking a declaration takes longer than many a hook does.
+@cache
+def _declaring(library: Any, device: Literal["cpu", "cuda"]) -> Declares:
+    return Declares(arrays=library, device=device)
+
+
 def hand_over(codes: Array, dtype: str, library: str, device: Literal["cpu", "cuda"] = "cpu") -> Any:
     """Unsigned items as an array of this dtype, for this array library: a view, or a copy on a device."""
-    if runtime := runtime_for(Declares(arrays=library, device=device)):  # type: ignore[arg-type]
+    if runtime := runtime_for(_declaring(library, device)):
         return runtime.upload(codes, dtype)
     name = DTYPES[dtype].array
     if library == "torch":

@@ -19,6 +19,7 @@ from tensorproof.conformance.subjects.programs.settings import is_program
 from tensorproof.conformance.subjects.subject import Profile, Request, Subject
 from tensorproof.conformance.worker.local import ThisProcess
 from tensorproof.conformance.worker.process import WorkerProcess
+from tensorproof.conformance.worker.tray import Tray
 from tensorproof.generators.builders.safetensors import file_of
 
 P = ParamSpec("P")
@@ -60,6 +61,8 @@ class Worker:
         # A program's clean-up ends every child of the process that started it, so it always gets a worker.
         is_local = not isolate and (adapter is not None or not is_program(impl))
         self.local = ThisProcess(search_path, adapter) if is_local else None
+        # Two, so that one can be filled while the worker reads the other. A debugger gets plain calls.
+        self.trays = [] if is_local else [Tray(self.scratch / f"{name}.tray") for name in "ab"]
         try:
             if is_local and adapter is None:
                 refuse_clashes(impl)
@@ -127,6 +130,8 @@ class Worker:
 
     def close(self) -> None:
         self._stop()
+        for tray in self.trays:
+            tray.release()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _stop(self) -> None:

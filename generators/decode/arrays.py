@@ -1,6 +1,7 @@
 """Inputs for any dtype: ordinary contents in many shapes and layouts, and the codes of plain types."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -35,13 +36,24 @@ def _around_tiles(largest: int) -> list[int]:
     return sorted({2**power + step for power in range(1, largest.bit_length()) for step in (-1, 0, 1)})
 
 
-def shapes(dtype: DType) -> Iterator[Rows]:
+def _sizes(dtype: DType) -> list[tuple[int, int]]:
+    """Rows, and the units in a row."""
     sizes = [(1, count) for count in _around_tiles(2**12 if dtype.is_block else 2**16)]
     sizes += [(count, 1) for count in _around_tiles(2**10)]
     sizes += [size for count in _around_tiles(2**7) for size in ((3, count), (count, 3))]
     sizes += [(9, 9), (33, 33), (17, 65), (65, 17), (129, 65) if dtype.is_block else (257, 1025)]
-    pool = _ordinary(dtype, max(rows * units for rows, units in sizes), 1)
-    for rows, units in dict.fromkeys(sizes):
+    return list(dict.fromkeys(sizes))
+
+
+# Each hook in turn asks for the same one.
+@lru_cache(maxsize=1)
+def _pool_of_shapes(dtype: DType) -> Bytes:
+    return _ordinary(dtype, max(rows * units for rows, units in _sizes(dtype)), 1)
+
+
+def shapes(dtype: DType) -> Iterator[Rows]:
+    pool = _pool_of_shapes(dtype)
+    for rows, units in _sizes(dtype):
         row = f"{units} blocks" if dtype.is_block else f"{units * smallest_unit(dtype)[1]} elements"
         yield Rows(f"{rows} by {row}", pool[-rows * units :].reshape(rows, -1))
 

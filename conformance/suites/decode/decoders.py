@@ -1,7 +1,10 @@
 """The three ways in which a subject can decode: two hooks, and a loader that returns floats."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,12 +16,13 @@ from tensorproof.conformance.core.results import PASSED, Finding, Outcome, worst
 from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.base.hook import Need
 from tensorproof.conformance.suites.decode import tasks
-from tensorproof.conformance.suites.decode.routes import Route, as_file
-from tensorproof.conformance.suites.decode.tasks import Produced
+from tensorproof.conformance.suites.decode.batches import Reply, Runner, batches_of, exact_type
+from tensorproof.conformance.suites.decode.routes import Attempts, Route, as_file
+from tensorproof.conformance.suites.decode.tasks import Produced, Step
 from tensorproof.conformance.suites.loaders.loader import loader_of
 from tensorproof.generators.builders.gguf import QUANTIZED, GgufFile
 from tensorproof.generators.cases import GGUF, Verdict
-from tensorproof.generators.decode.samples import DTypeCase, Rows
+from tensorproof.generators.decode.samples import DecodeCase, DTypeCase, Rows
 from tensorproof.reference.declares import declared_for
 from tensorproof.reference.dtypes.blocks.terms import Array
 from tensorproof.reference.dtypes.decode import decoded_shape, dequantize
@@ -33,7 +37,7 @@ _WIDE = 16
 
 class Decoder(Route):
     @abstractmethod
-    def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault: ...
+    def _call(self, dtype: DType, rows: Rows, output: str) -> Reply: ...
 
     def _outputs(self, dtype: DType) -> list[str]:
         """The output types to ask for, where the hook can be asked."""
@@ -53,14 +57,21 @@ class Decoder(Route):
         return unwanted or (rows.view.data == "reversed rows" and self.declares.arrays == "torch")
 
     def attempt(self, case: DTypeCase, rows: Rows) -> Finding | Refusal:
+        return self._judge_replies(case.dtype, rows, partial(self._call, case.dtype, rows))
+
+    def _judge_replies(
+        self, dtype: DType, rows: Rows, reply_for: Callable[[str], Reply | None]
+    ) -> Finding | Refusal:
+        """`reply_for` makes the call for an output. It gives None for a result that is known to be right."""
         findings = []
-        for output in self._outputs(case.dtype):
-            reply = self._call(case.dtype, rows, output)
+        for output in self._outputs(dtype):
+            if (reply := reply_for(output)) is None:
+                continue
             if isinstance(reply, Refusal):
                 return reply
-            finding, block = self.compare(case.dtype, rows.array, reply)
+            finding, block = self.compare(dtype, rows.array, reply)
             if finding.outcome is not Outcome.PASS:
-                finding = self._with_input(case.dtype, rows, output, finding.adding(out=output), block)
+                finding = self._with_input(dtype, rows, output, finding.adding(out=output), block)
             findings.append(finding)
             if finding.outcome.fails():
                 break
@@ -132,19 +143,48 @@ def _misfit(dtype: DType, got: Tensor, shape: tuple[int, ...]) -> str:
     return ""
 
 
-class Returning(Decoder):
+class InMemory(Decoder):
+    """A hook that is given arrays. Its calls go in batches."""
+
+    def attempts(self, case: DTypeCase, inputs: Iterable[Rows]) -> Attempts:
+        dtype, trays = case.dtype, self.hook.worker.trays
+        if not trays or not isinstance(case, DecodeCase):
+            yield from super().attempts(case, inputs)
+            return
+        types = {output: self.expected_type(dtype, output) for output in self._outputs(dtype)}
+        with closing(batches_of(dtype, inputs, types, trays)) as batches:
+            for batch in batches:
+                runner = Runner(self.hook, dtype, batch)
+                for rows, steps in batch.inputs:
+                    reply_for = partial(self._reply_for, dtype, rows, runner, steps)
+                    yield rows, self._judge_replies(dtype, rows, reply_for)
+
+    def expected_type(self, dtype: DType, output: str) -> str:
+        """The likeliest type of the result, among those in which `compare` passes the nearest values."""
+        first: str = declared_for(self.declares, "outputs", dtype.name)[0]
+        return output or (first if first in self._roundings(dtype, first) else exact_type(dtype))
+
+    def _reply_for(
+        self, dtype: DType, rows: Rows, runner: Runner, steps: Mapping[str, Step], output: str
+    ) -> Reply | None:
+        if runner.has_made(steps[output]):
+            return runner.reply_to(steps[output])
+        return self._call(dtype, rows, output)
+
+
+class Returning(InMemory):
     hook_name = "dequantize"
 
     def skips(self, rows: Rows) -> bool:
         return super().skips(rows) or rows.view.out != "dense"
 
-    def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
+    def _call(self, dtype: DType, rows: Rows, output: str) -> Reply:
         return self.hook.call(
             self.hook.work, tasks.call_returning, self.hook_name, dtype.name, rows, self.declares
         )
 
 
-class Filling(Decoder):
+class Filling(InMemory):
     hook_name = "dequantize_into"
 
     def excuse(self, dtype: DType) -> Finding | None:
@@ -160,7 +200,7 @@ class Filling(Decoder):
     def _roundings(self, dtype: DType, returned: str) -> list[str]:
         return [returned, declared_for(self.declares, "compute", dtype.name)]
 
-    def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
+    def _call(self, dtype: DType, rows: Rows, output: str) -> Reply:
         return self.hook.call(self.hook.work, tasks.call_into, dtype.name, rows, self.declares, output)
 
 
@@ -181,7 +221,7 @@ class Loading(Decoder):
         """The loader has shown that it has the dtype."""
         return Need.PERMITTED if case.verdict is Verdict.EITHER else Need.MANDATORY
 
-    def _call(self, dtype: DType, rows: Rows, output: str) -> Produced | Refusal | Fault:
+    def _call(self, dtype: DType, rows: Rows, output: str) -> Reply:
         shape = decoded_shape(dtype, rows.array)
         file = GgufFile([(_NAME, Tensor(dtype.name, shape, rows.array.tobytes()))]).with_keys(QUANTIZED)
         reply = self._loader.load([file.build()], valid=True).reply

@@ -1,8 +1,10 @@
 """Trying one hook on the inputs of a case, and what its refusals mean."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import closing
 from dataclasses import replace
+from itertools import filterfalse
 
 from tensorproof.conformance.core.replies import Refusal
 from tensorproof.conformance.core.results import Finding, Outcome, worst
@@ -16,6 +18,8 @@ from tensorproof.generators.decode.samples import DTypeCase, Rows
 from tensorproof.reference.dtypes.records import DType
 from tensorproof.reference.tensors import Tensor
 
+Attempts = Generator[tuple[Rows, Finding | Refusal], None, None]
+
 
 class Route(ABC):
     """One way to put the inputs of a case through a hook."""
@@ -28,6 +32,11 @@ class Route(ABC):
 
     @abstractmethod
     def attempt(self, case: DTypeCase, rows: Rows) -> Finding | Refusal: ...
+
+    def attempts(self, case: DTypeCase, inputs: Iterable[Rows]) -> Attempts:
+        """Try each input in turn. The hook is not called after the one at which the caller stops."""
+        for rows in inputs:
+            yield rows, self.attempt(case, rows)
 
     def skips(self, rows: Rows) -> bool:
         """Whether this input is not for this hook."""
@@ -58,15 +67,15 @@ class Route(ABC):
 
     def _run(self, case: DTypeCase) -> Finding:
         findings = []
-        for rows in case.make(case.dtype):
-            if self.skips(rows):
-                continue
-            finding = self.attempt(case, rows)
-            if isinstance(finding, Refusal):
-                finding = self.hook.judge_refusal(finding, self.need(case), case.dtype.name)
-            findings.append(finding if finding.outcome is Outcome.PASS else finding.adding(given=rows.label))
-            if finding.outcome.fails():
-                break
+        with closing(self.attempts(case, filterfalse(self.skips, case.make(case.dtype)))) as attempts:
+            for rows, finding in attempts:
+                if isinstance(finding, Refusal):
+                    finding = self.hook.judge_refusal(finding, self.need(case), case.dtype.name)
+                findings.append(
+                    finding if finding.outcome is Outcome.PASS else finding.adding(given=rows.label)
+                )
+                if finding.outcome.fails():
+                    break
         finding = worst(findings) if findings else Finding(Outcome.UNSUPPORTED, "strided=False is declared")
         if finding.outcome.is_unchecked:
             return finding
