@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from math import gcd, lcm
 from typing import Any, NamedTuple
 
@@ -140,6 +140,7 @@ def call_steps(
     subject: Subject, hook: str, dtype: str, declares: Declares, tray: str, size: int, steps: Sequence[Step]
 ) -> Produced | None:
     """Make some of the calls, at least one. Return the first result that is not as expected."""
+    _keep_freed_memory()
     memory, last_start = memory_of(tray, size), time.monotonic() + _STARTING_SECONDS
     for number, step in enumerate(steps, 1):
         memory[CALLS_BEGUN] = number
@@ -156,6 +157,15 @@ def call_steps(
         if time.monotonic() > last_start:
             break
     return None
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps twice as much free heap as the largest block under 32 MiB that was ever freed.
+
+    With less, each call on a chunk of a model gets its pages anew, which takes gguf-py a quarter longer.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def _codes(array: Array) -> Array:
