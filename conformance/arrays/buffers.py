@@ -42,11 +42,10 @@ class Guarded:
         self._memory = np.empty(size + offset + boundary + 2 * GUARD_BYTES, np.uint8)
         self._start = GUARD_BYTES + -(self._memory.ctypes.data + GUARD_BYTES) % boundary + offset
         self._end = self._start + size
-        # Only an array with gaps is guarded inside. All of any other is written by its owner.
-        has_gaps = size > item * prod(shape)
-        self._guards = (
-            [self._memory] if has_gaps else [self._memory[: self._start], self._memory[self._end :]]
-        )
+        self._guards = [self._memory[: self._start], self._memory[self._end :]]
+        # An array without gaps needs no guard inside, since its owner writes all of it.
+        if size > item * prod(shape):
+            self._guards = [self._memory]
         for guards in self._guards:
             guards.fill(guard)
         array: Array = np.ndarray(shape, f"u{item}", self._memory, self._start, strides)
@@ -85,7 +84,7 @@ class Guarded:
 
 @cache
 def _run_of(guard: int) -> bytes:
-    """The quick way to know a guard is intact. It is long enough for either side of most arrays."""
+    """An intact guard is the start of this, unless it is longer. Comparing bytes is the quickest test."""
     return bytes([guard]) * 2 * GUARD_BYTES
 
 

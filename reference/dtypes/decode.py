@@ -93,10 +93,8 @@ def _decode(dtype: DType, stored: Array, out: Array, threads: int | None) -> Non
     if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
     helpers = min(threads or _processors(), MAX_THREADS, out.size // PIECE_ELEMENTS) - 1
-    pieces, lock = (
-        _pieces(dtype, stored, out, PIECE_ELEMENTS if helpers > 0 else _LONE_PIECE_ELEMENTS),
-        Lock(),
-    )
+    piece_elements = PIECE_ELEMENTS if helpers > 0 else _LONE_PIECE_ELEMENTS
+    pieces, lock = _pieces(dtype, stored, out, piece_elements), Lock()
 
     def work() -> None:
         with np.errstate(all="ignore"):

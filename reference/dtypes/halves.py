@@ -21,8 +21,9 @@ def round_to_half(values: NDArray[np.float32], dtype: str, out: NDArray[np.uint1
     """Store the code of the nearest "F16" or "BF16", ties to even. A NaN stays one. Both arrays are flat."""
     words = values.view(np.uint32)
     round_words = {"F16": _round_to_f16, "BF16": _round_to_bf16}[dtype]
-    for start in range(0, len(words), _STEP):
-        out[start : start + _STEP] = round_words(words[start : start + _STEP])
+    with np.errstate(invalid="ignore"):
+        for start in range(0, len(words), _STEP):
+            out[start : start + _STEP] = round_words(words[start : start + _STEP])
 
 
 def _round_to_bf16(words: Words) -> Words:
@@ -56,6 +57,5 @@ def _round_to_f16(words: Words) -> Words:
     codes |= signs
     if largest > _EXPONENT:
         is_nan = np.isnan(words.view(np.float32))
-        with np.errstate(invalid="ignore"):
-            codes[is_nan] = words.view(np.float32)[is_nan].astype(np.float16).view(np.uint16)
+        codes[is_nan] = words.view(np.float32)[is_nan].astype(np.float16).view(np.uint16)
     return codes

@@ -32,8 +32,8 @@ from tensorproof.reference.dtypes.table import DTYPES
 
 Reply = Produced | Refusal | Fault
 
-# A batch is full with so many calls, or bytes. The worker has nothing to do while the first is made.
-# The count of calls must fit a byte.
+# A batch is full with so many calls, or bytes. They are few, since the worker is idle while the first batch
+# is made. The count of calls must fit a byte.
 _MOST_CALLS = 48
 _FULL_BYTES = 2**21
 # A line of the cache. Each array starts on one, and the first holds the count of calls.
@@ -60,7 +60,7 @@ class Runner:
         self._reach = len(self._steps)
 
     def has_made(self, step: Step) -> bool:
-        """Make the call, and perhaps later ones. False if the worker cannot get at the tray."""
+        """Make the call, and perhaps later ones. False if there is no tray that the worker can get at."""
         if step not in self._replies and self._tray:
             self._run_from(self._numbers[step], self._tray)
         return step in self._replies
@@ -84,6 +84,7 @@ class Runner:
         )
         begun = int(tray.memory[tasks.CALLS_BEGUN])
         if not begun and isinstance(reply, Refusal):
+            # That was not the hook, so the tray could not be opened.
             self._tray = None
             return
         *earlier, last = steps[: max(begun, 1)]
@@ -105,6 +106,7 @@ def batches_of(
         batch = next(plans, None)
         return batch and _laid_out(dtype, batch, next(turns), threads)
 
+    # The worker is idle as yet, so its core is free.
     batch = make_next(threads=None)
     with ThreadPoolExecutor(1) as helper:
         while batch:
