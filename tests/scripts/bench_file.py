@@ -23,14 +23,13 @@ ROUNDS = 2
 
 
 def measure(arguments, folder):
-    """Wall seconds, processor seconds with all children, and the peak MiB of the largest process."""
+    """Wall seconds, and processor seconds with those of all children."""
     start = time.perf_counter()
     child = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"this failed: python {' '.join(arguments)}")
-    peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime
 
 
 def main(dtype="Q4_K", size="1GB"):
@@ -48,7 +47,7 @@ def main(dtype="Q4_K", size="1GB"):
             print(f"{case['id']}: {case['outcome']}, {case['detail']}")
     theirs, ours = (min(runs) for runs in zip(*rounds, strict=True))
     for label, figures in zip(sides, (theirs, ours), strict=True):
-        print("{:<10}{:7.2f} s wall {:7.2f} s processor {:7.0f} MiB".format(label, *figures))
+        print("{:<10}{:7.2f} s wall {:7.2f} s processor".format(label, *figures))
     print(f"--file takes {ours[0] / theirs[0]:.2f} times as long")
 
 
