@@ -13,9 +13,6 @@ from tensorproof.conformance.core.work import ARRAYS, PACKED_LAYER, TRAINING, VA
 if TYPE_CHECKING:
     from tensorproof.generators.cases import Case
 
-# What a command in the place of an adapter begins with.
-EXEC = "exec:"
-
 
 @dataclass(frozen=True, kw_only=True)
 class HookRecord:
@@ -61,6 +58,7 @@ def _writer(container: str, prefix: str) -> HookRecord:
         duty=f"writes a {container} file",
         basic=(f"writer.{prefix}.basic", f"writer.{prefix}.dtype.DTYPE"),
         work=ARRAYS,
+        placeholders=("file", "out"),
         page="loaders.md#writers",
     )
 
@@ -112,6 +110,7 @@ HOOKS = {
         basic=("packed.SCHEME",),
         work=PACKED_LAYER,
         features="schemes",
+        placeholders=("file", "out"),
         page="packed.md",
     ),
     "quantize_packed": HookRecord(

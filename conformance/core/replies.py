@@ -1,5 +1,6 @@
 """The limits of a call of the subject, and the ways in which it can go wrong."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tensorproof.conformance.core.results import Finding, Outcome, Raised
@@ -19,6 +20,22 @@ class Limits:
     cap: int | None = None
     maps_files: bool = False
     seconds_if_compiling: float = 0
+
+    def fault_of_peak(self, growth: int) -> "Fault | None":
+        """For a call during which the peak of resident memory rose by so many bytes."""
+        if growth <= self.memory or self.maps_files:
+            return None
+        return Fault(Outcome.MEMORY, f"used {growth >> 20:,} MiB; the limit was {self.memory >> 20:,} MiB")
+
+
+@dataclass
+class Watch:
+    """The suite's watch on a worker, as seen from inside. A server needs it, since it outlives a call."""
+
+    # Those of the task that is running.
+    limits: Limits | None = None
+    # Has the suite count time and memory anew from now on, under these limits.
+    renew: Callable[[Limits], None] = lambda _: None
 
 
 @dataclass(frozen=True)

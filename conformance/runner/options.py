@@ -22,9 +22,9 @@ def add_options(add: Callable[..., object]) -> None:
     add(
         "--impl",
         metavar="NAME",
-        help="a built-in name, module, module:attribute, file.py, file.toml or exec:COMMAND",
+        help="a built-in name, module, module:attribute, file.py, file.toml, exec:COMMAND or serve:COMMAND",
     )
-    add("--hook", metavar="NAME", action="append", default=[], help="the hook that exec:COMMAND stands for")
+    add("--hook", metavar="NAME", action="append", default=[], help="the hook that a COMMAND stands for")
     add(
         "--case",
         metavar="ID",

@@ -1,13 +1,15 @@
 """Keeping secrets and this machine's folders out of what a run leaves behind."""
 
+import ntpath
 import os
+import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from tensorproof.conformance.core.contract import EXEC
+from tensorproof.conformance.core.command_lines import ON_WINDOWS, PLACEHOLDER, prefix_of, split_words
 from tensorproof.reference.text import printable
 
 _MASK = "..."
@@ -16,7 +18,6 @@ _SETTING = re.compile(rf"({_NAME})=(.+)", re.DOTALL)
 _SETTING_IN_SCRIPT = re.compile(rf"""(?<![\w.$/-])({_NAME})=("[^"]+"|'[^']+'|[^\s;&|"']+)""")
 # What a shell takes its script after, such as -c or -ec.
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c")
-_PLACEHOLDER = re.compile(r"\{(file|out|name|index|dtype|rows|columns)\}")
 # A value such as 1, cpu or error is no secret, unless its name says so. Hiding it would garble any message.
 _ORDINARY_VALUE = re.compile(r"[a-z]{1,7}|.{1,3}")
 _SECRET_NAME = re.compile(r"token|key|secret|pass|pwd|auth|cred", re.IGNORECASE)
@@ -39,20 +40,21 @@ _NAMES = frozenset(
 class Redactor:
     """For a run of `impl`, which was also given these paths."""
 
-    def __init__(self, impl: str, paths: Iterable[object] = ()) -> None:
+    def __init__(self, impl: str, paths: Iterable[object] = (), windows: bool = ON_WINDOWS) -> None:
         # Each NAME=value that is hidden, and those of the values that are hidden alone too.
         self._settings: dict[str, str] = {}
         self._secrets: set[str] = set()
         self._impl = self._masked_impl = impl
         self._words = [impl]
-        if impl.startswith(EXEC):
-            self._words = impl.removeprefix(EXEC).split()
+        if prefix := prefix_of(impl):
+            self._words = impl.removeprefix(prefix).split()
             with suppress(ValueError):
-                self._words = shlex.split(impl.removeprefix(EXEC))
+                self._words = split_words(impl.removeprefix(prefix), windows)
             masked = self.hide(self._words)
-            self._masked_impl = EXEC + masked if self._settings else impl
+            self._masked_impl = prefix + masked if self._settings else impl
         # Folders are looked for by name too, since a pattern cannot tell where one with a space ends.
-        folders = {os.path.dirname(word) for word in (*self._words, *map(str, paths)) if os.path.isabs(word)}
+        path = ntpath if windows else posixpath
+        folders = {path.dirname(word) for word in (*self._words, *map(str, paths)) if path.isabs(word)}
         self._folders = {os.getcwd(): "."}
         for folder in sorted({*folders, os.path.expanduser("~")}, key=len, reverse=True):
             self._folders.setdefault(folder, _MASK)
@@ -74,7 +76,7 @@ class Redactor:
         masked = []
         for before, word in zip(["", *words], words, strict=False):
             setting = _SETTING.fullmatch(word)
-            if setting and not _SCRIPT_OPTION.fullmatch(before) and not _PLACEHOLDER.search(word):
+            if setting and not _SCRIPT_OPTION.fullmatch(before) and not PLACEHOLDER.search(word):
                 masked.append(self._hide_setting(setting))
             else:
                 masked.append(_SETTING_IN_SCRIPT.sub(self._hide_setting, word))
@@ -94,7 +96,7 @@ class Redactor:
     def public(self, text: str) -> str:
         """Without secrets, and with each absolute path made relative or cut to its last part."""
         text = self.without_secrets(text)
-        if os.sep not in text:
+        if "/" not in text and "\\" not in text:
             return text
         for folder, short in self._folders.items():
             text = re.sub(rf"""{_START}{re.escape(folder)}(?=[/\\\s'":,)]|$)""", short, text)
@@ -113,7 +115,7 @@ class Redactor:
     def _hide_setting(self, setting: re.Match[str]) -> str:
         name, value = setting[1], setting[2].strip("\"'")
         is_ordinary = _ORDINARY_VALUE.fullmatch(value) and not _SECRET_NAME.search(name)
-        if value == _MASK or _PLACEHOLDER.search(value) or (is_ordinary and name.startswith("-")):
+        if value == _MASK or PLACEHOLDER.search(value) or (is_ordinary and name.startswith("-")):
             return setting[0]
         if not is_ordinary and len(value) >= _SHORTEST_SECRET:
             self._secrets |= {value, printable(value)}

@@ -1,10 +1,15 @@
 """The command that runs one case again."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from tensorproof.conformance.core.command_lines import ON_WINDOWS
 from tensorproof.conformance.core.results import Outcome
+
+# Neither cmd nor PowerShell changes such a word.
+_PLAIN_ON_WINDOWS = re.compile(r"[\w=./-]+", re.ASCII)
 
 
 def rerun_command(
@@ -18,6 +23,7 @@ def rerun_command(
     seconds: float | None = None,
     profile: str | None = None,
     seed: str | None = None,
+    windows: bool = ON_WINDOWS,
 ) -> str:
     """Return a line for a shell, in which everything but `command` is quoted.
 
@@ -34,7 +40,7 @@ def rerun_command(
         words.append(f"--hypothesis-profile={profile}")
     if seed:
         words.append(f"--hypothesis-seed={seed}")
-    return f"{command} {shlex.join(words)}"
+    return " ".join([command, *map(_quoted_for_windows if windows else shlex.quote, words)])
 
 
 def rerun_call(*, case_id: str, outcome: Outcome, hooks: Sequence[str], seconds: float | None) -> str:
@@ -47,6 +53,14 @@ def rerun_call(*, case_id: str, outcome: Outcome, hooks: Sequence[str], seconds:
     }
     given = ", ".join(f"{name}={value!r}" for name, value in keywords.items() if value)
     return f"tensorproof.check(subject, {given})"
+
+
+def _quoted_for_windows(word: str) -> str:
+    """cmd knows no single quotes. Within double quotes, a backslash is special only before another quote."""
+    if _PLAIN_ON_WINDOWS.fullmatch(word):
+        return word
+    # A doubled quote, unlike an escaped one, leaves cmd inside the quotes too.
+    return '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""') + '"'
 
 
 def _naming(case_id: str) -> list[str]:

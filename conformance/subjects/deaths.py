@@ -16,20 +16,40 @@ _NOISE = re.compile(r"\s*$|\s*#?\d+:?\s+(0x|\S+::)|\S+\(\S*\)\s*\[0x|note: run w
 _OUT_OF_MEMORY = re.compile(
     r"bad_alloc|failed to allocate|memory allocation of|(out of|insufficient) memory|cannot allocate", re.I
 )
+# The lines in which a sanitizer says what happened and where. Dozens of others follow them.
+_SANITIZER = re.compile(
+    r"(?:(?:ERROR|WARNING|SUMMARY): [A-Z]\w+Sanitizer: |^\S+:\d+:\d+: runtime error: ).*", re.MULTILINE
+)
 
 
 def death_of(who: str, code: int, output: bytes) -> Fault:
+    return fault_of(f"{who} {ending_of(code)}", output)
+
+
+def ending_of(code: int) -> str:
     names = {-number: number.name for number in signal.Signals}
-    message = f"{who} was killed by {names[code]}" if code in names else f"{who} exited with {code}"
+    return f"was killed by {names[code]}" if code in names else f"exited with {code}"
+
+
+def fault_of(message: str, output: bytes) -> Fault:
+    """A crash, unless the last words say that memory ran out."""
     text = output.decode(errors="replace")
-    stack = stack_in(text.partition(_DUMP)[2])
+    stack, words = stack_in(text.partition(_DUMP)[2]), sanitizer_report(output) or last_lines(output)
     if _OUT_OF_MEMORY.search(text):
-        return Fault(Outcome.MEMORY, f"{message} after an allocation failed", last_lines(output), stack)
-    return Fault(Outcome.CRASH, message, last_lines(output), stack)
+        return Fault(Outcome.MEMORY, f"{message} after an allocation failed", words, stack)
+    return Fault(Outcome.CRASH, message, words, stack)
+
+
+def sanitizer_report(output: bytes) -> str:
+    """The gist of it, or nothing if no sanitizer has spoken."""
+    return _last(_SANITIZER.findall(output.decode(errors="replace")))
 
 
 def last_lines(output: bytes) -> str:
     """The subject's last words."""
     before = output.decode(errors="replace").partition(_DUMP)[0]
-    lines = [line for line in before.splitlines() if not _NOISE.match(line)][-_OUTPUT_LINES:]
-    return "\n".join(line[:200] for line in lines)
+    return _last([line for line in before.splitlines() if not _NOISE.match(line)])
+
+
+def _last(lines: list[str]) -> str:
+    return "\n".join(line[:200] for line in lines[-_OUTPUT_LINES:])

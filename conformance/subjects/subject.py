@@ -12,11 +12,12 @@ from typing import Any
 
 from tensorproof.conformance.arrays.device import wants_device
 from tensorproof.conformance.core.contract import HOOKS
-from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.core.replies import SetupError, Watch
 from tensorproof.conformance.subjects.lookalike import Adapted, adapt, find_arrays, is_lookalike
 from tensorproof.conformance.subjects.objects import unpickled
 from tensorproof.conformance.subjects.origins import Origin, origins_of, program_origins
 from tensorproof.conformance.subjects.own_arrays import OwnArrays
+from tensorproof.conformance.subjects.programs.server import Server
 from tensorproof.conformance.subjects.programs.settings import is_program, read_program
 from tensorproof.conformance.subjects.resolve import resolve
 from tensorproof.reference.declares import Declares
@@ -30,6 +31,8 @@ class Profile:
     version: str | None
     warnings: tuple[str, ...] = ()
     is_program: bool = False
+    # The hooks of a program that stays alive.
+    served: tuple[str, ...] = ()
     # The hooks that only accept or refuse.
     blind: tuple[str, ...] = ()
     # For a look-alike module, the function that stands for each hook.
@@ -40,6 +43,10 @@ class Profile:
     origins: dict[str, list[Origin]] = field(default_factory=dict)
     # The words of each command of a program.
     commands: tuple[Sequence[str], ...] = ()
+
+    def starts_anew(self, hook: str) -> bool:
+        """Whether each call of the hook is a process of its own."""
+        return self.is_program and hook not in self.served
 
     @property
     def asks_for_arrays(self) -> bool:
@@ -69,6 +76,9 @@ class Subject:
         # What a task keeps for the tasks after it.
         self.held: Any = None
         self._impl = ""
+        self.watch = Watch()
+        # By hook.
+        self.servers: dict[str, Server] = {}
         self._adapter: object = None
         self._version: str | None = None
 
@@ -78,7 +88,7 @@ class Subject:
             if given is None and is_program(request.impl):
                 return self._load_program(request)
             if request.hooks:
-                raise SetupError("--hook goes with --impl='exec:COMMAND'")
+                raise SetupError("--hook goes with --impl='exec:COMMAND' or 'serve:COMMAND'")
             self._impl = request.impl
             self._adapter, self._version = resolve(request.impl, given)
             profile = self.describe(request.arrays or OwnArrays.imported_by(self._adapter))
@@ -109,8 +119,13 @@ class Subject:
     def find_arrays(self, path: Path) -> OwnArrays:
         return find_arrays(self._adapter, path)
 
+    def close_servers(self) -> list[str]:
+        """Return what sanitizers said at their ends."""
+        return [report for server in self.servers.values() if (report := server.close())]
+
     def _load_program(self, request: Request) -> Profile:
-        program = read_program(request.impl, request.hooks)
+        program = read_program(request.impl, request.hooks, self.watch)
+        self.servers = program.servers
         if request.is_first:
             program.probe(request.scratch)
         self.hooks = program.hooks(request.scratch)
@@ -121,6 +136,7 @@ class Subject:
             hooks=dict(program.declares),
             version=program.version,
             is_program=True,
+            served=tuple(self.servers),
             blind=program.blind,
             origins=program_origins(request.impl, self.hooks),
             sources=(os.path.expanduser(request.impl), *named),

@@ -13,8 +13,11 @@ from typing import Any
 
 import psutil
 
-_KEPT_BYTES = 16384
+# How much of the end of a log is kept.
+KEPT_BYTES = 16384
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+# The children that are meant to outlive a call, each with its process group where there are such.
+RESIDENTS: dict[int, int | None] = {}
 
 
 class Supervised:
@@ -61,7 +64,7 @@ class Supervised:
         assert stream
         with stream, suppress(OSError):
             while chunk := os.read(stream.fileno(), 65536):
-                self.output = (self.output + chunk)[-_KEPT_BYTES:]
+                self.output = (self.output + chunk)[-KEPT_BYTES:]
                 if self._echoes:
                     os.write(2, chunk)
         self._drained.set()

@@ -144,16 +144,19 @@ def _add_arrays(container: Format, dtypes: Iterable[DType]) -> None:
     for name in ("F16", "BF16", "I8"):
         summary, views = f"A transposed view of {name}.", partial(_of_view, "transposed", name)
         new_view(f"view.transposed/{name.lower()}", summary, views, twin=f"{rule}.dtype.{name.lower()}")
-    new("tied", "One array under two names.", partial(_sharing, "dense", "dense"))
-    new("tied/transposed", "An array and its transpose.", partial(_sharing, "dense", "transposed"))
-    new(
+    new_tied = partial(new, shares_memory=True)
+    new_tied("tied", "One array under two names.", partial(_sharing, "dense", "dense"))
+    new_tied("tied/transposed", "An array and its transpose.", partial(_sharing, "dense", "transposed"))
+    new_tied(
         "tied/disjoint",
         "Two halves of one array; refusing them is advisory.",
         partial(_sharing, "top", "bottom"),
         objection="refused two halves of one array, although they share no byte",
     )
-    new("tied/overlapping", "Overlapping rows of one array.", partial(_sharing, "top", "offset", "dense"))
-    new(
+    new_tied(
+        "tied/overlapping", "Overlapping rows of one array.", partial(_sharing, "top", "offset", "dense")
+    )
+    new_tied(
         "tied/empty",
         "An array, and an empty view at its address.",
         partial(_sharing, "none", "dense", "none"),

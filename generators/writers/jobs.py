@@ -59,6 +59,8 @@ class WriterCase(Case):
     objection: str = ""
     # It applies only if the subject's array library has its views.
     is_about_views: bool = False
+    # Several of its tensors lie in one array.
+    shares_memory: bool = False
 
     @property
     def dtype_name(self) -> str:

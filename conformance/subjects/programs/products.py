@@ -4,6 +4,7 @@ import json
 import shutil
 import weakref
 from collections.abc import Mapping, Sequence
+from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -26,17 +27,16 @@ from tensorproof.reference.tensors import Tensor
 
 
 class Product:
-    """Starts the command for each `x`. The folder of its weights lives as long as this does."""
+    """Runs the command for each `x`. The folder of its weights lives as long as this does."""
 
     def __init__(
         self, declares: Declares, command: Command, scratch: Path, kind: str, shape: Sequence[int], file: str
     ) -> None:
         """`kind` is the dtype or the scheme of the weights, which the caller writes to `self.weights`."""
-        *stack, self._rows, columns = shape
-        if stack and not command.takes("experts"):
+        if len(shape) > 2 and not command.takes("experts"):
             raise Unsupported("the command has no {experts}, so it takes no stack of experts")
         self._declares, self._command, self._kind = declares, command, kind
-        self._values = {"dtype": kind, "rows": self._rows, "columns": columns, "stack": (*stack, 1)[0]}
+        self._values, self._rows = describing(kind, shape), shape[-2]
         self.weights = Path(mkdtemp(dir=scratch), file)
         weakref.finalize(self, shutil.rmtree, self.weights.parent, ignore_errors=True)
 
@@ -49,14 +49,8 @@ class Product:
                 _write(paths["experts"], np.zeros(len(x), np.int32) if experts is None else experts)
             given = {"file": self.weights, "batch": len(x), "input": dtype_of(x)}
             self._command.run({**self._values, **paths, **given})
-            data = bytes(read_output(Path(folder), paths["out"].name))
-        output = arithmetic_of(self._declares, self._kind, dtype_of(x), len(x)).outputs[0]
-        shape = (len(x), self._rows)
-        if len(data) != (size := DTYPES[output].stored_bytes(shape)):
-            raise ContractError(
-                f"the program wrote {len(data):,} bytes to {{out}}, but {output} {list(shape)} takes {size:,}"
-            )
-        return Tensor(output, shape, data)
+            output = arithmetic_of(self._declares, self._kind, dtype_of(x), len(x)).outputs[0]
+            return read_floats(paths["out"], output, (len(x), self._rows))
 
 
 def linear(declares: Declares, command: Command, scratch: Path, dtype: str, data: Array) -> Product:
@@ -70,8 +64,26 @@ def linear_packed(
 ) -> Product:
     layer = read_layer(tensors, config)
     product = Product(declares, command, scratch, layer.scheme, layer.shape, "weights.safetensors")
-    save_safetensors(product.weights, tensors, {"config": json.dumps(config)})
+    write_layer(product.weights, tensors, config)
     return product
+
+
+def describing(kind: str, shape: Sequence[int]) -> dict[str, object]:
+    """The placeholders for weights of this dtype or scheme. A matrix is a stack of one."""
+    return {"dtype": kind, "rows": shape[-2], "columns": shape[-1], "stack": prod(shape[:-2])}
+
+
+def write_layer(path: Path, tensors: Mapping[str, Any], config: Mapping[str, Any]) -> None:
+    save_safetensors(path, tensors, {"config": json.dumps(config)})
+
+
+def read_floats(path: Path, dtype: str, shape: tuple[int, ...]) -> Tensor:
+    data = bytes(read_output(path.parent, path.name))
+    if len(data) != (size := DTYPES[dtype].stored_bytes(shape)):
+        raise ContractError(
+            f"the program wrote {len(data):,} bytes to {{out}}, but {dtype} {list(shape)} takes {size:,}"
+        )
+    return Tensor(dtype, shape, data)
 
 
 def _write(path: Path, array: Array) -> None:

@@ -1,7 +1,6 @@
-"""From `exec:COMMAND`, or a TOML file, to a program's commands and declarations."""
+"""From `exec:COMMAND`, `serve:COMMAND` or a TOML file, to a program's commands and declarations."""
 
 import os
-import shlex
 import tomllib
 from collections.abc import Collection
 from dataclasses import fields
@@ -9,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from tensorproof.conformance.core.bounded import read_at_most
-from tensorproof.conformance.core.contract import EXEC, HOOKS
-from tensorproof.conformance.core.replies import SetupError
+from tensorproof.conformance.core.command_lines import SERVE, prefix_of, split_words
+from tensorproof.conformance.core.contract import HOOKS
+from tensorproof.conformance.core.replies import SetupError, Watch
 from tensorproof.conformance.subjects.programs.command import Command
 from tensorproof.conformance.subjects.programs.hooks import Program
+from tensorproof.conformance.subjects.programs.server import ServedCommand, Server, is_left_off
 from tensorproof.reference.declares import Declares
 from tensorproof.reference.text import brief, suggestion
 
@@ -28,19 +29,21 @@ _FIELDS = [
 
 
 def is_program(impl: str) -> bool:
-    return impl.startswith(EXEC) or impl.lower().endswith(".toml")
+    return bool(prefix_of(impl)) or impl.lower().endswith(".toml")
 
 
-def read_program(impl: str, hooks: Collection[str]) -> Program:
-    if not impl.startswith(EXEC):
+def read_program(impl: str, hooks: Collection[str], watch: Watch | None = None) -> Program:
+    """Nothing is started yet."""
+    watch = watch or Watch()
+    if not prefix_of(impl):
         path = Path(os.path.expanduser(impl))
         try:
-            return _from_settings(_read_toml(path), path.absolute().parent)
+            return _from_settings(_read_toml(path), path.absolute().parent, watch)
         except (SetupError, TypeError, ValueError, RecursionError) as error:
             raise SetupError(f"{impl}: {error}") from None
     if not hooks:
         raise SetupError(f"say what the command does with --hook, one of: {', '.join(NEEDS)}")
-    commands = {hook: _command(hook, impl.removeprefix(EXEC), Path.cwd()) for hook in hooks}
+    commands = _commands(dict.fromkeys(hooks, impl), Path.cwd(), watch)
     return Program(commands, dict.fromkeys(commands, Declares()))
 
 
@@ -55,11 +58,11 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise SetupError(f"TOML must be UTF-8, and byte {error.start:,} is not") from None
 
 
-def _from_settings(settings: dict[str, Any], folder: Path) -> Program:
+def _from_settings(settings: dict[str, Any], folder: Path, watch: Watch) -> Program:
     _check_keys("the file", settings, ("version", "hooks", "declares"))
     if not isinstance(settings.get("hooks"), dict) or not settings["hooks"]:
         raise SetupError('it needs a [hooks] table, with lines like load_gguf = "./dump {file} {out}"')
-    commands = {hook: _command(hook, text, folder) for hook, text in settings["hooks"].items()}
+    commands = _commands(settings["hooks"], folder, watch)
     declared = _check_keys("[declares]", settings.get("declares", {}), [*_FIELDS, *commands])
     common = {key: value for key, value in declared.items() if key not in commands}
     declares = {
@@ -79,22 +82,38 @@ def _check_keys(place: str, table: Any, known: Collection[str]) -> dict[str, Any
     return table
 
 
-def _command(hook: str, text: Any, folder: Path) -> Command:
-    if hook not in NEEDS:
-        hint = suggestion(hook, NEEDS) or f" It can be: {', '.join(NEEDS)}."
-        raise SetupError(f"a program cannot be the hook {brief(hook)}.{hint}")
+def _commands(texts: dict[str, Any], folder: Path, watch: Watch) -> dict[str, Command]:
+    commands: dict[str, Command] = {}
+    servers: dict[tuple[str, ...], Server] = {}
+    for hook, text in texts.items():
+        if hook not in NEEDS:
+            hint = suggestion(hook, NEEDS) or f" It can be: {', '.join(NEEDS)}."
+            raise SetupError(f"a program cannot be the hook {brief(hook)}.{hint}")
+        prefix, words = _words(hook, text)
+        command = Command(words, folder)
+        command.check()
+        if prefix == SERVE:
+            line = (words[0], *(word for word in words[1:] if not is_left_off(word)))
+            command = ServedCommand(
+                words, folder, hook, servers.setdefault(line, Server(line, folder, watch))
+            )
+        if missing := [f"{{{name}}}" for name in NEEDS[hook] if not command.takes(name)]:
+            hint = ", outside any word with a space" * any(missing[0] in word for word in words)
+            raise SetupError(f"the command for {hook} needs {' and '.join(missing)}{hint}")
+        commands[hook] = command
+    return commands
+
+
+def _words(hook: str, text: Any) -> tuple[str, list[str]]:
+    """The prefix, which may be a word of its own or begin the first, and the words after it."""
     try:
-        words = shlex.split(text) if isinstance(text, str) else text
+        words = split_words(text) if isinstance(text, str) else text
     except ValueError as error:
         raise SetupError(f"the command for {hook} cannot be split into words: {error}") from None
-    if (
-        not isinstance(words, list)
-        or not words
-        or not all(isinstance(it, str) and "\0" not in it for it in words)
-    ):
-        raise SetupError(f"the command for {hook} must be a string or a list of strings, and not empty")
-    command = Command([os.path.expanduser(words[0]), *words[1:]], folder)
-    command.check()
-    if missing := [f"{{{name}}}" for name in NEEDS[hook] if not command.takes(name)]:
-        raise SetupError(f"the command for {hook} needs {' and '.join(missing)}")
-    return command
+    if isinstance(words, list) and all(isinstance(word, str) and "\0" not in word for word in words):
+        first, *others = words or [""]
+        prefix = prefix_of(first)
+        program = first.removeprefix(prefix).lstrip() if prefix else first
+        if words := [program, *others] if program else others * bool(prefix):
+            return prefix, [os.path.expanduser(words[0]), *words[1:]]
+    raise SetupError(f"the command for {hook} must be a string or a list of strings, and not empty")

@@ -13,6 +13,7 @@ from tensorproof.conformance.suites.base.hook import Hook, Need, blocked_by
 from tensorproof.conformance.suites.bench import tasks
 from tensorproof.conformance.suites.bench.checks import checks_of, judge_tiles, unfit
 from tensorproof.conformance.suites.bench.plan import Plan, Samples
+from tensorproof.conformance.suites.bench.served import NO_TIME
 from tensorproof.conformance.suites.bench.workload import Prepared
 from tensorproof.conformance.suites.codecs.checker import CodecChecker
 from tensorproof.conformance.suites.optimizers.checker import rules_of
@@ -81,6 +82,9 @@ class BenchChecker(Checker[BenchCase]):
         for case, finding in judged:
             if finding.measurements or finding.outcome is Outcome.BLOCKED:
                 yield f"{case.id.removeprefix('bench.')}: {finding.headline}"
+        untimed = (finding.hook for _, finding in judged if finding.symptom == NO_TIME.symptom)
+        if hooks := dict.fromkeys(untimed):
+            yield f"not timed: {', '.join(hooks)}, since {NO_TIME.headline}"
 
     def _declares(self, case: BenchCase) -> Declares:
         return self.context.worker.profile.hooks[case.hook]
@@ -148,6 +152,8 @@ class BenchChecker(Checker[BenchCase]):
             return hook.judge_refusal(reply, Need.MANDATORY)
         if isinstance(reply, Fault):
             return reply.finding
+        if min(reply.rounds) <= 0 and case.hook in hook.worker.profile.served:
+            return Finding(Outcome.SKIPPED, "the server gave its time as 0; it needs a finer clock")
         if min(reply.rounds) <= 0:
             return Finding(Outcome.SKIPPED, f"{plan.timer} is too coarse; raise --benchmark-min-time")
         self.samples[case.id] = reply

@@ -34,8 +34,10 @@ _OPTIMIZER_LAWS = (
 def unfit(case: BenchCase, profile: Profile) -> str:
     """Why this subject cannot be timed on the case at all."""
     declares = profile.hooks[case.hook]
-    if profile.is_program:
-        return "a program's time would be that of starting it and passing files"
+    if profile.starts_anew(case.hook):
+        return "a program's time would be that of starting it; with serve: it can report its own"
+    if case.hook in profile.blind:
+        return "without {out}, the result of the timed input cannot be checked"
     if case.action == "load" and declares.header_only:
         return "header_only is declared"
     if isinstance(case, DecodeBench) and declares.dtypes is not None and case.dtype not in declares.dtypes:

@@ -2,27 +2,27 @@
 
 import ctypes
 import gc
-import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from tensorproof.conformance.subjects.programs.family import peak_of
+
 _RESET_PEAK = "5"
 
 
-def host_peak(call: Callable[[], object]) -> int:
+def host_peak(call: Callable[[], object], processes: Sequence[psutil.Process]) -> int:
     """Resident bytes, mapped pages included. Only Linux sees what is freed before the call returns."""
     gc.collect()
-    is_tracked = _reset_peak()
-    process = psutil.Process()
-    before = process.memory_info().rss
+    tracked = list(filter(_reset_peak, processes))
+    before = sum(map(_resident, processes))
     result = call()
-    after = max(process.memory_info().rss, _peak() if is_tracked else 0)
+    after = sum(max(_resident(process), peak_of(process) * (process in tracked)) for process in processes)
     del result
-    return int(max(after - before, 0))
+    return max(after - before, 0)
 
 
 def device_peak(call: Callable[[], object], library: str) -> int:
@@ -40,19 +40,22 @@ def device_peak(call: Callable[[], object], library: str) -> int:
     return int(max(pool.total_bytes() - before, 0))
 
 
-def _reset_peak() -> bool:
+def _reset_peak(process: psutil.Process) -> bool:
     if sys.platform != "linux":
         return False
     # Memory that glibc kept from an earlier call would be used again unseen.
     with suppress(AttributeError):
         ctypes.CDLL(None).malloc_trim(0)
     try:
-        Path("/proc/self/clear_refs").write_text(_RESET_PEAK)
+        Path(f"/proc/{process.pid}/clear_refs").write_text(_RESET_PEAK)
     except OSError:
         return False
     return True
 
 
-def _peak() -> int:
-    found = re.search(rb"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_bytes())
-    return 1024 * int(found[1]) if found else 0
+def _resident(process: psutil.Process) -> int:
+    """A server's child may have ended."""
+    try:
+        return int(process.memory_info().rss)
+    except psutil.NoSuchProcess:
+        return 0

@@ -8,10 +8,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import psutil
 
 from tensorproof.conformance.arrays.buffers import DIRT, hand_over
 from tensorproof.conformance.arrays.device import Runtime, open_runtime
 from tensorproof.conformance.arrays.snapshot import view_tensor
+from tensorproof.conformance.core.results import Finding
 from tensorproof.conformance.suites.bench.peaks import device_peak, host_peak
 from tensorproof.conformance.suites.bench.workload import Call
 from tensorproof.reference.declares import Declares
@@ -27,6 +29,9 @@ class Host:
     """Work that is timed by a clock, until its result is whole."""
 
     least_round_seconds = 0.0
+    most_iterations = 1000
+    # The work is done by the thread that times it, so that thread's waits are the work's.
+    is_this_thread = True
 
     def __init__(self, declares: Declares, timer: str) -> None:
         self.declares = declares
@@ -63,8 +68,16 @@ class Host:
         call()
         return self._timer() - start
 
+    def subject_seconds(self, call: Call) -> float:
+        """The same for a call of the subject, as against a yardstick."""
+        return self.seconds(call)
+
+    def objection(self) -> Finding | None:
+        """Why the subject cannot be timed, now that it has been called."""
+        return None
+
     def peaks(self, call: Call) -> dict[str, float]:
-        return {"peak_bytes": host_peak(call)}
+        return {"peak_bytes": host_peak(call, [psutil.Process()])}
 
     def force(self, value: Any, read: bool = False) -> None:
         """Have a lazy tensor computed, and with `read` go over its bytes. Nothing is fetched from a GPU."""
@@ -84,6 +97,7 @@ class Device(Host):
 
     # Launches queue up behind one another, so only the first one's latency is in a round.
     least_round_seconds = 0.004
+    is_this_thread = False
 
     def __init__(self, declares: Declares, timer: str, runtime: Runtime) -> None:
         super().__init__(declares, timer)

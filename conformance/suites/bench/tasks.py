@@ -15,6 +15,7 @@ from tensorproof.conformance.subjects.subject import Subject
 from tensorproof.conformance.suites.bench import codecs, decoders, files, optimizers, products
 from tensorproof.conformance.suites.bench.disturbance import probe_seconds, seconds_queued
 from tensorproof.conformance.suites.bench.plan import Plan, Samples
+from tensorproof.conformance.suites.bench.served import Served
 from tensorproof.conformance.suites.bench.sites import Device, Host, NoRoom
 from tensorproof.conformance.suites.bench.workload import Call, Prepared, Workload, in_turn
 from tensorproof.generators.bench.cases import (
@@ -29,7 +30,6 @@ from tensorproof.reference.declares import Declares
 
 # Caches fill and clocks rise in this share of --benchmark-max-time.
 _WARM_UP = 0.1
-_MOST_ITERATIONS = 1000
 # A dense product gets so many rounds, or more within this share of --benchmark-max-time.
 _DENSE_ROUNDS, _DENSE_TIME = 3, 0.25
 
@@ -37,11 +37,15 @@ _DENSE_ROUNDS, _DENSE_TIME = 3, 0.25
 def prepare(subject: Subject, case: BenchCase, declares: Declares, plan: Plan, path: Path) -> Prepared:
     """Make the input and call the hook twice."""
     subject.held = None
-    site = _site(case, declares, plan)
+    site = _site(subject, case, declares, plan)
     try:
         work = _workload(subject, case, site, plan.parts, path)
     except NoRoom as error:
         return Prepared(Finding(Outcome.SKIPPED, str(error)))
+    if objection := site.objection():
+        # A wrong result is still a fault.
+        finding = work.first.finding
+        return replace(work.first, finding=finding if finding.outcome.fails() else objection)
     subject.held = (work, site)
     start = time.monotonic()
     _once(work, site)
@@ -68,7 +72,9 @@ def measure(subject: Subject, plan: Plan) -> Samples:
     return samples
 
 
-def _site(case: BenchCase, declares: Declares, plan: Plan) -> Host:
+def _site(subject: Subject, case: BenchCase, declares: Declares, plan: Plan) -> Host:
+    if server := subject.servers.get(case.hook):
+        return Served(declares, server)
     if not isinstance(case, FileBench) and (runtime := runtime_for(declares)):
         return Device(declares, plan.timer, runtime)
     return Host(declares, plan.timer)
@@ -102,7 +108,7 @@ def _warm_up(work: Workload, site: Host, plan: Plan, copy: Call) -> int:
 
 def _iterations(seconds: float, site: Host, plan: Plan) -> int:
     wanted = max(plan.min_time, site.least_round_seconds) / max(seconds, 1e-9)
-    return max(min(math.ceil(wanted), _MOST_ITERATIONS), 1)
+    return max(min(math.ceil(wanted), site.most_iterations), 1)
 
 
 def _dense_rounds(make_dense: Callable[[], Call], site: Host, plan: Plan) -> list[float]:
@@ -116,34 +122,34 @@ def _dense_rounds(make_dense: Callable[[], Call], site: Host, plan: Plan) -> lis
     iterations, rounds = _iterations(site.seconds(dense), site, plan), list[float]()
     deadline = time.monotonic() + _DENSE_TIME * plan.max_time
     while len(rounds) < _DENSE_ROUNDS or time.monotonic() < deadline:
-        rounds.append(_seconds_each(site, dense, iterations))
+        rounds.append(_seconds_each(site.seconds, dense, iterations))
     return rounds
 
 
 def _sample(work: Workload, site: Host, copy: Call, samples: Samples) -> None:
     _reset(work)
     queued, start, used = seconds_queued(), time.monotonic(), time.process_time()
-    samples.rounds.append(_seconds_each(site, work.call, samples.iterations))
-    if not isinstance(site, Device):
+    samples.rounds.append(_seconds_each(site.subject_seconds, work.call, samples.iterations))
+    if site.is_this_thread:
         waited = seconds_queued() - queued if site.is_wall_clock else 0
         samples.waits.append(waited / samples.iterations)
         idle = 1 - (time.process_time() - used + waited) / max(time.monotonic() - start, 1e-9)
         samples.idles.append(max(idle, 0))
         samples.probes.append(probe_seconds())
-    samples.copies.append(_seconds_each(site, copy, samples.iterations))
+    samples.copies.append(_seconds_each(site.seconds, copy, samples.iterations))
 
 
 def _once(work: Workload, site: Host) -> float:
     _reset(work)
-    return site.seconds(work.call)
+    return site.subject_seconds(work.call)
 
 
-def _seconds_each(site: Host, call: Call, iterations: int) -> float:
+def _seconds_each(seconds: Callable[[Call], float], call: Call, iterations: int) -> float:
     def repeat() -> None:
         for _ in range(iterations):
             call()
 
-    return site.seconds(repeat) / iterations
+    return seconds(repeat) / iterations
 
 
 def _reset(work: Workload) -> None:

@@ -79,10 +79,10 @@ _RESOURCES = (
 
 def judge_leaks(hook: Hook, call: Callable[[int], object], need: Need) -> Finding:
     """`call(number)` gives the hook a new input of `FILE_BYTES`, and returns the worker's reply."""
-    if hook.worker.profile.is_program:
+    if hook.worker.profile.starts_anew(hook.name):
         return Finding(Outcome.UNSUPPORTED, _ONE_SHOT)
-    if sys.platform != "linux":
-        # Elsewhere the heap cannot be trimmed, and a leak would first fill what earlier cases freed.
+    if sys.platform != "linux" or hook.name in hook.worker.profile.served:
+        # Such a heap cannot be trimmed, and a leak would first fill what earlier cases freed.
         hook.worker.discard()
     looks: list[Holdings] = []
     stop = _watch(hook, call, looks)
@@ -149,8 +149,8 @@ class LeakChecker(Checker[LeakCase]):
 
     def notes(self, judged: Sequence[tuple[LeakCase, Finding]]) -> Iterator[str]:
         yield from leak_notes([finding for _, finding in judged])
-        hooks = [case.hook for case, finding in judged if finding.outcome is Outcome.UNSUPPORTED]
-        if hooks and self.context.worker.profile.is_program:
+        unchecked = [case.hook for case, finding in judged if finding.outcome is Outcome.UNSUPPORTED]
+        if hooks := list(filter(self.context.worker.profile.starts_anew, unchecked)):
             yield f"not checked for leaks: {', '.join(hooks)}, since each call is a process of its own"
 
     def _try(self, case: LeakCase) -> Finding:

@@ -41,8 +41,11 @@ class MatmulChecker(Checker[MatmulCase]):
             return any(
                 arithmetic_of(declares, feature, it, size).group for it in declares.inputs for size in batches
             )
-        needs_shared_memory = case.sweep is sweeps.strided or case.focus is Focus.REPEATS
-        return not (needs_shared_memory and self.context.worker.profile.is_program)
+        profile = self.context.worker.profile
+        if case.focus is Focus.REPEATS:
+            return not profile.starts_anew(case.source.hook)
+        # A program is given dense files.
+        return not (case.sweep is sweeps.strided and profile.is_program)
 
     def judge(self, case: MatmulCase) -> Finding:
         multiplier = self._multipliers[case.source.hook]

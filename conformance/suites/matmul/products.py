@@ -30,7 +30,7 @@ from tensorproof.reference.products.weights import BlockWeights, PackedWeights, 
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief
 
-# How many calls a sparse probe may take to light every column. Each call of a program starts it anew.
+# How many calls a sparse probe may take to light every column. Without `serve:`, each starts a program.
 _MOST_CALLS, _MOST_PROGRAM_CALLS = 32, 2
 # What an interpreter multiplies.
 _PRODUCTS_PER_SECOND = 2**22
@@ -102,7 +102,7 @@ class Multiplier:
     def __init__(self, hook: Hook) -> None:
         self.hook = hook
         self.declares = hook.declares
-        self.most_calls = _MOST_PROGRAM_CALLS if hook.worker.profile.is_program else _MOST_CALLS
+        self.most_calls = _MOST_PROGRAM_CALLS if hook.worker.profile.starts_anew(hook.name) else _MOST_CALLS
         self.has_refused_shapes = False
         self._prepared: tuple[Weights, int] | None = None
         _check(hook.declares, SCHEMES if hook.name == "linear_packed" else list(DTYPES))

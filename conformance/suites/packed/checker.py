@@ -29,6 +29,10 @@ class PackedChecker(Checker[PackedCase]):
         self._hook = context.hook(HOOK)
         self._layers = LayerJudge(self._hook)
 
+    def applies(self, case: PackedCase) -> bool:
+        """A program's result is a file, which no later call can change."""
+        return not (case.is_repeated and self.context.worker.profile.is_program)
+
     def judge(self, case: PackedCase) -> Finding:
         return self._hook.attempt(case, lambda: reason_to_skip(self.context, case) or self._try(case))
 

@@ -35,6 +35,9 @@ _IN_PLACE = Cause(
 class WriterChecker(Checker[WriterCase]):
     def applies(self, case: WriterCase) -> bool:
         """Not if the subject's array library has no such view, or the subject no loader of its own."""
+        if self.context.worker.profile.is_program:
+            # It is given dense copies, so such a case would pass unchecked.
+            return not (case.is_about_views or case.shares_memory or _is_mapped(case))
         if case.situation == "over-loaded":
             return case.container.hook in self.context.worker.profile.hooks
         if not case.is_about_views:
