@@ -31,8 +31,6 @@ IMPLS |= {AVX512: "bitsandbytes", VULKAN: "ggml"}
 NARROWED = {
     # It compiles a kernel for each shape.
     "tinygrad": "not shapes and not (decode and property)",
-    # Node starts anew for each of the sweeps' hundreds of files.
-    "huggingface-gguf-js": "not sweep and not property",
     # Only its products differ from ggml's own.
     VULKAN: "matmul",
 }

@@ -1,41 +1,68 @@
 // @huggingface/gguf as a program that tensorproof can judge: node dump.mjs file|split PATH OUT_FOLDER
-// An uncaught error makes Node exit with 1, which is a refusal.
+// Without the words in capitals it is a server, and reads them from a line of JSON for each call.
 import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { GGMLQuantizationType, gguf, ggufAllShards } from "@huggingface/gguf";
 
-const [mode, path, out] = process.argv.slice(2);
 const options = { allowLocalFile: true };
-const parts = mode === "split" ? (await ggufAllShards(path, options)).shards : [await gguf(path, options)];
 
 // The library reads only the header. Small F32 tensors are fetched from where it says they lie.
-function fetchData(part, info, name) {
+function fetchData(path, part, info, out, name) {
   const size = 4n * info.shape.reduce((product, extent) => product * extent, 1n);
-  if (mode === "split" || info.dtype !== GGMLQuantizationType.F32 || size > 2n ** 20n) return null;
-  const [file, data] = [openSync(path), Buffer.alloc(Number(size))];
-  readSync(file, data, 0, data.length, BigInt.asUintN(62, part.tensorDataOffset + info.offset));
-  closeSync(file);
+  if (info.dtype !== GGMLQuantizationType.F32 || size > 2n ** 20n) return null;
+  const [data, file] = [Buffer.alloc(Number(size)), openSync(path)];
+  try {
+    readSync(file, data, 0, data.length, BigInt.asUintN(62, part.tensorDataOffset + info.offset));
+  } finally {
+    closeSync(file);
+  }
   writeFileSync(join(out, name), data);
   return name;
 }
 
-const tensors = parts.flatMap((part) =>
-  part.tensorInfos.map((info, number) => {
-    const dtype = GGMLQuantizationType[info.dtype] ?? info.dtype;
-    const [file, byteorder] = [fetchData(part, info, `${number}.bin`), part.littleEndian ? "little" : "big"];
-    return [info.name, { dtype, shape: info.shape.toReversed(), file, byteorder }];
-  }),
-);
-
 // The library lists the header's own fields among the metadata, unless the file has keys of those names.
 const isHeaderField = ([key, value]) =>
   (key === "version" && [1, 2, 3].includes(value)) || (/^(tensor|kv)_count$/.test(key) && typeof value === "bigint");
-const metadata = Object.fromEntries(Object.entries(parts[0].metadata).filter((it) => !isHeaderField(it)));
 
 function tagged(_, value) {
   if (typeof value === "bigint") return { $int: String(value) };
   if (Object.is(value, -0)) return { $float: "-0" };
-  return typeof value === "number" && !Number.isFinite(value) ? { $float: String(value) } : value;
+  // A large float is printed like an integer, and rounded.
+  return typeof value === "number" && !(Math.abs(value) < 2 ** 53) ? { $float: String(value) } : value;
 }
 
-writeFileSync(join(out, "index.json"), JSON.stringify({ tensors: Object.fromEntries(tensors), metadata }, tagged));
+// Returns the seconds that the library took.
+async function dump(isSplit, path, out) {
+  const start = performance.now();
+  const parts = isSplit ? (await ggufAllShards(path, options)).shards : [await gguf(path, options)];
+  const seconds = (performance.now() - start) / 1000;
+
+  const tensors = parts.flatMap((part) =>
+    part.tensorInfos.map((info, number) => {
+      const dtype = GGMLQuantizationType[info.dtype] ?? info.dtype;
+      const file = isSplit ? null : fetchData(path, part, info, out, `${number}.bin`);
+      const byteorder = part.littleEndian ? "little" : "big";
+      return [info.name, { dtype, shape: info.shape.toReversed(), file, byteorder }];
+    }),
+  );
+  const metadata = Object.fromEntries(Object.entries(parts[0].metadata).filter((entry) => !isHeaderField(entry)));
+  writeFileSync(join(out, "index.json"), JSON.stringify({ tensors: Object.fromEntries(tensors), metadata }, tagged));
+  return seconds;
+}
+
+async function serve() {
+  for await (const line of createInterface({ input: process.stdin })) {
+    const { hook, file, out } = JSON.parse(line);
+    try {
+      console.log(`tensorproof 0 ${await dump(hook === "load_gguf_split", file, out)}`);
+    } catch (error) {
+      console.error(String(error));
+      console.log("tensorproof 1");
+    }
+  }
+}
+
+// In a single call, an uncaught error makes Node exit with 1, which is a refusal.
+const [mode, path, out] = process.argv.slice(2);
+await (path === undefined ? serve() : dump(mode === "split", path, out));

@@ -6,6 +6,7 @@
 mod floats;
 #[allow(dead_code)]
 mod json;
+#[allow(dead_code)]
 mod mapped;
 mod safetensors;
 
