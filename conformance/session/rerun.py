@@ -59,6 +59,9 @@ def _quoted_for_windows(word: str) -> str:
     """cmd knows no single quotes. Within double quotes, a backslash is special only before another quote."""
     if _PLAIN_ON_WINDOWS.fullmatch(word):
         return word
+    if "$" in word or "`" in word:
+        # Within double quotes, PowerShell would run these.
+        return "'" + word.replace("'", "''") + "'"
     # A doubled quote, unlike an escaped one, leaves cmd inside the quotes too.
     return '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""') + '"'
 

@@ -27,7 +27,8 @@ class Family:
 
     def is_running(self) -> bool:
         """Whether a member is at work this instant, or waits for a processor or the disk."""
-        for member in self.members:
+        # Other systems call a process running even while it sleeps.
+        for member in self.members if sys.platform == "linux" else ():
             with suppress(psutil.Error):
                 if member.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
                     return True

@@ -259,7 +259,7 @@ def _lost(resident: Resident, earlier: bytes, has_read: bool, closed: str) -> No
     if has_read:
         raise FaultError(fault_of(f"the server {ending_of(code)} without an answer", log))
     if resident.last_code is None:
-        raise FaultError(fault_of(f"the server {ending_of(code)} before it read a call", log))
+        raise FaultError(fault_of(f"the server {ending_of(code)} before its first answer", log))
     if code in (0, resident.last_code) and not sanitizer_report(log):
         raise _LeftBetweenCalls
     raise FaultError(fault_of(f"the server {ending_of(code)} after its answer to the call before", log))

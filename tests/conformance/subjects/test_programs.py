@@ -43,6 +43,14 @@ def rust_example(rustc, folder, edits):
     return str(folder / "adapter.toml")
 
 
+def started_anew(example):
+    """The example's adapter with exec: in place of serve:."""
+    text = (example / "adapter.toml").read_text()
+    assert '"serve:' in text
+    (example / "exec.toml").write_text(text.replace('"serve:', '"exec:'))
+    return str(example / "exec.toml")
+
+
 def script(project, text):
     project.write("dump", f"#!/bin/sh\n{text}\n").chmod(0o755)
 
@@ -60,6 +68,11 @@ def test_the_rust_example_passes(project, rustc):
         "not property and not sweep and not shapes",
     )
     assert (run.code, len(run.having("pass")) > 240) == (0, True), run.out
+    assert run.outcomes["st.lifetime.released"] == "pass"
+    cases = ("st.basic", "st.file.empty", "decode.bf16", "decode.q4-0")
+    found = findings(started_anew(project.path / "rust"), lambda case: case.id in cases)
+    assert {case_id: finding.outcome for case_id, finding in found.items()}.items() <= run.outcomes.items()
+    assert len(found) == len(cases)
 
 
 def test_the_faults_of_a_hand_written_loader_are_caught(tmp_path, rustc):
@@ -86,8 +99,9 @@ def test_the_node_example_shows_the_faults_of_its_library(tmp_path, node_modules
         "pass",
     )
     wanted |= dict.fromkeys(["gguf.cut.one-byte", "gguf.type.id-9999", "split.truncated-part"], "unsupported")
-    found = findings(str(tmp_path / "adapter.toml"), lambda case: case.id in wanted)
-    assert {case_id: it.outcome for case_id, it in found.items()} == wanted
+    for impl in (str(tmp_path / "adapter.toml"), started_anew(tmp_path)):
+        found = findings(impl, lambda case: case.id in wanted)
+        assert {case_id: it.outcome for case_id, it in found.items()} == wanted
 
 
 @pytest.mark.parametrize(
