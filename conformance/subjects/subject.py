@@ -120,7 +120,8 @@ class Subject:
         return find_arrays(self._adapter, path)
 
     def close_servers(self) -> list[str]:
-        """Return what sanitizers said at their ends."""
+        """Return what sanitizers said at their ends. The next call starts afresh."""
+        self.held = None
         return [report for server in self.servers.values() if (report := server.close())]
 
     def _load_program(self, request: Request) -> Profile:

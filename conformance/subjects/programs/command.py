@@ -28,7 +28,7 @@ from tensorproof.conformance.subjects.supervisor import (
 REFUSES, UNSUPPORTED = 1, 3
 # What a shell, `env` and the dynamic linker exit with when they cannot start a program.
 _CANNOT_START = (126, 127)
-PROBE_SECONDS = 2
+_PROBE_SECONDS = 2
 _SCRIPT = re.compile(r"[^\s{}-][^\s{}]*\.([cm]?[jt]s|py|jar|sh|rb|pl|lua|jl|php|dll|wasm|go|java|R)")
 
 
@@ -61,7 +61,7 @@ class Command:
     def probe(self, values: Mapping[str, object]) -> None:
         """Raises `SetupError` if the program cannot even start."""
         with starting(self.words[0]):
-            code, output = self._run(values, PROBE_SECONDS)
+            code, output = self._run(values, _PROBE_SECONDS)
         check_start(self.words[0], code, output)
 
     def run(self, values: Mapping[str, object]) -> None:

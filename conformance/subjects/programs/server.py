@@ -15,7 +15,6 @@ from tensorproof.conformance.core.results import Outcome
 from tensorproof.conformance.subjects.deaths import ending_of, fault_of, last_lines, sanitizer_report
 from tensorproof.conformance.subjects.programs.answers import Answer
 from tensorproof.conformance.subjects.programs.command import (
-    PROBE_SECONDS,
     Command,
     check_start,
     raise_if_refused,
@@ -26,9 +25,10 @@ from tensorproof.reference.text import brief
 
 # What a runtime may take, beyond a call's limits, until it reads its first line. The memory is an import's.
 _START_SECONDS, _START_MEMORY = 10, 4 * 2**30
-_POLL_SECONDS = 0.002
-# How long an answer that may be a stray one is watched for the real one.
-_LINGER_SECONDS = 0.03
+# Between two looks at a server that has not read its call yet, and at one that has. Output ends either wait.
+_POLL_SECONDS, _WORK_POLL_SECONDS = 0.002, 0.05
+# The least and the most that is waited for a server to come to rest.
+_LINGER_SECONDS, _SETTLE_SECONDS = 0.03, 1
 # After so long without work, a line that only ends in an answer is taken for one.
 _IDLE_SECONDS = 0.5
 # For a server to exit once its input or output has ended. Sanitizers and coverage write then.
@@ -83,12 +83,7 @@ class Server:
         """Raises `SetupError` if the program cannot even start. It is asked nothing, and stays."""
         with starting(self._words[0]):
             resident = self._started()
-        deadline = time.monotonic() + PROBE_SECONDS
-        resident.linger(_LINGER_SECONDS)
-        resident.family.refresh()
-        while resident.family.is_running() and time.monotonic() < deadline:
-            resident.linger(_LINGER_SECONDS)
-        resident.linger(_POLL_SECONDS)
+        _settle(resident)
         check_start(self._words[0], resident.process.poll(), resident.transcript.log)
 
     def call(self, request: Mapping[str, object]) -> None:
@@ -129,17 +124,16 @@ class Server:
         except OSError as error:
             raise FaultError(Fault(Outcome.CRASH, f"the server did not start: {error.strerror}")) from None
         try:
-            answer = self._exchange(resident, line)
+            answer, log = self._exchange(resident, line)
             self._check_memory(resident)
         except BaseException:
             # Its next answer could belong to this call.
             self._stop()
             raise
-        log, resident.last_code = resident.transcript.log, answer.code
-        resident.transcript.clear()
+        resident.last_code = answer.code
         return answer, log
 
-    def _exchange(self, resident: Resident, line: bytes) -> Answer:
+    def _exchange(self, resident: Resident, line: bytes) -> tuple[Answer, bytes]:
         transcript, is_new = resident.transcript, resident.last_code is None
         resident.listen(0)
         if transcript.answers:
@@ -156,23 +150,24 @@ class Server:
         if not resident.send(line):
             _lost(resident, earlier, has_read=False, closed="input")
         was_elsewhere = self._await_answer(resident, len(line), earlier)
-        self.timing = Timing(transcript.answers[0].time, time.perf_counter() - start)
+        (answer, *others), log = transcript.answers, transcript.log
+        self.timing = Timing(answer.time, time.perf_counter() - start)
+        transcript.clear()
         if resident.unread_bytes() == len(line):
-            raise _unasked(transcript.answers[0], "without reading the call")
-        if is_new or was_elsewhere:
-            resident.linger(_LINGER_SECONDS)
-        if is_new:
-            resident.family.refresh()
-        if len(transcript.answers) > 1:
-            raise _unasked(transcript.answers[1], "as a second answer to one call")
-        return transcript.answers[0]
+            raise _unasked(answer, "without reading the call")
+        if not others and (is_new or was_elsewhere):
+            # This answer may be a stray one, with the real one to come.
+            _settle(resident)
+        if others := others or transcript.answers:
+            raise _unasked(others[0], "as a second answer to one call")
+        return answer, log
 
     def _await_answer(self, resident: Resident, sent: int, earlier: bytes) -> bool:
         """Return whether the server was seen asleep with the call unread, so still busy with the last one."""
         transcript, is_starting, was_elsewhere = resident.transcript, resident.last_code is None, False
-        idleness = _Idleness(resident)
+        idleness, unread = _Idleness(resident), None
         while True:
-            resident.listen(_POLL_SECONDS)
+            resident.listen(_WORK_POLL_SECONDS if unread == 0 else _POLL_SECONDS)
             if is_starting and (transcript.answers or resident.unread_bytes() not in (sent, None)):
                 is_starting = False
                 self._renew_limits(for_start=False)
@@ -186,7 +181,12 @@ class Server:
                 resident.linger(_EXIT_SECONDS)
                 transcript.end()
                 if not transcript.answers:
-                    _lost(resident, earlier, has_read=unread not in (sent, None), closed="output")
+                    _lost(
+                        resident,
+                        earlier,
+                        has_read=resident.unread_bytes() not in (sent, None),
+                        closed="output",
+                    )
             elif transcript.doubtful and idleness.has_lasted():
                 transcript.believe()
             elif unread == sent and not resident.family.is_running():
@@ -243,6 +243,16 @@ class ServedCommand(Command):
 def is_left_off(word: str) -> bool:
     """`{out}` is, and `--out={out}`. A word with a space is a script, whose `${out}` is its own affair."""
     return bool(PLACEHOLDER.search(word)) and len(word.split()) == 1
+
+
+def _settle(resident: Resident) -> None:
+    """Listen until the server is at rest."""
+    deadline = time.monotonic() + _SETTLE_SECONDS
+    resident.linger(_LINGER_SECONDS)
+    resident.family.refresh()
+    while resident.family.is_running() and time.monotonic() < deadline:
+        resident.linger(_POLL_SECONDS)
+    resident.linger(_POLL_SECONDS)
 
 
 def _unasked(answer: Answer, when: str) -> ContractError:

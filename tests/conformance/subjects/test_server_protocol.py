@@ -126,13 +126,18 @@ def test_a_server_that_breaks_off_or_speaks_out_of_turn(ask, script, outcome, wo
         ("sleep 0.2; echo tensorproof 0", 0.4, "adapter-error", "printed `tensorproof 0`"),
         ("sleep 0.2; echo tensorproof 0", 0, "adapter-error", "printed `tensorproof"),
         ("echo double free; kill -ABRT $$", 0, "crash", "SIGABRT after its answer to the call before"),
-        ("exec <&-; sleep 600", 0.1, "crash", "closed its standard input"),
     ],
 )
 def test_what_follows_an_answer_is_no_answer_to_the_next_call(ask, afterwards, pause, outcome, words):
     body = f"echo tensorproof $code; if [ $code = 3 ]; then {afterwards}; fi"
     _, _, spoilt, fresh = ask(looping(body), 0, 3, 1, 0, pause=pause)
     assert (gist(spoilt), words in spoilt.message, gist(fresh)) == (outcome, True, "accepted"), spoilt
+
+
+def test_a_server_that_closes_its_input(ask):
+    first, second = ask("read -r line; exec <&-; echo tensorproof 0; sleep 600", 0, 0)
+    assert (gist(first), gist(second)) == ("accepted", "crash")
+    assert second.message == "the server closed its standard input"
 
 
 @pytest.mark.parametrize("reported", ["-1", "NaN", "inf", "0,5", "12ms", "1.5", ""])

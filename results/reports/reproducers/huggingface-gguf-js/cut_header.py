@@ -3,7 +3,7 @@
 Run it in a folder where `npm install @huggingface/gguf@0.4.6` has been run.
 
 Cases: gguf.cut.after-version gguf.cut.in-* gguf.count.*-plus-one gguf.string.len-past-eof
-Cases: gguf.array.len-past-eof
+Cases: gguf.array.len-past-eof gguf.sweep.cut/header gguf.sweep.cut/no-tensors gguf.property.damaged
 
 Prints:
     8 of 86 bytes: want an error, got 0 keys and 0 tensors
