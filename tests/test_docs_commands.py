@@ -15,6 +15,7 @@ import pytest
 from support.commands import run
 from support.docs import blocks, pinned
 from support.paths import DATA, ROOT
+from support.programs import need_program
 
 from tensorproof import fixtures
 from tensorproof.conformance.runner.options import add_options
@@ -22,7 +23,7 @@ from tensorproof.conformance.session.selection import matching
 from tensorproof.generators.catalogue import CATALOGUE
 
 # What the pages call the reader's own implementation.
-READERS_OWN = {"NAME", "mylib", "adapter.py", "exec:./dump {file} {out}"}
+READERS_OWN = {"NAME", "mylib", "adapter.py", "exec:./dump {file} {out}", "serve:./dump {file} {out}"}
 # The same commands, on less data.
 SMALLER = {"200M": "2M"}
 # The reader's own files, with the options that make one.
@@ -128,6 +129,12 @@ class Shell:
         environment = os.environ | {"PYTHONPATH": ""} | self._variables
         command = [sys.executable, "-c", f"import runpy; runpy.run_path({script!r})"]
         done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+
+    def check_cc(self, arguments):
+        shutil.copytree(ROOT / "examples" / "c", "examples/c")
+        words = [path for word in arguments for path in (Path().glob(word) if "*" in word else [word])]
+        done = subprocess.run([need_program("cc"), *words], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
     def check_rustc(self, arguments):

@@ -1,5 +1,6 @@
 """One run of the suite: which cases it has, what each of them means, and its verdict. No pytest is needed."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -85,6 +86,13 @@ class Session:
 
     def close(self) -> None:
         self.worker.close()
+        if words := dict.fromkeys("\n".join(self.worker.last_words).splitlines()):
+            lines = ["tensorproof: a sanitizer reported this when a server ended:", *words]
+            print(
+                *(printable(self.redactor.without_secrets(line)) for line in lines),
+                sep="\n  ",
+                file=sys.stderr,
+            )
 
     def select(self, cases: Iterable[Case]) -> list[Case]:
         """Those of the cases that are run. Narrow them first: telling can take a call of the subject."""

@@ -50,6 +50,9 @@ class Worker:
         self.impl = impl
         # The hooks that the present process has already run once.
         self.warm: set[str] = set()
+        # What sanitizers said when servers were closed.
+        self.last_words: list[str] = []
+        self._has_idle_servers = False
         self._search_path = search_path
         # A fresh process must find the subject where the first did, wherever the host has gone since.
         self._folder = os.getcwd()
@@ -80,10 +83,13 @@ class Worker:
         if self._process is None:
             self._start()
         assert self._process
+        self._has_idle_servers = False
         reply: R | Refusal | Fault = self._process.call(task, args, limits)
+        is_lost = isinstance(reply, Fault) and reply.outcome.is_loss
+        self._has_idle_servers = bool(self.profile.served) and not is_lost
         if isinstance(reply, OSError):
             raise reply
-        if isinstance(reply, Fault) and reply.outcome.is_loss:
+        if is_lost:
             self.discard()
         # Scratch paths differ from run to run, and reports should not.
         if isinstance(reply, Fault):
@@ -122,10 +128,11 @@ class Worker:
             pass
 
     def discard(self) -> None:
-        """End the process. The next call starts a fresh one."""
+        """End the subject's process. The next call starts a fresh one."""
         if self.local:
             self.local.forget()
-        else:
+        # All the state of a program is in its servers, which are quicker to replace than the worker.
+        elif not self._close_servers():
             self._stop()
 
     def close(self) -> None:
@@ -135,10 +142,25 @@ class Worker:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def _stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            process.stop()
+        try:
+            self._close_servers()
+        finally:
+            process, self._process = self._process, None
+            if process:
+                process.stop()
+            self.warm.clear()
+
+    def _close_servers(self) -> bool:
+        """Let them end in good order, unless a call is under way. Return whether they did."""
+        if not self._has_idle_servers or not self._process:
+            return False
+        self._has_idle_servers = False
+        said = self._process.call(Subject.close_servers, (), IMPORT_LIMITS)
+        if not isinstance(said, list):
+            return False
+        self.last_words += said
         self.warm.clear()
+        return True
 
     def _settle_arrays(self, limits: Limits) -> None:
         """Find out which arrays a look-alike module has. If that fails, the cases will say why."""

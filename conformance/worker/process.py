@@ -81,7 +81,11 @@ class WorkerProcess:
                 if fault := self._watch(limits, is_late):
                     return fault
             else:
-                return self._death() if reply is _ENDED else reply
+                if not isinstance(reply, Limits):
+                    return self._death() if reply is _ENDED else reply
+                # A server is starting, or has started.
+                deadline, limits = time.monotonic() + reply.seconds, reply
+                self._growth.begin()
 
     def stop(self) -> None:
         """End the worker and all that it started."""

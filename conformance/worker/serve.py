@@ -7,6 +7,8 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from dataclasses import replace
+from functools import partial
 from typing import IO, Any
 
 from tensorproof.conformance.arrays.device import device_fault
@@ -16,12 +18,11 @@ from tensorproof.conformance.core.replies import (
     Limits,
     Refusal,
 )
-from tensorproof.conformance.core.results import Outcome
 from tensorproof.conformance.subjects.subject import Profile, Subject
 from tensorproof.conformance.subjects.supervisor import die_with_parent
 from tensorproof.conformance.worker.calls import reply_of
 from tensorproof.conformance.worker.memory import cap, forbid_core_dumps, peak_resident
-from tensorproof.conformance.worker.pipes import GREETING, plain_reply, receive
+from tensorproof.conformance.worker.pipes import GREETING, plain_reply, receive, send
 
 
 def main(stack_pipe: int) -> None:
@@ -37,6 +38,7 @@ def main(stack_pipe: int) -> None:
     replies.write(b"\n" + GREETING)
     replies.flush()
     subject = Subject()
+    subject.watch.renew = partial(send, replies)
     with suppress(EOFError, BrokenPipeError):
         while True:
             task, arguments, limits = receive(requests)
@@ -58,6 +60,7 @@ def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...],
         with cap(limits.cap):
             return task(subject, *arguments)
 
+    subject.watch.limits = limits
     peak = peak_resident()
     with lasting() if task is Subject.load else nullcontext():
         reply = reply_of(capped)
@@ -66,7 +69,6 @@ def _run(task: Callable[..., Any], subject: Subject, arguments: tuple[Any, ...],
         gc.freeze()
     if isinstance(reply, OSError) or (isinstance(reply, Fault) and reply.outcome.is_loss):
         return reply
-    if (growth := peak_resident() - peak) > limits.memory and not limits.maps_files:
-        message = f"used {growth >> 20:,} MiB; the limit was {limits.memory >> 20:,} MiB"
-        return Fault(Outcome.MEMORY, message, stack=reply.stack if isinstance(reply, Refusal) else ())
+    if fault := limits.fault_of_peak(peak_resident() - peak):
+        return replace(fault, stack=reply.stack if isinstance(reply, Refusal) else ())
     return reply

@@ -1,6 +1,7 @@
 """Reading the folder that a loading program wrote: index.json, and a raw file for each tensor."""
 
 import json
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -106,17 +107,22 @@ def _pruned(text: str) -> str:
 
 def read_output(folder: Path, name: object) -> bytes | memoryview:
     try:
-        if not isinstance(name, str) or not (path := (folder / name).resolve()).is_relative_to(
-            folder.resolve()
-        ):
+        if not isinstance(name, str) or not _is_inside(folder, name):
             raise ValueError("that is no file name inside {out}")
-        data = map_file(path)
+        data = map_file(os.path.join(folder, name))
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise ContractError(
             f"the program exited with 0, but {brief(name)} cannot be read: {reason}"
         ) from None
     return data if len(data) >= _MAP_FROM else bytes(data)
+
+
+def _is_inside(folder: Path, name: str) -> bool:
+    """Resolving is a third of a served call's cost, and a plain name needs none."""
+    if name == os.path.basename(name) != os.pardir and not os.path.islink(os.path.join(folder, name)):
+        return True
+    return (folder / name).resolve().is_relative_to(folder.resolve())
 
 
 def _integer(text: str) -> int | float:
