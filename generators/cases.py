@@ -1,6 +1,7 @@
 """Cases are frozen records with permanent ids. The decorators here put them in the catalogue."""
 
 import inspect
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -205,11 +206,17 @@ class PropertyCase(LoaderCase):
 
 
 REGISTERED: dict[str, Case] = {}
+# For each id, the module whose import registered it.
+ORIGINS: dict[str, str] = {}
 
 
 def register(case: Case) -> None:
     if REGISTERED.setdefault(case.id, case) is not case:
         raise ValueError(f"the case id {case.id} is taken")
+    frame = sys._getframe()
+    while frame.f_code.co_name != "<module>" and frame.f_back:
+        frame = frame.f_back
+    ORIGINS.setdefault(case.id, frame.f_globals.get("__name__", ""))
 
 
 def add(case_id: str, verdict: Verdict, authority: str, summary: str, make: Make, **details: Any) -> None:
