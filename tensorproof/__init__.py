@@ -1,4 +1,7 @@
-"""A conformance suite for model-weight code. These are the names that adapters and tests need."""
+"""A conformance suite for model-weight code. These are the names that adapters and tests need.
+
+PYTEST_DONT_REWRITE
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

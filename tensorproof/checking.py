@@ -105,6 +105,7 @@ def check(
         raise wrong_call(error, subject) from None
     with session:
         selected = select(session, session.cases)
+        session.plan(selected)
         results = [session.run(case) for case in selected]
         run = session.conclude(results, len(selected), session.unchecked())
         lines = [session.example_of(group) + "\n" for group in failure_groups(results)]

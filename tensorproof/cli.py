@@ -40,10 +40,7 @@ def check(context: typer.Context) -> None:
     --update-known-failures, --case-timeout SECONDS, --no-isolate and pytest's own options, such as -m,
     -k, -n and --pdb.
     """
-    from tensorproof.conformance.core.lasting import lasting
-
-    with lasting():
-        from tensorproof.conformance.runner.launch import run_suite
+    from tensorproof.conformance.runner.launch import run_suite
 
     ending = run_suite(context.args, command="tensorproof check")
     raise typer.Exit(128 + ending.signal if ending.signal else min(ending.code, 2))

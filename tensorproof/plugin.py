@@ -2,10 +2,13 @@
 
 It registers no option, since the project may have an `--impl` of its own. If `--impl` is given and
 nobody else knows it, pytest runs again on the suite, without the project's settings and conftests.
+
+PYTEST_DONT_REWRITE
 """
 
 import sys
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any, cast
 
 import pytest
@@ -16,6 +19,26 @@ if TYPE_CHECKING:
 # The attribute by which `parametrize_with_checks` marks a test.
 PARAMETRIZE = "tensorproof_parametrize"
 _CLAIMED = pytest.StashKey[list[str]]()
+
+
+class _WithoutRewriting:
+    """Finds our modules before pytest's importer does.
+
+    That one rewrites the assertions of every plugin's package, which takes longer than to run most cases.
+    """
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None, _target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("tensorproof.") else None
+
+
+def _spare_our_modules(config: pytest.Config) -> None:
+    sys.meta_path.insert(0, finder := _WithoutRewriting())
+    config.add_cleanup(lambda: _stop_asking(finder))
+
+
+def _stop_asking(finder: object) -> None:
+    sys.meta_path[:] = [other for other in sys.meta_path if other is not finder]
 
 
 def _knows_impl(parser: pytest.Parser) -> bool:
@@ -30,6 +53,7 @@ def _knows_impl(parser: pytest.Parser) -> bool:
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
+    _spare_our_modules(early_config)
     asked = any(argument.partition("=")[0] == "--impl" for argument in args)
     try:
         yield
@@ -56,10 +80,9 @@ def pytest_load_initial_conftests(
 def pytest_cmdline_main(config: pytest.Config) -> int | None:
     if _CLAIMED not in config.stash:
         return None
-    from tensorproof.conformance.core.lasting import lasting
-
-    with lasting():
-        from tensorproof.conformance.runner.launch import own_options, run_suite, values_of
+    # No test will be imported now, and pytest's importer slows down every other import.
+    _stop_asking(config.pluginmanager.rewrite_hook)
+    from tensorproof.conformance.runner.launch import own_options, run_suite, values_of
 
     # The outer run still holds standard input, which a debugger needs.
     if capturing := config.pluginmanager.getplugin("capturemanager"):

@@ -13,10 +13,10 @@ from tensorproof.conformance.session.hardware import hardware
 from tensorproof.conformance.session.report import EMBEDDED, Run, render_report
 from tensorproof.conformance.session.selection import MarkerExpression
 from tensorproof.conformance.session.session import Session
-from tensorproof.generators.bench.cases import BenchCase
 
 if TYPE_CHECKING:
     from tensorproof.conformance.suites.bench.checker import BenchChecker
+    from tensorproof.generators.bench.cases import BenchCase
 
 
 def apply_options(config: pytest.Config) -> None:
@@ -28,20 +28,18 @@ def apply_options(config: pytest.Config) -> None:
 
 
 def is_skipped(item: CaseItem) -> bool:
-    return isinstance(item.case, BenchCase) and _skips_benchmarks(item.config.option)
+    return _is_benchmark(item) and _skips_benchmarks(item.config.option)
 
 
 def prepare(item: CaseItem) -> None:
-    if isinstance(item.case, BenchCase) and getattr(item.config.option, "benchmark_only", False):
+    if _is_benchmark(item) and getattr(item.config.option, "benchmark_only", False):
         # That option skips whatever does not use the fixture.
         item.fixturenames = ["benchmark"]  # type: ignore[attr-defined]
 
 
 def connect(config: pytest.Config, session: Session, items: list[CaseItem]) -> None:
     """A run without benchmarks, or with -p no:benchmark, has nothing to do with pytest-benchmark."""
-    if config.pluginmanager.hasplugin("benchmark") and any(
-        isinstance(item.case, BenchCase) for item in items
-    ):
+    if config.pluginmanager.hasplugin("benchmark") and any(_is_benchmark(item) for item in items):
         config.pluginmanager.register(Bridge(config, session, items))
 
 
@@ -55,7 +53,7 @@ class Bridge:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: CaseItem) -> Generator[None]:
-        if not isinstance(item.case, BenchCase):
+        if not _is_benchmark(item):
             return (yield)
         checker = cast("BenchChecker", self._session.judge.checker(item.case))
         checker.plan = self._benchmarks.plan
@@ -63,7 +61,9 @@ class Bridge:
         samples = checker.samples.pop(item.case.id, None)
         if samples and item.result and item.result.finding.measurements:
             try:
-                self._benchmarks.publish(item, item.case.action, _extras(item.result.finding), samples)
+                self._benchmarks.publish(
+                    item, cast("BenchCase", item.case).action, _extras(item.result.finding), samples
+                )
             except pytest.UsageError as error:
                 item.end_the_run(str(error))
         return None
@@ -85,6 +85,10 @@ class Bridge:
         output_json[EMBEDDED] = report | {
             "cases": [case for case in report["cases"] if case["id"] not in timed]
         }
+
+
+def _is_benchmark(item: CaseItem) -> bool:
+    return item.case.family == "bench"
 
 
 def _extras(finding: Finding) -> dict[str, object]:

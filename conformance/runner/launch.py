@@ -1,4 +1,7 @@
-"""Starting pytest on the suite, sealed off from the settings of the project around it."""
+"""Starting pytest on the suite, sealed off from the settings of the project around it.
+
+The rest of the suite is imported late, while the worker starts beside it.
+"""
 
 import argparse
 import os
@@ -6,14 +9,14 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 
+from tensorproof.conformance.core.lasting import lasting
 from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c
-from tensorproof.conformance.runner.github import WorkflowStep
-from tensorproof.conformance.runner.options import add_options
-from tensorproof.conformance.session.state import hide_from_git, state_folder
+from tensorproof.conformance.worker.interpreters import INTERPRETERS
 from tensorproof.reference.storage.atomic import is_out_of_space
 
 PLUGIN = "tensorproof.conformance.runner.plugin"
@@ -38,6 +41,8 @@ def values_of(option: str, arguments: Sequence[str]) -> list[str]:
 
 def own_options(arguments: Sequence[str]) -> list[str]:
     """Those of a project's configured arguments that are the suite's."""
+    from tensorproof.conformance.runner.options import add_options
+
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
 
     def add(name: str, action: str = "", **_: object) -> None:
@@ -65,19 +70,17 @@ def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()
             return Ending(pytest.ExitCode.USAGE_ERROR)
     # In a run that another project's xdist test started, this would silently turn the timing off.
     os.environ.pop("PYTEST_XDIST_WORKER", None)
-    arguments = [*configured, *typed]
     impl = next(iter(values_of("--impl", typed) or values_of("--impl", configured)), None)
-    state = state_folder(impl or "none").absolute()
-    if impl:
-        hide_from_git(state)
-    sealed = ["-c", str(Path(__file__).with_name("suite.ini")), f"--rootdir={os.getcwd()}", "--noconftest"]
-    ours = ["-p", PLUGIN, "-o", f"cache_dir={state / '.pytest_cache'}", f"--started-as={command}"]
-    # This package is imported before pytest starts, and has no asserts that pytest needs to rewrite.
-    quiet = ["-W", "ignore::pytest.PytestAssertRewriteWarning"]
-    step = WorkflowStep(impl or "")
+    step = None
     with ending_as_on_ctrl_c() as signals:
         try:
-            code = int(pytest.main([*sealed, *ours, *quiet, *arguments], plugins=step.plugins))
+            with INTERPRETERS.ahead():
+                with lasting():
+                    from tensorproof.conformance.runner.github import WorkflowStep
+
+                    import_module(PLUGIN)
+                step = WorkflowStep(impl or "")
+                code = _run_pytest(impl, command, [*configured, *typed], step.plugins)
         except KeyboardInterrupt:
             code = pytest.ExitCode.INTERRUPTED
         except OSError as error:
@@ -87,5 +90,18 @@ def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()
             with suppress(OSError):
                 print(f"ERROR: cannot write the results: {error.strerror}", file=sys.stderr)
             code = pytest.ExitCode.INTERRUPTED
-    step.finish(code)
+    if step:
+        step.finish(code)
     return Ending(code, next(iter(signals), None))
+
+
+def _run_pytest(impl: str | None, command: str, arguments: Sequence[str], plugins: Sequence[object]) -> int:
+    from tensorproof.conformance.session.state import hide_from_git, state_folder
+
+    state = state_folder(impl or "none").absolute()
+    if impl:
+        hide_from_git(state)
+    sealed = ["-c", str(Path(__file__).with_name("suite.ini")), f"--rootdir={os.getcwd()}", "--noconftest"]
+    ours = ["-p", PLUGIN, "-o", f"cache_dir={state / '.pytest_cache'}", f"--started-as={command}"]
+    # There are no test files, so no assertion is worth rewriting.
+    return int(pytest.main([*sealed, *ours, "--assert=plain", *arguments], plugins=plugins))

@@ -18,8 +18,10 @@ from tensorproof.conformance.runner.options import (
     register_profiles,
 )
 from tensorproof.conformance.runner.recorder import Recorder
+from tensorproof.conformance.runner.status import show_progress
 from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.session.session import Session
+from tensorproof.conformance.worker.interpreters import INTERPRETERS
 from tensorproof.generators.suites import MARKERS
 from tensorproof.reference.text import printable
 
@@ -46,6 +48,8 @@ def pytest_configure(config: pytest.Config) -> None:
         with lasting():
             session = config.stash[_SESSION] = Session(read_options(config))
         config.add_cleanup(session.close)
+        # A run without a worker has left it idle.
+        INTERPRETERS.end_spare()
         if is_main:
             check_own_outputs(config, session)
     except SetupError as error:
@@ -55,6 +59,7 @@ def pytest_configure(config: pytest.Config) -> None:
         pytest.exit(trouble_in(error), returncode=pytest.ExitCode.INTERRUPTED)
     # The suite has no test files. The summary says so if any were named.
     config.args = []
+    show_progress(config, shares_terminal=session.worker.local is not None)
     if is_main:
         config.pluginmanager.register(Recorder(session, config))
 
@@ -102,6 +107,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[CaseItem]) 
     if idle := [item for item in items if item.case.id not in ids]:
         config.hook.pytest_deselected(items=idle)
         items[:] = [item for item in items if item.case.id in ids]
+    # xdist's workers each run only some of the cases, and have taken the other cores.
+    if not hasattr(config, "workerinput"):
+        config.stash[_SESSION].plan(selected)
     benchmarks.connect(config, config.stash[_SESSION], items)
 
 

@@ -2,8 +2,9 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.generators.cases import Case
@@ -57,6 +58,15 @@ def unnamed_markers(expression: str) -> list[str]:
     return [name for name, marker in MARKERS.items() if marker.is_on_request and name not in named]
 
 
+def marker_filter(expression: str) -> Callable[[frozenset[str]], bool]:
+    """Whether -m may let these markers through. An expression that only pytest understands may let any."""
+    try:
+        (parsed := MarkerExpression(expression)).validate()
+    except SetupError:
+        return lambda _markers: True
+    return cache(parsed.holds_for)
+
+
 def is_glob(text: str) -> bool:
     return any(sign in text for sign in "*?[")
 
@@ -64,6 +74,12 @@ def is_glob(text: str) -> bool:
 def matching(glob: str, cases: Iterable[Case]) -> list[Case]:
     """In the catalogue's spelling too. The name of a user's codec keeps its own."""
     return [case for case in cases if fnmatchcase(case.id, glob) or fnmatchcase(case.id, as_in_ids(glob))]
+
+
+def near(glob: str) -> list[Case]:
+    """The catalogue's cases that the glob may match, as they are or with a codec's name behind them."""
+    rule_start = re.split(r"[*?[/]", glob)[0]
+    return CATALOGUE.beginning_with(as_in_ids(rule_start))
 
 
 def catalogue_cases(markers: str, asked: Sequence[str]) -> list[Case]:
@@ -78,8 +94,9 @@ def catalogue_cases(markers: str, asked: Sequence[str]) -> list[Case]:
 
 
 def _meant_in_catalogue(text: str) -> list[Case]:
-    rules = (case for case in CATALOGUE.values() if case.is_for_each_name)
-    if cases := matching(text, CATALOGUE.values()) or matching(text.partition("/")[0], rules):
+    nearby = near(text)
+    rules = (case for case in nearby if case.is_for_each_name)
+    if cases := matching(text, nearby) or matching(text.partition("/")[0], rules):
         return cases
     raise no_such_case(text, CATALOGUE)
 

@@ -1,7 +1,8 @@
 """One run of the suite: which cases it has, what each of them means, and its verdict. No pytest is needed."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -22,11 +23,17 @@ from tensorproof.conformance.session.options import DEFAULT_SECONDS, Options
 from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.session.report import Run
 from tensorproof.conformance.session.rerun import rerun_call, rerun_command
-from tensorproof.conformance.session.selection import is_glob, matching, no_such_case, unnamed_markers
+from tensorproof.conformance.session.selection import (
+    is_glob,
+    marker_filter,
+    matching,
+    near,
+    no_such_case,
+    unnamed_markers,
+)
 from tensorproof.conformance.session.state import save_input, state_folder
 from tensorproof.conformance.session.verdict import NOTHING_CHECKED, checked_nothing, problems_of
 from tensorproof.conformance.suites.base.presence import require_device
-from tensorproof.conformance.suites.user_model.files import file_cases, files_of
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
@@ -53,15 +60,7 @@ class Session:
         self.known = _known_failures(options)
         if options.files and options.cases:
             raise SetupError("--file takes the place of the generated cases, so it cannot go with --case")
-        self.worker = Worker(
-            options.impl,
-            options.search_path,
-            options.seconds,
-            options.hooks,
-            options.temporary_folder,
-            adapter=options.adapter,
-            isolate=options.isolate,
-        )
+        self.worker = self._new_worker(options.temporary_folder)
         try:
             for words in self.worker.profile.commands:
                 self.redactor.hide(words)
@@ -70,9 +69,10 @@ class Session:
                 require_device(self.worker)
             if options.update_known_failures:
                 self._check_known_failures_path()
-            self.file_cases = file_cases(options.files, self.worker.profile.hooks)
+            self.file_cases = self._file_cases() if options.files else {}
             # The cases that were asked for by their own ids. They run whether or not they apply.
             self._named: set[str] = set()
+            self._offered_markers: set[str] = set()
             self.cases = self._candidates()
         except BaseException:
             self.close()
@@ -96,12 +96,11 @@ class Session:
 
     def select(self, cases: Iterable[Case]) -> list[Case]:
         """Those of the cases that are run. Narrow them first: telling can take a call of the subject."""
-        unnamed = unnamed_markers(self.options.markers)
-        return [
-            case
-            for case in cases
-            if case.id in self._named or (case.marker not in unnamed and self.applies(case))
-        ]
+        return [case for case in self._on_hand(cases) if case.id in self._named or self.applies(case)]
+
+    def plan(self, cases: Sequence[Case]) -> None:
+        """Say that this process alone will run these, so that a second worker may look ahead at them."""
+        self.judge.allow_scouts(self._second_worker, cases)
 
     def applies(self, case: Case) -> bool:
         """A case that used to work is run in any event, so that its loss shows."""
@@ -207,8 +206,36 @@ class Session:
 
     def inputs(self) -> list[Path]:
         """The files of the user's models and of the subject."""
-        models = [file for path in self.options.files for file in files_of(path)]
-        return [*models, *map(Path, self.worker.profile.sources)]
+        sources = list(map(Path, self.worker.profile.sources))
+        if not self.options.files:
+            return sources
+        from tensorproof.conformance.suites.user_model.files import files_of
+
+        return [*(file for path in self.options.files for file in files_of(path)), *sources]
+
+    def _new_worker(self, temporary_folder: str | None) -> Worker:
+        options = self.options
+        return Worker(
+            options.impl,
+            options.search_path,
+            options.seconds,
+            options.hooks,
+            temporary_folder,
+            adapter=options.adapter,
+            isolate=options.isolate,
+        )
+
+    @contextmanager
+    def _second_worker(self) -> Iterator[Callable[[Case], Finding]]:
+        with closing(self._new_worker(str(self.worker.scratch))) as worker:
+            judge = Judge(worker, self.options.seconds, self._depth, may_confirm=lambda *_: False)
+            yield judge.finding
+
+    def _file_cases(self) -> dict[Path, list[Case]]:
+        # Its readers are of no use to any other run.
+        from tensorproof.conformance.suites.user_model.files import file_cases
+
+        return file_cases(self.options.files, self.worker.profile.hooks)
 
     def _again(self, result: Result) -> str:
         """What runs this case alone."""
@@ -237,7 +264,7 @@ class Session:
         for flag, text in {"-m": self.options.markers, "-k": self.options.keyword}.items():
             if text:
                 yield f"the cases outside {flag} {text!r}"
-        present = {case.marker for case in self.cases if case.id not in self._named}
+        present = self._offered_markers
         if unnamed := [f"-m {name}" for name in unnamed_markers(self.options.markers) if name in present]:
             yield f"{' and '.join(unnamed)} (run only when named)"
         if self.worker.local:
@@ -250,21 +277,53 @@ class Session:
         return self.judge.judge(case)
 
     def _candidates(self) -> list[Case]:
-        """The cases that were asked for, or else all that the subject has a hook for."""
-        hooks = self.worker.profile.hooks.keys()
-        every = self.judge.expand([case for case in CATALOGUE.values() if hooks & case.hooks])
-        asked = [case for group in self.file_cases.values() for case in self._usable(group)]
-        asked += [case for text in self.options.cases for case in self._meant_by(text, every)]
-        return list({case.id: case for case in asked}.values()) or every
+        """The cases that were asked for, or else all that the subject has a hook for, as far as -m has them.
 
-    def _meant_by(self, text: str, every: Sequence[Case]) -> list[Case]:
+        Only their suites are loaded, since one case should not wait for thousands of others.
+        """
+        if self.options.known_failures:
+            self._expand_names()
+        asked = [case for group in self.file_cases.values() for case in self._usable(group)]
+        asked += [case for text in self.options.cases for case in self._meant_by(text)]
+        offered = list({case.id: case for case in asked}.values()) or self._with_a_hook(CATALOGUE.values())
+        self._offered_markers = {case.marker for case in offered if case.id not in self._named}
+        passes = marker_filter(self.options.markers)
+        wanted = [case for case in self._on_hand(offered) if passes(case.markers)]
+        if any(case.is_for_each_name for case in wanted):
+            self._expand_names()
+        return self.judge.expand(wanted)
+
+    def _on_hand(self, cases: Iterable[Case]) -> list[Case]:
+        """Without those that run only when they or their marker are named, and are not."""
+        unnamed = unnamed_markers(self.options.markers)
+        return [case for case in cases if case.id in self._named or case.marker not in unnamed]
+
+    def _with_a_hook(self, cases: Iterable[Case]) -> list[Case]:
+        hooks = self.worker.profile.hooks.keys()
+        return [case for case in cases if not hooks.isdisjoint(case.hooks)]
+
+    def _expand_names(self) -> None:
+        """Make the cases of each codec and optimizer known by their ids, selected or not."""
+        if any(not HOOKS[hook].parameters for hook in self.worker.profile.hooks):
+            self._with_names(self._with_a_hook(CATALOGUE.values()))
+
+    def _with_names(self, cases: Iterable[Case]) -> list[Case]:
+        return [
+            each
+            for case in cases
+            for each in (self.judge.expand([case]) if case.is_for_each_name else [case])
+        ]
+
+    def _meant_by(self, text: str) -> list[Case]:
+        if not is_glob(text) and text not in CATALOGUE:
+            self._expand_names()
         if text in self.judge.cases:
             cases = self._usable([self.judge.cases[text]])
             self._named.update(case.id for case in cases)
             return cases
         if not is_glob(text):
             raise no_such_case(text, self.judge.cases)
-        if cases := matching(text, every):
+        if cases := matching(text, self._with_names(self._with_a_hook(near(text)))):
             return cases
         raise SetupError(
             f"{text!r} matches no case for the hooks of {self.options.impl}. See `tensorproof list`."
@@ -272,7 +331,7 @@ class Session:
 
     def _usable(self, group: Sequence[Case]) -> list[Case]:
         """Each file, and each case that is named, must have something for the subject's hooks."""
-        if usable := [case for case in group if self.worker.profile.hooks.keys() & case.hooks]:
+        if usable := self._with_a_hook(group):
             return self.judge.expand(usable)
         raise SetupError(f"{group[0].id} needs the hook {group[0].hooks[0]}, which {self.options.impl} lacks")
 

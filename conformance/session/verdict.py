@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.results import Finding, Outcome, Result, aspects_of
 from tensorproof.conformance.session.known.records import UPDATE
 from tensorproof.conformance.session.message import headline_with_place
@@ -98,9 +97,7 @@ def _idle_hooks(session: "Session", results: Sequence[Result]) -> Iterator[str]:
 def _idle_basics(session: "Session", hook: str) -> list[Finding]:
     """The hook's findings on all its basic cases, selected or not, unless one gave a result or a skip."""
     findings = []
-    for case in list(session.judge.cases.values()):
-        if hook not in case.hooks or not HOOKS[hook].is_basic(case):
-            continue
+    for case in session.judge.basics(hook):
         whole = session.judge.context.finding_of(case.id)
         findings.append(next((part for part in whole.parts if part.hook == hook), whole))
         if findings[-1].loaded or findings[-1].outcome is Outcome.SKIPPED:

@@ -1,6 +1,5 @@
 """One worker process, watched for time and memory."""
 
-import json
 import os
 import queue
 import select
@@ -14,21 +13,18 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import IO, Any
 
+from tensorproof.conformance.core.progress import ACTIVITY
 from tensorproof.conformance.core.replies import Fault, Limits
 from tensorproof.conformance.core.results import Outcome
 from tensorproof.conformance.core.stacks import is_in_compiler, stack_in
 from tensorproof.conformance.subjects.deaths import death_of, last_lines
-from tensorproof.conformance.subjects.supervisor import Supervised, kill_all
-from tensorproof.conformance.worker.growth import Growth
+from tensorproof.conformance.worker.crawls import Course, course_of, end_if_called_off
+from tensorproof.conformance.worker.interpreters import INTERPRETERS
 from tensorproof.conformance.worker.pipes import GREETING, receive, send
 
 if sys.platform != "win32":
     import fcntl
 
-_START = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv.pop());"
-    "from tensorproof.conformance.worker.serve import main; main(int(sys.argv.pop()))"
-)
 _PIPE_BYTES = 2**20
 _POLL_SECONDS = 0.02
 # The wait for a stack to begin, and then for each further part of it.
@@ -37,24 +33,12 @@ _ENDED = object()
 
 
 class WorkerProcess:
-    """A fresh interpreter, never a fork: CUDA, macOS and Windows need that."""
-
     def __init__(self, search_path: Sequence[str], folder: str) -> None:
-        self._stacks, stack_end = os.pipe()
-        try:
-            self._child = Supervised(
-                [sys.executable, "-P", "-u", "-c", _START, str(stack_end), json.dumps(list(search_path))],
-                cwd=folder,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                start_new_session=True,
-                pass_fds=() if sys.platform == "win32" else (stack_end,),
-            )
-        finally:
-            os.close(stack_end)
+        self._interpreter = INTERPRETERS.take(search_path, folder)
+        self._child, self._stacks = self._interpreter.child, self._interpreter.stacks
         self._process = self._child.process
         _widen(self._process.stdin, self._process.stdout)
-        self._growth = Growth(self._process.pid)
+        self._growth = self._interpreter.growth
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=self._read_replies, args=(self._process.stdout,), daemon=True).start()
 
@@ -64,12 +48,18 @@ class WorkerProcess:
         self._child.output = b""
         self._growth.begin()
         deadline = time.monotonic() + limits.seconds
+        course = None
         with suppress(OSError):
             send(self._process.stdin, (task, arguments, limits))
         while True:
             try:
                 reply = self._replies.get(timeout=_POLL_SECONDS)
             except queue.Empty:
+                end_if_called_off()
+                if course is None and (course := course_of(self._growth, limits, deadline)):
+                    if course is Course.ENDED:
+                        return Fault(Outcome.MEMORY, "stopped on its way to the limit")
+                    deadline += limits.seconds * (course is Course.IN_COMPANY)
                 is_late = time.monotonic() > deadline
                 if (
                     is_late
@@ -82,6 +72,7 @@ class WorkerProcess:
                     return fault
             else:
                 if not isinstance(reply, Limits):
+                    ACTIVITY.calls += 1
                     return self._death() if reply is _ENDED else reply
                 # A server is starting, or has started.
                 deadline, limits = time.monotonic() + reply.seconds, reply
@@ -89,15 +80,7 @@ class WorkerProcess:
 
     def stop(self) -> None:
         """End the worker and all that it started."""
-        assert self._process.stdin
-        kill_all(self._growth.children())
-        if sys.platform != "win32":
-            with suppress(OSError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._child.end()
-        with suppress(OSError):
-            self._process.stdin.close()
-        os.close(self._stacks)
+        self._interpreter.end()
 
     def _watch(self, limits: Limits, is_late: bool) -> Fault | None:
         if self._process.poll() is not None:
