@@ -46,6 +46,9 @@ class Catalogue(Mapping[str, Case]):
         _import_for("")
         return len(REGISTERED)
 
+    def __or__(self, others: Mapping[str, Case]) -> dict[str, Case]:
+        return {**self._ordered, **others}
+
     def values(self) -> ValuesView[Case]:
         return self._ordered.values()
 

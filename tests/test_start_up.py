@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tensorproof import reference
+from tensorproof import Declares, check, reference
 from tensorproof.generators.catalogue import CATALOGUE
 
 # Notes at the end of a run what its process has loaded, and by which kind of loader.
@@ -124,3 +124,10 @@ def test_the_reference_has_its_names_before_they_are_loaded(project):
     run = project.run("names")
     assert (run.code, {*reference.__all__, "DECLARES"} - set(run.out.split())) == (0, set()), run.err
     assert not hasattr(reference, "load_nothing")
+
+
+@pytest.mark.parametrize("selection", [{"markers": "bench"}, {"cases": "matmul.nvfp4*"}])
+def test_a_wrong_declaration_is_refused_by_any_run_that_uses_the_hook(selection, in_an_empty_folder):
+    subject = {"linear_packed": reference.linear_packed, "DECLARES": Declares(schemes=["none-such"])}
+    with pytest.raises(ValueError, match=r"Declares: .*none-such"):
+        check(subject, isolate=False, **selection)

@@ -1,7 +1,7 @@
 """One run of the suite: which cases it has, what each of them means, and its verdict. No pytest is needed."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -291,7 +291,15 @@ class Session:
         wanted = [case for case in self._on_hand(offered) if passes(case.markers)]
         if any(case.is_for_each_name for case in wanted):
             self._expand_names()
-        return self.judge.expand(wanted)
+        cases = self.judge.expand(wanted)
+        self._check_declarations({hook for case in cases for hook in case.hooks})
+        return cases
+
+    def _check_declarations(self, used: Collection[str]) -> None:
+        """A hook's own checker refuses wrong ones, also if only benchmarks or a --file will use the hook."""
+        for hook in self.worker.profile.hooks:
+            if hook in used and (basic := next(self.judge.basics(hook), None)):
+                self.judge.checker(basic)
 
     def _on_hand(self, cases: Iterable[Case]) -> list[Case]:
         """Without those that run only when they or their marker are named, and are not."""
