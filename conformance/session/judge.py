@@ -1,9 +1,10 @@
 """Running each case once, and confirming failures in a fresh worker."""
 
 import re
+import threading
 from collections import ChainMap, Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from tensorproof.conformance.suites.base.search import Depth
 
 _CONFIRMED_TIMEOUTS = 2
+# The worker should have its request before another thread competes for the interpreter.
+_HEAD_START_SECONDS = 0.01
 # The module of each family's checker. It is imported only by a run that has such cases.
 _CHECKERS = {
     family: f"{suites.__name__}.{name}.{module}"
@@ -175,6 +178,25 @@ class Judge:
         if outcome is Outcome.TIMEOUT:
             return self._confirmations[kind] <= _CONFIRMED_TIMEOUTS or self.context.tainted
         return outcome.is_loss or self._confirmations[kind] == 1 or self.context.tainted
+
+
+@contextmanager
+def preparing_for(case_ids: Sequence[str]) -> Iterator[None]:
+    """Import what these cases will need, or else the catalogue, while this thread waits for the subject."""
+
+    def prepare() -> None:
+        for case in filter(None, map(CATALOGUE.get, case_ids)):
+            import_module(_CHECKERS[case.family])
+        if not case_ids:
+            CATALOGUE.values()
+
+    beside = threading.Timer(_HEAD_START_SECONDS, prepare)
+    beside.start()
+    try:
+        yield
+    finally:
+        beside.cancel()
+        beside.join()
 
 
 def _fitting(pattern: str) -> list[Case]:

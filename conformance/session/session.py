@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,7 +14,7 @@ from tensorproof.conformance.core.results import Finding, Outcome, Result
 from tensorproof.conformance.session import outputs
 from tensorproof.conformance.session.groups import Group
 from tensorproof.conformance.session.hardware import hardware
-from tensorproof.conformance.session.judge import Judge
+from tensorproof.conformance.session.judge import Judge, preparing_for
 from tensorproof.conformance.session.known.reading import read_known_failures
 from tensorproof.conformance.session.known.records import UPDATE, KnownFailures
 from tensorproof.conformance.session.known.updating import Update
@@ -60,8 +60,12 @@ class Session:
         self.known = _known_failures(options)
         if options.files and options.cases:
             raise SetupError("--file takes the place of the generated cases, so it cannot go with --case")
-        self.worker = self._new_worker(options.temporary_folder)
-        try:
+        # No other import may run while this process pickles or imports the subject.
+        is_free = options.isolate and not options.is_guest and not options.files
+        with ExitStack() as on_failure:
+            with preparing_for(options.cases) if is_free else nullcontext():
+                self.worker = self._new_worker(options.temporary_folder)
+                on_failure.callback(self.close)
             for words in self.worker.profile.commands:
                 self.redactor.hide(words)
             self.judge = Judge(self.worker, options.seconds, self._depth, self._may_confirm)
@@ -74,9 +78,7 @@ class Session:
             self._named: set[str] = set()
             self._offered_markers: set[str] = set()
             self.cases = self._candidates()
-        except BaseException:
-            self.close()
-            raise
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self
