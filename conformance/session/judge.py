@@ -13,13 +13,12 @@ from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.core.results import Finding, Outcome, Result
 from tensorproof.conformance.core.work import ODD_FILE
-from tensorproof.conformance.session.scout import Scout, SecondWorker, may_crawl
+from tensorproof.conformance.session.scout import Scout, SecondWorker, may_crawl, worth_scouting
 from tensorproof.conformance.suites.base.checker import Checker, Context
 from tensorproof.conformance.worker.crawls import Course, Lookout, watching
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.generators.cases import Case
 from tensorproof.generators.catalogue import CATALOGUE, area_of
-from tensorproof.generators.hazards import hazard_of
 from tensorproof.generators.suites import SUITES
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ class Judge:
         may_confirm: Callable[[str, Finding], bool],
     ) -> None:
         """`may_confirm` tells whether a finding of a case is worth a fresh worker, as a new failure is."""
-        self.context = Context(worker, seconds, depth, lambda case_id: self.finding(self.cases[case_id]))
+        self.context = Context(worker, seconds, depth, lambda case_id: self._finding(self.cases[case_id]))
         self._expanded: dict[str, Case] = {}
         # The catalogue, and what its cases were expanded to.
         self.cases: Mapping[str, Case] = ChainMap(self._expanded, CATALOGUE)  # type: ignore[arg-type]
@@ -56,6 +55,7 @@ class Judge:
         self._second_worker: SecondWorker | None = None
         self._planned: Sequence[Case] = ()
         self._scout: Scout | None = None
+        self._unchecked_by_scouts: list[str] = []
         # The cases in which memory was seen to creep towards the limit.
         self._crawled: set[str] = set()
 
@@ -80,7 +80,7 @@ class Judge:
     def judge(self, case: Case) -> tuple[Finding, bool | None]:
         """The finding, and whether it recurred in a fresh worker if it was tried there."""
         try:
-            finding = self._finding_with_lookout(case) if may_crawl(case) else self.finding(case)
+            finding = self._finding_with_lookout(case) if may_crawl(case) else self._finding(case)
             # Other cases may yet ask for the finding, but not for its input, which can be large.
             self._findings[case.id] = finding.without_input()
             confirmed = self._confirm(case, finding)
@@ -92,6 +92,9 @@ class Judge:
     def allow_scouts(self, second_worker: SecondWorker, cases: Sequence[Case]) -> None:
         """These cases will be judged here, in this order, and the subject may run twice meanwhile."""
         self._second_worker, self._planned = second_worker, cases
+
+    def unchecked(self) -> list[str]:
+        return list(dict.fromkeys([*self.context.unchecked(), *self._unchecked_by_scouts]))
 
     def again(self, case_id: str) -> None:
         """Try a case once more, for a debugger to watch."""
@@ -110,19 +113,15 @@ class Judge:
         for family, checker in self._checkers.items():
             yield checker, [(case, finding) for case, finding in judged if case.family == family]
 
-    def finding(self, case: Case) -> Finding:
-        """The case is tried at most once for this, and not confirmed."""
+    def _finding(self, case: Case) -> Finding:
         if case.id not in self._findings:
             self._findings[case.id] = self._try(case)
         return self._findings[case.id]
 
     def _finding_with_lookout(self, case: Case) -> Finding:
         with watching(Lookout(ODD_FILE.memory, lambda: self._on_crawl(case))):
-            finding = self.finding(case)
-        if not self._scout:
-            return finding
-        if finding.outcome is Outcome.MEMORY:
-            self._scout.recall()
+            finding = self._finding(case)
+        if not self._scout or finding.outcome is Outcome.MEMORY:
             return finding
         # It was only hungry, or the scout disturbed it, or it used the time that it was given for that.
         self._end_scout()
@@ -131,22 +130,25 @@ class Judge:
 
     def _on_crawl(self, case: Case) -> Course:
         self._crawled.add(case.id)
-        if self._second_worker and not self._scout and (cases := self._worth_scouting(case)):
-            self._scout = Scout(self._second_worker, cases)
+        # A subject in which one case taints the next must meet them in their order.
+        if self._second_worker and not self._scout and not self.context.tainted:
+            waiting = [
+                other for other in self._planned if other is not case and other.id not in self._findings
+            ]
+            if cases := worth_scouting(case, waiting):
+                self._scout = Scout(self._second_worker, cases)
         return Course.IN_COMPANY if self._scout else Course.ALONE
 
-    def _worth_scouting(self, present: Case) -> list[Case]:
-        waiting = (case for case in self._planned if case is not present and case.id not in self._findings)
-        return [
-            case for case in waiting if case.hooks == present.hooks and may_crawl(case) and hazard_of(case)
-        ]
-
     def _hear_scout(self) -> None:
-        """No other case runs until it is back."""
-        if self._scout:
-            self._scout.wait()
-            self._findings |= self._scout.crawls
-            self._crawled.update(self._scout.crawls)
+        """No other case runs here until it is back."""
+        if not (scout := self._scout):
+            return
+        scout.recall()
+        self._findings |= scout.findings
+        self._crawled.update(
+            case_id for case_id, finding in scout.findings.items() if finding.outcome is Outcome.MEMORY
+        )
+        self._unchecked_by_scouts += scout.unchecked
 
     def _end_scout(self) -> None:
         scout, self._scout = self._scout, None

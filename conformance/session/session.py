@@ -1,7 +1,7 @@
 """One run of the suite: which cases it has, what each of them means, and its verdict. No pytest is needed."""
 
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -33,6 +33,7 @@ from tensorproof.conformance.session.selection import (
 )
 from tensorproof.conformance.session.state import save_input, state_folder
 from tensorproof.conformance.session.verdict import NOTHING_CHECKED, checked_nothing, problems_of
+from tensorproof.conformance.suites.base.checker import Context
 from tensorproof.conformance.suites.base.presence import require_device
 from tensorproof.conformance.worker.handle import Worker
 from tensorproof.generators.cases import Case
@@ -167,7 +168,7 @@ class Session:
 
     def unchecked(self) -> list[str]:
         """What the cases so far could not check."""
-        return self.judge.context.unchecked()
+        return self.judge.unchecked()
 
     def message(self, result: Result) -> str:
         """A failure as a bug report. It may hold secrets and paths, which `redactor` takes out."""
@@ -228,10 +229,9 @@ class Session:
         )
 
     @contextmanager
-    def _second_worker(self) -> Iterator[Callable[[Case], Finding]]:
+    def _second_worker(self) -> Iterator[Context]:
         with closing(self._new_worker(str(self.worker.scratch))) as worker:
-            judge = Judge(worker, self.options.seconds, self._depth, may_confirm=lambda *_: False)
-            yield judge.finding
+            yield Judge(worker, self.options.seconds, self._depth, may_confirm=lambda *_: False).context
 
     def _file_cases(self) -> dict[Path, list[Case]]:
         # Its readers are of no use to any other run.

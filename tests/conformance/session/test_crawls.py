@@ -64,3 +64,23 @@ def test_what_the_second_worker_does_to_the_first_does_not_count(project):
     meanwhile = "if open('owner').read() != str(os.getpid()): os.abort()"
     verdicts, _ = judged(project, {"large": 400, "max": 8}, meanwhile, first)
     assert verdicts == [("pass", None)] * 3
+
+
+def test_passes_of_other_hooks_are_taken_from_the_second_worker_and_its_failures_are_not(project):
+    """This decoder is wrong for Q8_0 while a crawl goes on."""
+    decoder = """
+    from tensorproof.reference import dequantize as decode
+
+    def dequantize(dtype, data):
+        is_beside = os.path.exists("log") and "large 480" not in open("log").read()
+        note(f"{dtype} {'beside' if is_beside else 'alone'}")
+        return decode(dtype, data) * (1 + (is_beside and dtype == "Q8_0"))
+    """
+    wait = "while len(held) > 30 and 'Q8_0' not in others(): time.sleep(0.02)"
+    (project.path / "large").write_bytes(CATALOGUE[CASES[0]].make())
+    (project.path / "max").write_bytes(b"none")
+    source = CRAWLER.format(most={"large": 1000}, meanwhile=wait) + decoder
+    run = project.judge_source(source, "--case", CASES[0], "decode.q4-0", "decode.q8-0", "--case-timeout=60")
+    assert run.outcomes == {CASES[0]: "memory", "decode.q4-0": "pass", "decode.q8-0": "pass"}
+    calls = {line for line in (project.path / "log").read_text().splitlines() if line.startswith("Q")}
+    assert calls == {"Q4_0 beside", "Q8_0 beside", "Q8_0 alone"}
