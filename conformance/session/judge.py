@@ -145,6 +145,7 @@ class Judge:
             return
         scout.recall()
         self._findings |= scout.findings
+        self._planned = [case for case in self._planned if case.id not in scout.tried]
         self._crawled.update(
             case_id for case_id, finding in scout.findings.items() if finding.outcome is Outcome.MEMORY
         )

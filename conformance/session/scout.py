@@ -47,7 +47,9 @@ def _is_plain(case: Case) -> bool:
 
 class Scout:
     def __init__(self, second_worker: SecondWorker, cases: Sequence[Case]) -> None:
-        # Those that count, by id.
+        # The ids of the cases that it has finished.
+        self.tried: set[str] = set()
+        # The findings that count, by id.
         self.findings: dict[str, Finding] = {}
         # What its cases could not check.
         self.unchecked: list[str] = []
@@ -89,6 +91,7 @@ class Scout:
                 if self._is_recalled:
                     return
                 finding = context.finding_of(case.id)
+                self.tried.add(case.id)
                 if self._counts(case, finding):
                     self.findings[case.id], self.unchecked = finding, context.unchecked()
                 self._is_in_a_crawl = False
