@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tensorproof.conformance.core.bounded import read_at_most
-from tensorproof.reference.safetensors.reader import read_safetensors
-from tensorproof.reference.storage.mapped import map_file
 
 # The metadata by which `dequantize` knows its own output.
 DEQUANTIZED = {"made_by": "tensorproof dequantize"}
@@ -84,6 +82,10 @@ def is_page(path: Path) -> bool:
 
 
 def is_dequantized(path: Path) -> bool:
+    # Every run imports this module, and none of them needs a reader.
+    from tensorproof.reference.safetensors.reader import read_safetensors
+    from tensorproof.reference.storage.mapped import map_file
+
     return DEQUANTIZED.items() <= (read_safetensors(map_file(path)).metadata or {}).items()
 
 

@@ -19,7 +19,6 @@ from tensorproof.conformance.suites.base.presence import Presence, presence
 from tensorproof.conformance.worker.handle import LEAST_ROOM, Worker
 from tensorproof.generators.cases import Case
 from tensorproof.generators.hazards import hazard_of
-from tensorproof.reference.packed.schemes import schemes_named
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -154,8 +153,13 @@ class Hook:
     def _declared(self) -> frozenset[str] | None:
         if HOOKS[self.name].features == "dtypes":
             return None if self.declares.dtypes is None else frozenset(self.declares.dtypes)
+        if self.declares.schemes is None:
+            return None
+        # Only a run on packed layers should pay for all their conventions.
+        from tensorproof.reference.packed.schemes import schemes_named
+
         try:
-            return None if self.declares.schemes is None else frozenset(schemes_named(self.declares.schemes))
+            return frozenset(schemes_named(self.declares.schemes))
         except (TypeError, ValueError) as error:
             raise SetupError(f"Declares: {error}") from None
 
