@@ -1,25 +1,11 @@
 // @huggingface/gguf as a program that tensorproof can judge: node dump.mjs file|split PATH OUT_FOLDER
 // Without the words in capitals it is a server, and reads them from a line of JSON for each call.
-import { closeSync, openSync, readSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { GGMLQuantizationType, gguf, ggufAllShards } from "@huggingface/gguf";
+import { gguf, ggufAllShards } from "@huggingface/gguf";
 
 const options = { allowLocalFile: true };
-
-// The library reads only the header. Small F32 tensors are fetched from where it says they lie.
-function fetchData(path, part, info, out, name) {
-  const size = 4n * info.shape.reduce((product, extent) => product * extent, 1n);
-  if (info.dtype !== GGMLQuantizationType.F32 || size > 2n ** 20n) return null;
-  const [data, file] = [Buffer.alloc(Number(size)), openSync(path)];
-  try {
-    readSync(file, data, 0, data.length, BigInt.asUintN(62, part.tensorDataOffset + info.offset));
-  } finally {
-    closeSync(file);
-  }
-  writeFileSync(join(out, name), data);
-  return name;
-}
 
 // The library lists the header's own fields among the metadata, unless the file has keys of those names.
 const isHeaderField = ([key, value]) =>
@@ -38,16 +24,18 @@ async function dump(isSplit, path, out) {
   const parts = isSplit ? (await ggufAllShards(path, options)).shards : [await gguf(path, options)];
   const seconds = (performance.now() - start) / 1000;
 
+  // A list, since an object would hide a repeated name.
   const tensors = parts.flatMap((part) =>
-    part.tensorInfos.map((info, number) => {
-      const dtype = GGMLQuantizationType[info.dtype] ?? info.dtype;
-      const file = isSplit ? null : fetchData(path, part, info, out, `${number}.bin`);
-      const byteorder = part.littleEndian ? "little" : "big";
-      return [info.name, { dtype, shape: info.shape.toReversed(), file, byteorder }];
-    }),
+    part.tensorInfos.map((info) => ({
+      name: info.name,
+      dtype: info.dtype,
+      shape: info.shape.toReversed(),
+      offset: part.tensorDataOffset + info.offset,
+      relative_offset: info.offset,
+    })),
   );
   const metadata = Object.fromEntries(Object.entries(parts[0].metadata).filter((entry) => !isHeaderField(entry)));
-  writeFileSync(join(out, "index.json"), JSON.stringify({ tensors: Object.fromEntries(tensors), metadata }, tagged));
+  writeFileSync(join(out, "index.json"), JSON.stringify({ tensors, metadata }, tagged));
   return seconds;
 }
 
