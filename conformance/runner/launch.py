@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pytest
 
@@ -18,6 +19,9 @@ from tensorproof.conformance.core.lasting import lasting
 from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c
 from tensorproof.conformance.worker.interpreters import INTERPRETERS
 from tensorproof.reference.storage.atomic import is_out_of_space
+
+if TYPE_CHECKING:
+    from tensorproof.conformance.runner.github import WorkflowStep
 
 PLUGIN = "tensorproof.conformance.runner.plugin"
 # A second value would silently take the place of the first.
@@ -66,7 +70,7 @@ def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()
         if len(values := values_of(option, typed) or values_of(option, configured)) > 1:
             reason = f"{option} is given {len(values)} times; make one run for each"
             print(f"ERROR: {reason}", file=sys.stderr)
-            WorkflowStep("").finish(pytest.ExitCode.USAGE_ERROR, reason)
+            _workflow_step("").finish(pytest.ExitCode.USAGE_ERROR, reason)
             return Ending(pytest.ExitCode.USAGE_ERROR)
     # In a run that another project's xdist test started, this would silently turn the timing off.
     os.environ.pop("PYTEST_XDIST_WORKER", None)
@@ -75,11 +79,7 @@ def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()
     with ending_as_on_ctrl_c() as signals:
         try:
             with INTERPRETERS.ahead():
-                with lasting():
-                    from tensorproof.conformance.runner.github import WorkflowStep
-
-                    import_module(PLUGIN)
-                step = WorkflowStep(impl or "")
+                step = _workflow_step(impl or "")
                 code = _run_pytest(impl, command, [*configured, *typed], step.plugins)
         except KeyboardInterrupt:
             code = pytest.ExitCode.INTERRUPTED
@@ -95,9 +95,17 @@ def run_suite(typed: Sequence[str], command: str, configured: Sequence[str] = ()
     return Ending(code, next(iter(signals), None))
 
 
-def _run_pytest(impl: str | None, command: str, arguments: Sequence[str], plugins: Sequence[object]) -> int:
-    from tensorproof.conformance.session.state import hide_from_git, state_folder
+def _workflow_step(impl: str) -> "WorkflowStep":
+    with lasting():
+        from tensorproof.conformance.runner.github import WorkflowStep
+    return WorkflowStep(impl)
 
+
+def _run_pytest(impl: str | None, command: str, arguments: Sequence[str], plugins: Sequence[object]) -> int:
+    with lasting():
+        from tensorproof.conformance.session.state import hide_from_git, state_folder
+
+        import_module(PLUGIN)
     state = state_folder(impl or "none").absolute()
     if impl:
         hide_from_git(state)
