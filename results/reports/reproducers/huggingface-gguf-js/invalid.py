@@ -2,16 +2,11 @@
 
 Run it in a folder where `npm install @huggingface/gguf@0.4.6` has been run.
 
-Cases: gguf.key.duplicate* gguf.name.duplicate* gguf.align.string gguf.block.spans-rows* gguf.block.partial
-Cases: gguf.block.scalar
+Cases: gguf.key.duplicate* gguf.align.string
 
 Prints:
-    one key twice: want an error, got 1 keys and 0 tensors
-    one name twice: want an error, got 0 keys and 2 tensors
-    alignment as a string: want an error, got 1 keys and 0 tensors
-    Q8_0 rows of 16: want an error, got 0 keys and 1 tensors
-    a Q8_0 row of 33: want an error, got 0 keys and 1 tensors
-    a Q8_0 scalar: want an error, got 0 keys and 1 tensors
+    one key twice: want an error, got 1 keys
+    alignment as a string: want an error, got 1 keys
 """
 
 import struct
@@ -24,7 +19,7 @@ path = Path(folder.name, "a.gguf")
 SCRIPT = """
 import { gguf } from "@huggingface/gguf";
 const file = await gguf(process.argv[1], { allowLocalFile: true });
-console.log(`${Object.keys(file.metadata).length - 3} keys and ${file.tensorInfos.length} tensors`);
+console.log(`${Object.keys(file.metadata).length - 3} keys`);
 """
 
 
@@ -33,19 +28,11 @@ def load(path):
     return subprocess.check_output(command, text=True, timeout=60).strip()
 
 
-# The counts of tensors and of keys, and what follows them.
+# The count of keys, and what follows them.
 FILES = {
-    "one key twice": (0, 2, 2 * struct.pack("<Q1sII", 1, b"k", 4, 1)),
-    "one name twice": (
-        2,
-        0,
-        struct.pack("<Q1sIQIQ", 1, b"a", 1, 8, 0, 0) + struct.pack("<Q1sIQIQ", 1, b"a", 1, 4, 0, 32),
-    ),
-    "alignment as a string": (0, 1, struct.pack("<Q17sIQ2s", 17, b"general.alignment", 8, 2, b"32")),
-    "Q8_0 rows of 16": (1, 0, struct.pack("<Q1sIQQIQ", 1, b"a", 2, 16, 2, 8, 0)),
-    "a Q8_0 row of 33": (1, 0, struct.pack("<Q1sIQIQ", 1, b"a", 1, 33, 8, 0)),
-    "a Q8_0 scalar": (1, 0, struct.pack("<Q1sIIQ", 1, b"a", 0, 8, 0)),
+    "one key twice": (2, 2 * struct.pack("<Q1sII", 1, b"k", 4, 1)),
+    "alignment as a string": (1, struct.pack("<Q17sIQ2s", 17, b"general.alignment", 8, 2, b"32")),
 }
-for label, (tensors, keys, rest) in FILES.items():
-    path.write_bytes(struct.pack("<4sIQQ", b"GGUF", 3, tensors, keys) + rest + bytes(256))
+for label, (keys, rest) in FILES.items():
+    path.write_bytes(struct.pack("<4sIQQ", b"GGUF", 3, 0, keys) + rest + bytes(256))
     print(f"{label}: want an error, got {load(path)}")

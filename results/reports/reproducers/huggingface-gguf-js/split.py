@@ -2,10 +2,9 @@
 
 Run it in a folder where `npm install @huggingface/gguf@0.4.6` has been run.
 
-Cases: split.duplicate-tensor split.total-mismatch split.wrong-number split.count-vs-name split.renamed
+Cases: split.total-mismatch split.wrong-number split.count-vs-name split.renamed
 
 Prints:
-    one name in both parts: want an error, got [ 'a', 'a' ]
     2 tensors of a declared 3: want an error, got [ 'a', 'b' ]
     part 2 says it is number 5: want an error, got [ 'a', 'b' ]
     2 parts of a declared 3: want an error, got [ 'a', 'b' ]
@@ -36,7 +35,6 @@ def part(name, number, count, total):
 
 
 SETS = {
-    "one name in both parts": [part(b"a", 0, 2, 2), part(b"a", 1, 2, 2)],
     "2 tensors of a declared 3": [part(b"a", 0, 2, 3), part(b"b", 1, 2, 3)],
     "part 2 says it is number 5": [part(b"a", 0, 2, 2), part(b"b", 5, 2, 2)],
     "2 parts of a declared 3": [part(b"a", 0, 3, 2), part(b"b", 1, 3, 2)],
