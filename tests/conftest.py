@@ -18,7 +18,13 @@ from tensorproof.conformance.worker.handle import Worker
 hypothesis.settings.register_profile("ci", derandomize=True, database=None, deadline=None, max_examples=150)
 hypothesis.settings.load_profile("ci")
 # Their subjects are shell scripts, or use the C library of a POSIX system as they are imported.
-POSIX_ONLY = ["*/test_program*.py", "*/test_*device.py", "*/test_cuda.py", "*/test_planted_leaks.py"]
+POSIX_ONLY = [
+    "*/test_program*.py",
+    "*/test_server*.py",
+    "*/test_*device.py",
+    "*/test_cuda.py",
+    "*/test_planted_leaks.py",
+]
 collect_ignore_glob = POSIX_ONLY if IS_WINDOWS else []
 
 

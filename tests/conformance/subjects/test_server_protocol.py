@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support.platforms import only_on_linux
 
 from tensorproof.conformance.core.command_lines import split_words
 from tensorproof.conformance.core.replies import Fault, Limits, Refusal, SetupError, Watch
@@ -18,9 +19,7 @@ from tensorproof.conformance.subjects.programs.answers import Answer, Transcript
 from tensorproof.conformance.subjects.programs.settings import read_program
 from tensorproof.conformance.worker.calls import reply_of
 
-on_linux = pytest.mark.skipif(
-    sys.platform != "linux", reason="only Linux tells what a process has read or used"
-)
+on_linux = only_on_linux("only Linux tells what a process has read or used")
 # The code to answer with is the file's name.
 EACH_CALL = 'while read -r line; do code=${line#*\\"file\\": \\"}; code=${code%%\\"*}; BODY; done'
 

@@ -12,6 +12,7 @@ import psutil
 import pytest
 from support.helpers import suite_for
 from support.paths import ROOT, SUBJECTS
+from support.platforms import only_on_linux
 from support.programs import need_program
 
 from tensorproof import check, fixtures
@@ -20,7 +21,7 @@ from tensorproof.conformance.suites.bench.plan import Plan
 from tensorproof.conformance.suites.loaders import leaks
 
 pytestmark = [
-    pytest.mark.skipif(sys.platform != "linux", reason="the limits and the clean-up are whole only on Linux"),
+    only_on_linux("the limits and the clean-up are whole only on Linux"),
     pytest.mark.usefixtures("in_an_empty_folder"),
 ]
 PLACEHOLDERS = {
