@@ -226,7 +226,10 @@ def has_avx512():
 RAGGED_FP8 = "[192, 128]", "blocks of 96 x 128"
 INVERSE_BLOCK = {"gptqmodel-fp8/block": ("[256, 384]", "it is an inverse")}
 INVERSES = {"gptqmodel-fp8/tensor": ("[64, 384]", "it is an inverse"), **INVERSE_BLOCK}
-RAGGED_BNB = "[2, 96]", "restart at each row"
+RAGGED_BNB = {
+    f"{scheme}/ragged": (shape, "restart at each row")
+    for scheme, shape in {"bnb-nf4": "[2, 96]", "bnb-fp4": "[2, 96]", "bnb-experts": "[2, 2, 96]"}.items()
+}
 
 
 @pytest.mark.parametrize(
@@ -240,7 +243,7 @@ RAGGED_BNB = "[2, 96]", "restart at each row"
             35,
             {"fp8-block/ragged": RAGGED_FP8, "fp8-block-ue8m0/ragged": RAGGED_FP8, **INVERSES},
         ),
-        ("bitsandbytes", 36, {"bnb-nf4/ragged": RAGGED_BNB, "bnb-fp4/ragged": RAGGED_BNB}),
+        ("bitsandbytes", 36, RAGGED_BNB),
     ],
 )
 def test_known_faults_are_found_and_no_others(name, passes, faults):

@@ -1,5 +1,6 @@
 """Shortcuts that several test modules share."""
 
+import signal
 import sys
 
 from support.paths import SUBJECTS
@@ -29,8 +30,16 @@ def is_quick(case):
 
 
 def findings(impl, select=lambda case: isinstance(case, FileCase) and is_quick(case), **options):
-    with suite_for(impl, **options) as suite:
-        return {case.id: suite.judge.judge(case)[0] for case in suite.cases if select(case)}
+    """`select` is offered every case, also those that run only when their marker is named."""
+    with suite_for(impl, markers="large or bench or not large", **options) as suite:
+        found = {case.id: suite.judge.judge(case)[0] for case in suite.cases if select(case)}
+    assert found, "no case was selected"
+    return found
+
+
+def heed_ctrl_c():
+    """For `preexec_fn`: a test run in the background would pass on an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def failures(found):

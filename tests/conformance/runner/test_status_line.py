@@ -9,6 +9,7 @@ import sys
 import time
 
 import pytest
+from support.helpers import heed_ctrl_c
 
 from tensorproof.fixtures import write_model
 
@@ -49,6 +50,7 @@ class Terminal:
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,
+            preexec_fn=heed_ctrl_c,
         )
         os.close(theirs)
         self.written, self.lines, self._column = "", [""], 0

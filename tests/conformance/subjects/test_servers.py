@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 
 import psutil
 import pytest
-from support.helpers import suite_for
+from support.helpers import heed_ctrl_c, suite_for
 from support.paths import ROOT, SUBJECTS
 from support.platforms import only_on_linux
 from support.programs import need_program
@@ -116,7 +116,7 @@ def test_nothing_outlives_a_run_that_is_ended(project, number):
     impl = shell_adapter(project, "read -r line; sleep 600 & echo $$ $! > part; mv part pids; wait")
     command = [sys.executable, "-m", "pytest", f"--impl={impl}", "--case=st.basic"]
     environment = project.env | {"TMPDIR": str(project.path)}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as run:
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, preexec_fn=heed_ctrl_c) as run:
         while not (project.path / "pids").exists():
             assert run.poll() is None
             time.sleep(0.02)

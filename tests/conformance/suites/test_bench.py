@@ -104,7 +104,7 @@ def test_the_figures_of_some_rounds():
 
 def test_the_reference_runs_every_kind_of_benchmark():
     kinds = ("open", "load", "save", "decode.f6-e3m2", "decode.nvfp4")
-    with suite_for("reference") as suite:
+    with suite_for("reference", markers="bench") as suite:
         cases = [it for it in suite.cases if it.id.startswith(tuple(f"bench.{kind}" for kind in kinds))]
         cases += [it for it in suite.cases if it.id.startswith("bench.codec")][:2]
         suite.judge.checker(cases[0]).plan = Plan(min_rounds=1, max_time=0, parts=1)

@@ -8,6 +8,7 @@ import time
 
 import psutil
 import pytest
+from support.helpers import heed_ctrl_c
 from support.platforms import not_on_windows, only_on_linux
 
 from tensorproof.generators.catalogue import CATALOGUE
@@ -169,9 +170,7 @@ def test_an_ended_run_leaves_no_worker_and_ctrl_c_leaves_a_partial_report(projec
     """
     project.write("mylib.py", source)
     command = [sys.executable, "-m", "pytest", "--impl=mylib", "--report=report.json", "--case-timeout=500"]
-    process = subprocess.Popen(
-        command, cwd=project.path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    process = subprocess.Popen(command, cwd=project.path, preexec_fn=heed_ctrl_c)
     while not (marks := list(project.path.glob("*.pid"))):
         assert process.poll() is None
         time.sleep(0.05)
