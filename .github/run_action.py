@@ -1,13 +1,13 @@
 """The step of action.yml that runs the suite. Its inputs are variables, which no shell reads."""
 
 import os
-import shlex
 import sys
 import tempfile
 from pathlib import Path
 from typing import NoReturn
 
 from tensorproof.cli import main
+from tensorproof.conformance.core.command_lines import split_words
 from tensorproof.conformance.runner.github import WorkflowStep
 
 WRONG_CALL = 2
@@ -24,11 +24,9 @@ def refuse(reason: str) -> NoReturn:
 
 
 def extra_arguments() -> list[str]:
-    splitter = shlex.shlex(given("ARGS"), posix=True)
-    # Paths on Windows have backslashes, and any path may have a #.
-    splitter.whitespace_split, splitter.escape, splitter.commenters = True, "", ""
     try:
-        words = list(splitter)
+        # One workflow may run on several systems, so backslashes stay on all of them.
+        words = split_words(given("ARGS"), windows=True)
     except ValueError as error:
         refuse(f"the input args cannot be split into words: {error}")
     if any(word.partition("=")[0] == "--report" for word in words):

@@ -60,6 +60,15 @@ def read_headers(format_name: str, files: Iterable[bytes | memoryview]) -> list[
     return headers
 
 
+def entries_by_name(headers: Iterable[Header]) -> dict[str, list[tuple[Header, Entry]]]:
+    """Every copy of each name with the header that holds it, in the order of the files."""
+    copies: dict[str, list[tuple[Header, Entry]]] = {}
+    for header in headers:
+        for entry in header.entries:
+            copies.setdefault(entry.name, []).append((header, entry))
+    return copies
+
+
 def _read_gguf(file: memoryview) -> Header:
     byteorder: ByteOrder = "big" if bytes(file[4:6]) == b"\0\0" else "little"
     cursor = Cursor(file, byteorder, int.from_bytes(file[4:8], byteorder), STRICT)

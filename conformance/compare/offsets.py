@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tensorproof.conformance.compare.causes.offset_causes import Reported, offset_cause
-from tensorproof.conformance.compare.headers import Entry, Header, read_headers
+from tensorproof.conformance.compare.headers import Entry, Header, entries_by_name, read_headers
 from tensorproof.conformance.core.results import PASSED, Finding, Outcome, worst
 from tensorproof.reference.tensors import Tensor
 from tensorproof.reference.text import brief, counted
@@ -32,13 +32,9 @@ def compare_offsets(
     want: Mapping[str, Tensor], got: Mapping[str, Tensor], headers: Sequence[Header]
 ) -> Finding:
     """`want` tells which file's copy is meant, where several files of a set hold one name."""
-    holders: dict[str, list[tuple[Header, Entry]]] = {}
-    for header in headers:
-        for entry in header.entries:
-            holders.setdefault(entry.name, []).append((header, entry))
     placed = (
         (*_holder_of(want[name], copies), got[name])
-        for name, copies in holders.items()
+        for name, copies in entries_by_name(headers).items()
         if name in want and name in got
     )
     return compare_placed(placed, headers)

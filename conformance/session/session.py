@@ -98,8 +98,8 @@ class Session:
             )
 
     def select(self, cases: Iterable[Case]) -> list[Case]:
-        """Those of the cases that are run. Narrow them first: telling can take a call of the subject."""
-        return [case for case in self._on_hand(cases) if case.id in self._named or self.applies(case)]
+        """Those of `self.cases` that are run. Narrow them first: telling can take a call of the subject."""
+        return [case for case in cases if case.id in self._named or self.applies(case)]
 
     def plan(self, cases: Sequence[Case]) -> None:
         """Say that this process alone will run these, so that a second worker may look ahead at them."""
@@ -325,7 +325,7 @@ class Session:
         ]
 
     def _meant_by(self, text: str) -> list[Case]:
-        if not is_glob(text) and text not in CATALOGUE:
+        if not is_glob(text) and text not in self.judge.cases:
             self._expand_names()
         if text in self.judge.cases:
             cases = self._usable([self.judge.cases[text]])

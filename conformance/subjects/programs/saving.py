@@ -4,7 +4,6 @@ It is given a folder like the one that a loader writes, so it needs no reader of
 """
 
 import json
-import math
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,10 +13,8 @@ import numpy as np
 
 from tensorproof.conformance.arrays.snapshot import view_tensor
 from tensorproof.conformance.subjects.programs.command import Command
+from tensorproof.generators.export.json_values import portable
 from tensorproof.reference.dtypes.table import DTYPES
-
-# Many JSON parsers hold every number in a double.
-_EXACT_INTEGERS = 2**53
 
 Values = Mapping[str, Any]
 
@@ -53,12 +50,4 @@ def _typed(value: Any) -> dict[str, Any]:
         return {"type": "array", "value": list(map(_typed, value))}
     array = np.asarray(value)
     kind = "bool" if array.dtype.kind == "b" else f"{array.dtype.kind}{8 * array.itemsize}"
-    return {"type": kind, "value": _tagged(array.tolist())}
-
-
-def _tagged(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_tagged, value))
-    if isinstance(value, float):
-        return value if math.isfinite(value) else {"$float": str(value)}
-    return value if abs(value) < _EXACT_INTEGERS else {"$int": str(value)}
+    return {"type": kind, "value": portable(array.tolist(), wrap_integers=True)}

@@ -17,6 +17,10 @@ _RESET_PEAK = "5"
 def host_peak(call: Callable[[], object], processes: Sequence[psutil.Process]) -> int:
     """Resident bytes, mapped pages included. Only Linux sees what is freed before the call returns."""
     gc.collect()
+    if sys.platform == "linux":
+        # Memory that glibc kept from an earlier call would be used again unseen.
+        with suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
     tracked = list(filter(_reset_peak, processes))
     before = sum(map(_resident, processes))
     result = call()
@@ -43,9 +47,6 @@ def device_peak(call: Callable[[], object], library: str) -> int:
 def _reset_peak(process: psutil.Process) -> bool:
     if sys.platform != "linux":
         return False
-    # Memory that glibc kept from an earlier call would be used again unseen.
-    with suppress(AttributeError):
-        ctypes.CDLL(None).malloc_trim(0)
     try:
         Path(f"/proc/{process.pid}/clear_refs").write_text(_RESET_PEAK)
     except OSError:

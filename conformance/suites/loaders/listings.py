@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tensorproof.conformance.arrays.snapshot import Foreign, Snapshot, odd_fields
 from tensorproof.conformance.compare.checkpoints import compare_metadata
-from tensorproof.conformance.compare.headers import Entry, Header
+from tensorproof.conformance.compare.headers import Entry, Header, entries_by_name
 from tensorproof.conformance.compare.offsets import EXACT_LIMIT, compare_placed
 from tensorproof.conformance.compare.tensors import compare_tensor
 from tensorproof.conformance.core.results import PASSED, Finding, worst
@@ -40,8 +40,7 @@ def hidden(got: Snapshot, headers: Sequence[Header]) -> str:
 def compare_listing(got: Snapshot, headers: Sequence[Header], declares: Declares) -> Finding:
     """Compare a listing that hides nothing with the words of the headers."""
     placed, findings = [], []
-    for name in dict.fromkeys(entry.name for header in headers for entry in header.entries):
-        held = [(header, entry) for header in headers for entry in header.entries if entry.name == name]
+    for name, held in entries_by_name(headers).items():
         copies = [_without_odd_offsets(tensor) for listed, tensor in got.all_tensors if listed == name]
         # The copies of a name may be listed from either end.
         orders = [

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from support.helpers import findings
 from support.paths import ROOT
-from support.programs import need_program
+from support.programs import need_program, started_anew
 
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.session.message import detail_of
@@ -41,14 +41,6 @@ def rust_example(rustc, folder, edits):
     (folder / "safetensors.rs").write_text(source)
     subprocess.run([rustc, "--edition", "2021", "dump.rs"], cwd=folder, check=True)
     return str(folder / "adapter.toml")
-
-
-def started_anew(example):
-    """The example's adapter with exec: in place of serve:."""
-    text = (example / "adapter.toml").read_text()
-    assert '"serve:' in text
-    (example / "exec.toml").write_text(text.replace('"serve:', '"exec:'))
-    return str(example / "exec.toml")
 
 
 def script(project, text):

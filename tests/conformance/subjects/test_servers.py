@@ -13,7 +13,7 @@ import pytest
 from support.helpers import heed_ctrl_c, suite_for
 from support.paths import ROOT, SUBJECTS
 from support.platforms import only_on_linux
-from support.programs import need_program
+from support.programs import need_program, started_anew
 
 from tensorproof import check, fixtures
 from tensorproof.conformance.session.message import detail_of
@@ -186,8 +186,7 @@ def c_example(folder, *flags, edit=("", "")):
     (folder / "blocks.c").write_text(source.replace(*edit, 1))
     build = [need_program("gcc"), *flags, "-o", "kernels", *folder.glob("*.c"), "-lm"]
     subprocess.run(build, cwd=folder, check=True)
-    (folder / "exec.toml").write_text((folder / "adapter.toml").read_text().replace('"serve:', '"exec:'))
-    return folder / "adapter.toml", folder / "exec.toml"
+    return folder / "adapter.toml", started_anew(folder)
 
 
 SANITIZERS = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
