@@ -153,8 +153,8 @@ def options_for(
 
 def with_subject(options: Options, subject: object) -> Options:
     # pytest sets this. Tests that judge closures of one name would overwrite each other's saved inputs.
-    label = os.environ.get("PYTEST_CURRENT_TEST", "")
-    options = replace(options, search_path=list(map(str, sys.path)), label=label)
+    caller = os.environ.get("PYTEST_CURRENT_TEST", "")
+    options = replace(options, search_path=list(map(str, sys.path)), caller=caller)
     if isinstance(subject, str | os.PathLike) and not has_hooks(subject):
         return replace(options, impl=os.fspath(subject))
     if subject is None:

@@ -78,6 +78,8 @@ class Bridge:
             results=results,
             selected=len(self._items),
             pedantic=session.options.pedantic,
+            label=session.options.label,
+            commit=session.options.commit,
             hardware=hardware(session.worker, results),
         )
         timed = {benchmark["name"] for benchmark in output_json["benchmarks"]}

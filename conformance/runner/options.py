@@ -49,6 +49,13 @@ def add_options(add: Callable[..., object]) -> None:
         help="also fail on files that the format forbids but that can be read",
     )
     add("--report", metavar="FILE", type=_path, help="write every outcome as JSON")
+    add("--label", metavar="TEXT", default="", help="what the report calls this run")
+    add(
+        "--commit",
+        metavar="TEXT",
+        default="",
+        help="the subject's commit, in place of the one that git gives",
+    )
     add("--force", action="store_true", help="let an output replace a file that is no earlier output")
     add("--known-failures", metavar="FILE", type=_path, help="let exactly the failures in this file through")
     add("--update-known-failures", action="store_true", help="bring that file up to date with this run")
@@ -91,6 +98,8 @@ def read_options(config: pytest.Config) -> Options:
         selection=_selection_of(config),
         files=option.file,
         pedantic=option.pedantic,
+        label=option.label,
+        commit=option.commit,
         known_failures=option.known_failures,
         update_known_failures=option.update_known_failures,
         seconds=option.case_timeout,

@@ -38,10 +38,14 @@ class Options:
     profile: str | None = None
     seed: str | None = None
 
+    # What the report calls the run, and the subject's commit if git is not to be asked.
+    label: str = ""
+    commit: str = ""
+
     # The program that the user started, or None for a run inside the user's own.
     command: str | None = None
     # Keeps the saved inputs apart from those of other subjects with the same name.
-    label: str = ""
+    caller: str = ""
     # Where the worker's scratch folder is made; None is the system's choice.
     temporary_folder: str | None = None
 

@@ -155,6 +155,8 @@ class Session:
             selected=selected,
             pedantic=self.options.pedantic,
             selection=self.options.selection,
+            label=self.options.label,
+            commit=self.options.commit,
             not_checked=[*self._missing_hooks(), *unchecked, *self._left_out()],
             problems=problems,
             notes=self.judge.notes(results),
@@ -373,7 +375,7 @@ class Session:
     def _save(self, case: Case, finding: Finding) -> str | None:
         if isinstance(case, UserCase):
             return str(case.path)
-        return save_input(state_folder(self.options.impl, self.options.label), case, finding.input)
+        return save_input(state_folder(self.options.impl, self.options.caller), case, finding.input)
 
 
 def _known_failures(options: Options) -> KnownFailures:

@@ -13,11 +13,11 @@ from tensorproof.generators.cases import Case
 from tensorproof.reference.storage.atomic import write_atomically
 
 
-def state_folder(impl: str, label: str = "") -> Path:
+def state_folder(impl: str, caller: str = "") -> Path:
     redactor = Redactor(impl)
     name = re.sub(r"[^A-Za-z0-9._-]+", "-", redactor.public(redactor.impl))[-40:].strip(".-")
-    if name != impl or label:
-        identity = (redactor.identity + label).encode(errors="surrogateescape")
+    if name != impl or caller:
+        identity = (redactor.identity + caller).encode(errors="surrogateescape")
         name += "-" + hashlib.sha256(identity).hexdigest()[:6]
     return Path(".tensorproof", name)
 

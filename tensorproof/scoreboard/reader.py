@@ -10,7 +10,7 @@ from typing import Any
 
 from tensorproof.conformance.core.bounded import read_at_most
 from tensorproof.conformance.core.contract import HOOKS
-from tensorproof.conformance.core.results import ASPECTS, Outcome
+from tensorproof.conformance.core.results import ASPECTS, Cause, Outcome
 from tensorproof.conformance.session.outputs import MAX_REPORT_BYTES
 from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.session.report import EMBEDDED, SCHEMA_VERSION
@@ -117,6 +117,8 @@ def _report(path: Path, top: Members, timed: Iterable[Entry]) -> Report:
         path=path,
         name=as_line(implementation.get("name") or path.stem),
         version=as_line(implementation.get("version") or ""),
+        commit=as_line(implementation.get("commit", "")),
+        label=as_line(top.get("label", "")),
         hooks=[as_line(hook) for hook in implementation.get("hooks", ())],
         gave={
             (hook, aspect): gave[hook][aspect]
@@ -165,6 +167,9 @@ def _entries(top: Members) -> Iterator[Entry]:
             again=as_line(case.get("again", "")),
             measurements=_figures(case.get("measurements", {})),
             signature=as_line(case.get("signature", "")),
+            hook=as_line(case.get("hook", "")),
+            place=as_line(case.get("place", "")),
+            cause=case.get("cause") and Cause(as_line(case["cause"]["id"]), as_line(case["cause"]["text"])),
         )
     for group in top.get("folded", ()):
         yield from (_entry(case_id, group, pedantic) for case_id in group["ids"])
@@ -201,8 +206,20 @@ def _area(case_id: str, stated: str) -> str:
 def _from_pytest_benchmark(path: Path, top: Members) -> Report:
     """That of any project will do. Ours also says what was not timed."""
     report = _report(path, top.get(EMBEDDED, {}), map(_timed, top["benchmarks"]))
-    environment = _machine(top.get("machine_info", {})) | report.environment
-    return replace(report, environment=environment, finished=as_line(top.get("datetime", "")))
+    return replace(
+        report,
+        environment=_machine(top.get("machine_info", {})) | report.environment,
+        finished=as_line(top.get("datetime", "")),
+        # pytest-benchmark records the commit of the current folder, which need not hold our subject.
+        commit=report.commit if EMBEDDED in top else _commit(top.get("commit_info")),
+    )
+
+
+def _commit(info: object) -> str:
+    match info:
+        case {"id": str(commit), **rest} if commit not in ("unversioned", "unknown"):
+            return as_line(commit) + "-dirty" * (rest.get("dirty") is True)
+    return ""
 
 
 def _machine(machine: Members) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tensorproof.conformance.core.results import Outcome
+from tensorproof.conformance.core.results import Cause, Outcome
 from tensorproof.reference.text import printable
 
 MAX_LINE = 1000
@@ -86,6 +86,10 @@ class Entry:
     # How it fails, and each hook's own outcome where several were tried. Older reports have neither.
     signature: str = ""
     by_hook: dict[str, Outcome] = field(default_factory=dict)
+    # What tells its fault from others: the hook, the subject's line, and the cause. Nor have they these.
+    hook: str = ""
+    place: str = ""
+    cause: Cause | None = None
 
     @property
     def rule(self) -> str:
@@ -126,6 +130,8 @@ class Report:
     path: Path
     name: str
     version: str
+    commit: str
+    label: str
     hooks: list[str]
     # By hook and aspect, such as "metadata", whether a loader gave it.
     gave: dict[tuple[str, str], bool]
