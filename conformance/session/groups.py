@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from tensorproof.conformance.core.results import Finding, Outcome, Result
+from tensorproof.conformance.core.results import Cause, Finding, Outcome, Result
 
 # What may differ between two messages of one line: quoted names, and words with a digit, as dtypes have.
 _PARTICULAR = re.compile(r"""'[^']*'|"[^"]*"|\[[^]]*]|\S*\d\S*|\bbool\b""", re.IGNORECASE)
@@ -67,9 +67,14 @@ def distinct_refusals(results: Sequence[Result]) -> list[list[Finding]]:
     return list(by_text.values())
 
 
-def _fault_of(finding: Finding) -> Hashable:
-    if finding.cause:
-        return finding.cause.id
+def fault_key(cause: Cause | None, hook: str, outcome: Outcome, place: str) -> Hashable:
+    """What the failures of one fault have in common."""
+    if cause:
+        return cause.id
     # A subject that is stopped from outside is at some line of its loop by chance.
-    is_stopped = finding.outcome in (Outcome.TIMEOUT, Outcome.MEMORY)
-    return finding.hook, finding.outcome, "" if is_stopped else finding.place
+    is_stopped = outcome in (Outcome.TIMEOUT, Outcome.MEMORY)
+    return hook, outcome, "" if is_stopped else place
+
+
+def _fault_of(finding: Finding) -> Hashable:
+    return fault_key(finding.cause, finding.hook, finding.outcome, finding.place)

@@ -20,7 +20,10 @@ _CASES = re.compile(r"^\s*Cases:(.*)$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Reproducer:
+    """`title` is the first line of its docstring, unless that names the cases."""
+
     name: str
+    title: str
     source: str
     patterns: tuple[str, ...]
 
@@ -56,4 +59,5 @@ def _read(path: Path, name: str) -> Reproducer:
         docstring = ast.get_docstring(ast.parse(source, path.name)) or ""
     if not (patterns := tuple(" ".join(_CASES.findall(docstring)).replace(",", " ").split())):
         raise ValueError("its docstring has no line 'Cases: GLOB...'")
-    return Reproducer(name, as_text(source.expandtabs(4).rstrip(), 4 * MAX_BYTES), patterns)
+    title = as_line(_CASES.sub("", docstring.partition("\n")[0]))
+    return Reproducer(name, title, as_text(source.expandtabs(4).rstrip(), 4 * MAX_BYTES), patterns)
