@@ -1,7 +1,10 @@
 """`tensorproof init`."""
 
+import json
+import re
 import shlex
 import sys
+from enum import StrEnum, auto
 from importlib import resources
 from pathlib import Path
 from typing import Annotated
@@ -10,32 +13,80 @@ import typer
 
 from tensorproof.commands.errors import fail, unwind_on_signals
 
+_DEFAULT_NAME = "tensorproof_adapter.py"
+
+
+class Kind(StrEnum):
+    """Each has its files in `starters/`."""
+
+    LOADER = auto()
+    WRITER = auto()
+    DECODER = auto()
+    QUANTIZER = auto()
+    MATMUL = auto()
+    PACKED = auto()
+    CODEC = auto()
+    OPTIMIZER = auto()
+    PROGRAM = auto()
+
 
 def init(
-    path: Annotated[Path, typer.Argument(help="The file to write.")] = Path("tensorproof_adapter.py"),
+    path: Annotated[Path, typer.Argument(help="The file to write.")] = Path(_DEFAULT_NAME),
+    kind: Annotated[
+        Kind,
+        typer.Option(
+            help="The kind of code to judge. A program is a loader in any language: "
+            "it gets a TOML adapter, and a C file of the same name."
+        ),
+    ] = Kind.LOADER,
 ) -> None:
     """Write a working adapter to start from."""
-    from tensorproof.reference.storage.atomic import write_atomically
-
     unwind_on_signals()
-    path = path / "tensorproof_adapter.py" if path.is_dir() else path
-    path = path if path.suffix == ".py" else path.with_name(f"{path.name}.py")
-    try:
-        if path.exists() or path.is_symlink():
-            fail(f"{path} exists; name another file")
-        write_atomically(path, _template().encode())
-    except OSError as error:
-        fail(f"cannot write {path}: {error.strerror}")
-    print(f"Wrote {path}. Run it with: pytest {shlex.quote(f'--impl={path}')}", file=sys.stderr)
+    path = path / _DEFAULT_NAME if path.is_dir() else path
+    files, command = _program(path) if kind is Kind.PROGRAM else _module(path, kind)
+    _write(files)
+    print(f"Wrote {' and '.join(map(str, files))}. Run it with: {command}", file=sys.stderr)
 
 
-def _template() -> str:
+def _module(path: Path, kind: Kind) -> tuple[dict[Path, str], str]:
+    """The text of a Python adapter by its path, and the command that runs it."""
     from tensorproof.conformance.core.contract import HOOKS, signature_of
 
-    starter = resources.files(__package__).joinpath("starter.txt").read_text(encoding="utf-8")
+    path = path if path.suffix == ".py" else path.with_name(f"{path.name}.py")
+    starter = _starter(f"{kind}.py")
     others = [
         f"# {signature_of(name)} {hook.duty}.\n"
         for name, hook in HOOKS.items()
-        if f"def {name}(" not in starter
+        if not re.search(rf"^(def )?{name}\b", starter, re.MULTILINE)
     ]
-    return "".join([starter, "\n\n# Define any of the other hooks to have them judged too:\n", *others])
+    text = "".join([starter, "\n\n# Define any of the other hooks to have them judged too:\n", *others])
+    return {path: text}, shlex.join(["pytest", f"--impl={path}"])
+
+
+def _program(path: Path) -> tuple[dict[Path, str], str]:
+    """The same for a TOML adapter and its program's source."""
+    program = path.with_suffix("") if path.suffix in (".py", ".toml", ".c") else path
+    adapter, source = (program.with_name(program.name + suffix) for suffix in (".toml", ".c"))
+    # A JSON string is a TOML string too, if it has no escaped surrogate pairs.
+    quoted = json.dumps(f"./{program.name}", ensure_ascii=False)
+    files = {adapter: _starter("program.toml").replace("PROGRAM", quoted), source: _starter("program.c")}
+    build = shlex.join(["cc", "-o", str(program), str(source)])
+    return files, f"{build} && {shlex.join(['pytest', f'--impl={adapter}'])}"
+
+
+def _starter(name: str) -> str:
+    return resources.files(__package__).joinpath("starters", f"{name}.txt").read_text(encoding="utf-8")
+
+
+def _write(files: dict[Path, str]) -> None:
+    """Write nothing if any of the paths is taken."""
+    from tensorproof.reference.storage.atomic import write_atomically
+
+    try:
+        for path in files:
+            if path.exists() or path.is_symlink():
+                fail(f"{path} exists; name another file")
+        for path, text in files.items():
+            write_atomically(path, text.encode(errors="surrogateescape"))
+    except OSError as error:
+        fail(f"cannot write {path}: {error.strerror}")
