@@ -21,7 +21,7 @@ import pytest
 import safetensors
 from numpy.testing import assert_array_equal
 from support.commands import run
-from support.docs import PAGES, blocks, pinned
+from support.docs import PAGES, PLAYED, blocks, pinned
 from support.helpers import failures, findings
 from support.paths import ROOT
 
@@ -78,11 +78,13 @@ def test_links_lead_somewhere(page):
 
 
 def test_no_example_hides_behind_another_fence():
-    fences = {fence for page in PAGES for fence in re.findall(r"^ *(?:```|~~~).*", page.read_text(), re.M)}
-    assert fences <= {"```", "```python", "```sh", "```json", "```text", "```toml", "```yaml"}
+    known = {"```", "```python", "```sh", "```json", "```text", "```toml", "```yaml"}
+    for page in PAGES:
+        fences = set(re.findall(r"^ *(?:```|~~~).*", page.read_text(), re.M))
+        assert fences <= known | ({"```diff"} if page.stem == PLAYED else set()), page
 
 
-@pytest.mark.parametrize("block", blocks("python"), ids=str)
+@pytest.mark.parametrize("block", [block for block in blocks("python") if block.page != PLAYED], ids=str)
 def test_a_python_example_is_right(block, project, monkeypatch, request):
     monkeypatch.chdir(project.path)
     own = [check for (page, phrase), check in CHECKS.items() if page == block.page and phrase in block.text]

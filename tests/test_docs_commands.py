@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from support.commands import run
-from support.docs import blocks, pinned
+from support.docs import PLAYED, blocks, pinned
 from support.paths import DATA, ROOT
 from support.programs import need_program
 
@@ -158,7 +158,9 @@ class Shell:
         assert any(f'"{name}"' in path.read_text() for path in (ROOT / "conformance").rglob("*.py")), name
 
 
-@pytest.mark.parametrize("block", blocks("sh"), ids=str)
+@pytest.mark.parametrize(
+    "block", [block for block in blocks("sh") if block.page != PLAYED or "pip " in block.text], ids=str
+)
 def test_the_commands_of_a_block_are_right(block, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     shell, commands = Shell(request.getfixturevalue), commands_in(block.text)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from support.paths import ROOT, SURFACE
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Its blocks build on each other, so test_docs_tutorial.py plays them in order.
+PLAYED = "tutorial"
 
 
 @dataclass(frozen=True)
