@@ -25,7 +25,8 @@ from support.docs import PAGES, PLAYED, blocks, pinned
 from support.helpers import failures, findings
 from support.paths import ROOT
 
-from tensorproof import fixtures
+from tensorproof import fixtures, reference
+from tensorproof.conformance.subjects.adapters.registry import BUILT_IN
 from tensorproof.generators import cases
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.loaders.safetensors import lengths
@@ -36,7 +37,9 @@ from tensorproof.reference.dtypes.table import DTYPES
 
 # The rules on which an adapter with this hook is judged. It must pass the basic case of the first.
 RULES_OF_HOOK = {
-    "load_gguf": ("gguf.basic", "gguf.type.q4-k"),
+    "load_safetensors": ("st.basic", "st.dtype.bf16"),
+    "save_safetensors": ("writer.st.basic",),
+    "load_gguf": ("gguf.basic", "gguf.type.q4-k", "gguf.endian.big", "gguf.sweep.cut/no-tensors"),
     "slice_safetensors": ("slice.basic",),
     "dequantize": ("decode.q8-0",),
     "dequantize_packed": ("packed.fp8-channel-ct",),
@@ -75,6 +78,28 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), anchor
+
+
+def hooks_in_source(module):
+    """Read without importing it, which would need the library."""
+    source = ROOT / module.removeprefix("tensorproof.").replace(".", "/")
+    text = (source / "__init__.py" if source.is_dir() else source.with_suffix(".py")).read_text()
+    tree = ast.parse(text)
+    imported = {node.asname or node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+    return (names_in(text, ast.Store) | (imported if "__all__" in text else set())) & pinned("hook")
+
+
+def test_the_table_of_built_in_subjects_has_each_with_its_hooks():
+    table = (ROOT / "docs" / "adapters.md").read_text().partition("## Built-in subjects")[2]
+    listed = {}
+    for names, hooks in re.findall(r"^\| (`.*?) \|.*?\| (.*?) \|", table, re.M):
+        named = set(re.findall(r"`(\w+)`", hooks))
+        if hooks.startswith("All but"):
+            named = pinned("hook") - named
+        listed |= dict.fromkeys(re.findall(r"`(.*?)`", names), named)
+    real = {name: hooks_in_source(adapter.module) for name, adapter in BUILT_IN.items()}
+    real["reference"] = {hook for hook in pinned("hook") if hasattr(reference, hook)}
+    assert listed == real
 
 
 def test_no_example_hides_behind_another_fence():
@@ -204,16 +229,8 @@ def state_store(source, fixture):
 @checks("gpu", "my_kernel")
 def kernel_adapter(source, fixture):
     fixture("monkeypatch").syspath_prepend(fixture("emulation"))
-    kernel = """
-from tensorproof.reference import cuda
-
-def my_kernel(data, out):
-    cuda.dequantize_into("Q4_0", data, out)
-"""
-    # The page offers both libraries, and only CuPy has a stand-in with streams and graphs.
-    assert 'arrays="torch"' in source
     tried = ("decode.q4-0", "decode.q4-0/unaligned", "device.stream/q4-0", "device.graph/q4-0")
-    Path("adapter.py").write_text(source.replace('arrays="torch"', 'arrays="cupy"') + kernel)
+    Path("adapter.py").write_text(source)
     found = findings(str(Path("adapter.py").absolute()), lambda case: case.id in tried)
     outcomes = {case_id: (finding.outcome, finding.execution) for case_id, finding in found.items()}
     assert outcomes == dict.fromkeys(tried, ("pass", "emulated"))

@@ -23,7 +23,7 @@ from tensorproof.conformance.session.selection import matching
 from tensorproof.generators.catalogue import CATALOGUE
 
 # What the pages call the reader's own implementation.
-READERS_OWN = {"NAME", "mylib", "adapter.py", "exec:./dump {file} {out}", "serve:./dump {file} {out}"}
+READERS_OWN = {"NAME", "adapter.py", "dump.toml", "exec:./dump {file} {out}", "serve:./dump {file} {out}"}
 # The same commands, on less data.
 SMALLER = {"200M": "2M"}
 # The reader's own files, with the options that make one.

@@ -1,4 +1,4 @@
-"""The tutorial, played as its reader would, and the README's adapter."""
+"""The tutorial, played as its reader would, the openings of the how-tos, and the README's adapter."""
 
 import re
 from fnmatch import fnmatchcase
@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pytest
 from support.docs import blocks
 from support.helpers import failures, findings, is_quick
-from support.lessons import Lesson, missing_from, sections
+from support.lessons import Lesson, how_tos, missing_from, sections
 from support.paths import DATA, ROOT
 from support.platforms import IS_WINDOWS
 
@@ -49,6 +49,13 @@ def test_each_kind_of_author_reaches_a_finding(project, title):
 )
 def test_shown_output_must_be_there_and_in_order(shown, missing):
     assert missing_from("one\n  two three four\n======= 1 passed in 1 s", shown) == missing
+
+
+@pytest.mark.parametrize(("name", "opening"), how_tos().items(), ids=list(how_tos()))
+def test_a_how_to_has_its_example_command_and_output_before_any_table(name, opening):
+    """tests/scripts/play_how_tos.py plays them."""
+    example = [] if name == "programs.md" else ["python"]
+    assert re.findall(r"^```(\w+)|^\|", opening, re.M) == [*example, "sh", "text"]
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])

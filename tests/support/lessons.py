@@ -12,15 +12,39 @@ import re
 import shlex
 import subprocess
 
+from support.paths import ROOT
 from support.programs import need_program
 
 _STEP = re.compile(r"^```(\w*)\n(.*?)^```|^Undo\b", re.DOTALL | re.MULTILINE)
+# The sections that each begin with an example.
+_HOW_TOS = {
+    "loaders.md": ("", "Writers"),
+    "decoding.md": ("",),
+    "gpu.md": ("Checking your kernel",),
+    "matmul.md": ("",),
+    "packed.md": ("",),
+    "quantizers.md": ("Block types", "Exporters"),
+    "codecs.md": ("",),
+    "optimizers.md": ("",),
+    "programs.md": ("",),
+}
 
 
 def sections(page):
     """The page's text by its second-level headings. What comes before the first is under ""."""
     first, *rest = re.split(r"^## (.*)\n", page.read_text(encoding="utf-8"), flags=re.MULTILINE)
     return {"": first, **dict(zip(rest[::2], rest[1::2], strict=True))}
+
+
+def how_tos():
+    """The opening of each how-to, up to the end of its first output, by its place in docs/."""
+    openings = {}
+    for page, titles in _HOW_TOS.items():
+        parts = sections(ROOT / "docs" / page)
+        for title in titles:
+            opening = re.match(r".*?^```text\n.*?^```", parts[title], re.DOTALL | re.MULTILINE)
+            openings[f"{page} {title}".strip()] = opening[0] if opening else ""
+    return openings
 
 
 def missing_from(output, shown):
@@ -82,7 +106,10 @@ class Lesson:
     def _run(self, block):
         self._output = ""
         for line in block.splitlines():
-            program, *arguments = words = shlex.split(line, comments=True)
+            words = shlex.split(line, comments=True)
+            if words[0].startswith("PYTHONPATH="):
+                self._project.env["PYTHONPATH"] = str(ROOT / words.pop(0).partition("=")[2])
+            program, *arguments = words
             self.commands.append(words)
             code, output = self._start(program, arguments)
             expected = re.search(r"# exits with (\d)", line)
