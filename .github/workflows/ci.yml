@@ -65,3 +65,21 @@ jobs:
         env:
           REPORT: ${{ steps.suite.outputs.report }}
         run: tensorproof report "$REPORT"
+
+  scoreboard:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.13"
+      - run: python -m pip install .
+      - run: python results/make.py --scoreboard-only
+      - uses: actions/upload-artifact@v7
+        with:
+          name: scoreboard
+          path: results/scoreboard.html
+          if-no-files-found: error

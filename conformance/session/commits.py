@@ -48,4 +48,4 @@ def _source_of(impl: str, profile: Profile) -> str | None:
     if impl not in BUILT_IN or not BUILT_IN[impl].distribution:
         return None
     library = find_spec(BUILT_IN[impl].distribution.replace("-", "_"))
-    return library and library.origin
+    return library.origin if library else None

@@ -20,9 +20,12 @@ def report(
     compact: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Also write a compact copy of each report there.")
     ] = None,
+    side_by_side: Annotated[
+        bool, typer.Option("--side-by-side", help="Do not take runs of one subject for its history.")
+    ] = False,
     force: Force = False,
 ) -> None:
-    """Print the scoreboard of these reports as Markdown."""
+    """Print the scoreboard of these reports as Markdown, with the history of runs of one subject."""
     from tensorproof.conformance.session.outputs import Output, is_compact_report, is_page
     from tensorproof.scoreboard.board import Board
     from tensorproof.scoreboard.compact import compact_report
@@ -43,7 +46,7 @@ def report(
                 outputs.append((copies[path], compact_report(parsed[-1], document)))
     except ReportError as error:
         fail(str(error))
-    board = Board(parsed)
+    board = Board(parsed, side_by_side)
     outputs += [(html, render_page(board))] if html else []
     _write(outputs)
     for warning in board.warnings:

@@ -1,10 +1,11 @@
 """The columns of the scoreboard. Reports of one implementation share a column if no case is in both."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tensorproof.scoreboard.records import Entry, Report, as_line
+from tensorproof.conformance.core.command_lines import prefix_of
+from tensorproof.scoreboard.records import Entry, Report
 
 
 @dataclass(eq=False)
@@ -25,45 +26,66 @@ class Contender:
         return self.reports[0].version
 
     @property
+    def release(self) -> str:
+        """Its version and commit, as far as they are known."""
+        return " ".join(filter(None, [self.version, self.reports[0].short_commit]))
+
+    @property
     def hooks(self) -> set[str]:
         return {hook for report in self.reports for hook in report.hooks}
 
     @property
     def warnings(self) -> Iterator[str]:
         for report in self.reports:
-            file = as_line(report.path.name)
             if not report.complete:
-                yield f"{file} is incomplete: not every selected case ran"
+                yield f"{report.file} is incomplete: not every selected case ran"
             if all(entry.outcome.is_unchecked for entry in report.entries.values()):
-                yield f"{file} checked nothing"
+                yield f"{report.file} checked nothing"
 
     @property
     def remarks(self) -> list[str]:
-        return list(dict.fromkeys(remark for report in self.reports for remark in report.remarks))
+        errors = (f"error: {problem}" for report in self.reports for problem in report.problems)
+        return list(
+            dict.fromkeys([*errors, *(remark for report in self.reports for remark in report.remarks)])
+        )
 
     @property
     def environments(self) -> list[str]:
         """One line for each report: when and where it ran."""
         described = (
-            [report.finished[:10], *(f"{name} {value}" for name, value in report.environment.items())]
+            [report.day, *(f"{name} {value}" for name, value in report.environment.items())]
             for report in self.reports
         )
         return list(dict.fromkeys(", ".join(filter(None, it)) or "not recorded" for it in described))
 
     def takes(self, report: Report) -> bool:
-        same = (report.name, report.version) == (self.name, self.version)
-        return same and self.entries.keys().isdisjoint(report.entries)
+        first = self.reports[0]
+        if (report.name, report.version) != (first.name, first.version):
+            return False
+        pairs = ((first.label, report.label), (first.commit, report.commit))
+        if any(ours and theirs and ours != theirs for ours, theirs in pairs):
+            return False
+        return self.entries.keys().isdisjoint(report.entries)
 
 
-def contenders_of(reports: Sequence[Report]) -> list[Contender]:
+def contenders_of(reports: Sequence[Report], in_histories: Container[Report] = ()) -> list[Contender]:
     contenders: list[Contender] = []
     seen: Counter[str] = Counter()
     for report in reports:
-        contender = next((it for it in contenders if it.takes(report)), None)
+        contender = next((other for other in contenders if other.takes(report)), None)
         if contender is None:
-            seen[report.name] += 1
-            again = f" ({seen[report.name]}: {as_line(report.path.name)})" * (seen[report.name] > 1)
-            contenders.append(contender := Contender(len(contenders), report.name + again))
+            label = _label_of(report, is_one_of_several=report in in_histories)
+            seen[label] += 1
+            again = f" ({seen[label]}: {report.file})" * (seen[label] > 1)
+            contenders.append(contender := Contender(len(contenders), label + again))
         contender.reports.append(report)
         contender.entries |= report.entries
     return contenders
+
+
+def _label_of(report: Report, is_one_of_several: bool) -> str:
+    """A file or a command is a poor name, so a label replaces it, unless that names a run of a history."""
+    if not report.label:
+        return report.name
+    is_file_or_command = prefix_of(report.name) or report.name.endswith((".py", ".toml"))
+    return report.label if is_file_or_command and not is_one_of_several else f"{report.name} ({report.label})"

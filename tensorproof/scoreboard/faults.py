@@ -6,6 +6,7 @@ from enum import Enum
 
 from tensorproof.conformance.core.results import Outcome
 from tensorproof.conformance.session.groups import fault_key
+from tensorproof.reference.text import counted
 from tensorproof.scoreboard.cases import case_of
 from tensorproof.scoreboard.records import Entry
 from tensorproof.scoreboard.reproducers import Reproducer
@@ -16,10 +17,10 @@ class Harm(Enum):
 
     SILENT = "silent", "a wrong result, with no error"
     CRASH = "crash", "the process ends, hangs or runs out of memory"
-    ACCEPTS = "accepts invalid", "input that has no single meaning is taken without an error"
+    ACCEPTS = "accepts invalid", "input with no single meaning gives no error"
     REFUSES = "refuses valid", "valid input gives an error"
     ADAPTER = "adapter error", "the adapter is at fault, so the library went unjudged"
-    LENIENT = "lenient", "a forbidden file whose meaning is plain is loaded; only --pedantic fails it"
+    LENIENT = "lenient", "a forbidden but readable file loads; only --pedantic fails it"
 
     def __init__(self, word: str, meaning: str) -> None:
         self.word, self.meaning = word, meaning
@@ -57,6 +58,18 @@ class Fault:
         if example.cause:
             return example.cause.text
         return f"{example.id}: {example.headline or example.outcome}"
+
+    @property
+    def title_parts(self) -> list[str]:
+        """Text and code in turn. Only a reproducer's title has code, between backticks."""
+        parts = self.title.split("`")
+        return parts if self.reproducer and len(parts) % 2 and all(parts[1::2]) else [self.title]
+
+    @property
+    def extent(self) -> str:
+        text = counted(len(self.entries), "case")
+        text += ", known" * all(entry.known for entry in self.entries)
+        return text + ", confirmed with the library alone" * bool(self.reproducer)
 
 
 def faults_of(entries: Iterable[Entry], reproducers: Sequence[Reproducer]) -> list[Fault]:

@@ -4,8 +4,9 @@ import shlex
 from dataclasses import dataclass
 
 from tensorproof.conformance.session.rerun import rerun_command
-from tensorproof.generators.catalogue import CATALOGUE
+from tensorproof.scoreboard.cases import case_of
 from tensorproof.scoreboard.contenders import Contender
+from tensorproof.scoreboard.faults import Fault, faults_of
 from tensorproof.scoreboard.grids import state_of
 from tensorproof.scoreboard.records import Entry
 from tensorproof.scoreboard.reproducers import Reproducer, reproducers_beside
@@ -31,7 +32,14 @@ class Findings:
 
     contender: Contender
     shown: list[Shown]
+    faults: list[Fault]
     warnings: list[str]
+
+    def example_of(self, fault: Fault) -> Shown:
+        return next(shown for shown in self.shown if shown.entry is fault.entries[0])
+
+    def faults_behind(self, entry: Entry) -> list[Fault]:
+        return [fault for fault in self.faults if any(other is entry for other in fault.entries)]
 
     def having(self, state: str) -> list[Shown]:
         return [it for it in self.shown if it.state == state]
@@ -47,13 +55,12 @@ def findings_of(contender: Contender) -> Findings:
         for entry in contender.entries.values()
         if state_of(entry) == state
     ]
-    return Findings(contender, shown, [*contender.warnings, *problems])
+    faults = faults_of(contender.entries.values(), reproducers)
+    return Findings(contender, shown, faults, [*contender.warnings, *problems])
 
 
 def _show(impl: str, entry: Entry, reproducers: list[Reproducer]) -> Shown:
-    # A case that stands for one of the subject's codecs has the codec's name after that of its record.
-    names = (entry.id, entry.id.rpartition("/")[0], entry.rule)
-    case = next((CATALOGUE[name] for name in names if name in CATALOGUE), None)
+    case = case_of(entry)
     return Shown(
         entry,
         state_of(entry),

@@ -73,13 +73,13 @@ def _by_area(contender: Contender) -> dict[str, list[str]]:
     states = defaultdict(list)
     for entry in contender.entries.values():
         states[entry.area].append(state_of(entry))
-    for area in map(area_of, _left_out(contender)):
+    for area in map(area_of, left_out(contender)):
         if area in states:
             states[area].append(NOT_RUN)
     return states
 
 
-def _left_out(contender: Contender) -> Iterator[str]:
+def left_out(contender: Contender) -> Iterator[str]:
     """The cases for its hooks that did not run: a part of an area must not pass for all of it."""
     expanded = {case_id.rpartition("/")[0] for case_id in contender.entries if case_id not in CATALOGUE}
     ran, hooks = expanded | contender.entries.keys(), contender.hooks

@@ -1,14 +1,21 @@
 """The scoreboard as GitHub-flavoured Markdown."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from tensorproof.conformance.core.figures import duration, percent, three_digits
 from tensorproof.conformance.core.markdown import code_block, code_span, escaped, table_lines
 from tensorproof.scoreboard.board import MEANINGS, Board
-from tensorproof.scoreboard.findings import SHOWN_STATES, Findings, Shown
+from tensorproof.scoreboard.contenders import Contender
+from tensorproof.scoreboard.faults import Fault, Harm
+from tensorproof.scoreboard.findings import Findings, Shown
 from tensorproof.scoreboard.grids import STATES, DTypeGrid, Tally, total
+from tensorproof.scoreboard.history import History, Trend
+from tensorproof.scoreboard.overview import Row
 from tensorproof.scoreboard.plots import SpeedPlot
 from tensorproof.scoreboard.records import Timing
+
+_BARS, _GAP = "▁▂▃▄▅▆▇█", "·"
 
 
 def render_markdown(board: Board) -> str:
@@ -16,19 +23,18 @@ def render_markdown(board: Board) -> str:
 
 
 def _blocks(board: Board) -> Iterator[str]:
-    labels = [_text(it.label) for it in board.contenders]
     yield "# tensorproof scoreboard"
     yield _list(f"**Warning:** {_text(it)}" for it in board.warnings)
-    yield _table(
-        ["Implementation", "Version", "Cases"],
-        ([_text(it.label), _text(it.version), _tally(total(it))] for it in board.contenders),
-    )
-    yield "## Areas"
-    yield _table(["Area", *labels], ([_text(row.area), *map(_tally, row.tallies)] for row in board.areas))
-    yield _list(f"{state}: {meaning}" for state, meaning in MEANINGS.items())
-    yield from ["## Dtypes"] * bool(board.dtypes)
-    for grid in board.dtypes:
-        yield from _dtypes(grid)
+    yield "Each implementation's distinct faults, the worst first. One fault may fail many cases."
+    yield _list(f"**{harm.word}**: {escaped(harm.meaning)}" for harm in board.harms)
+    for kind in board.kinds:
+        yield f"## {kind.title}"
+        yield _table(
+            ["Implementation", "Distinct faults", "The worst first", "Supports"], map(_row, kind.rows)
+        )
+    yield from ["## History"] * bool(board.histories)
+    for history in board.histories:
+        yield from _history(history)
     if board.speeds:
         yield "## Throughput"
         yield "GB/s at the median time, with the share of a copy of the same bytes, measured in the same run."
@@ -43,8 +49,82 @@ def _blocks(board: Board) -> Iterator[str]:
                 for it in board.codecs
             ),
         )
+    yield from _areas(board)
+    yield from ["## Dtypes"] * bool(board.dtypes)
+    for grid in board.dtypes:
+        yield from _dtypes(grid)
     for findings in board.findings:
         yield from _findings(findings)
+
+
+def _row(row: Row) -> list[str]:
+    counts = (
+        f"**{count} {harm.word}**" if harm is Harm.SILENT else f"{count} {harm.word}"
+        for harm, count in row.counts.items()
+    )
+    titles = list(map(_title, row.faults[: row.shown]))
+    if more := len(row.faults) - len(titles):
+        titles.append(f"and {more:,} more")
+    # As GitHub makes it from the heading.
+    anchor = re.sub(r"[^\w -]", "", _name(row.contender).lower()).replace(" ", "-")
+    return [
+        _name(row.contender),
+        f"[{', '.join(counts)}](#{anchor})" if row.faults else row.blank,
+        "<br>".join(titles),
+        "; ".join([*(_text(support.in_brief) for support in row.supports), row.coverage]),
+    ]
+
+
+def _name(contender: Contender) -> str:
+    return f"{_text(contender.label)} {_text(contender.release)}".rstrip()
+
+
+def _title(fault: Fault) -> str:
+    if not fault.reproducer:
+        return _text(fault.title)
+    # It is a sentence, so only the words that hold markup are quoted.
+    return "".join(
+        code_span(part) if index % 2 else " ".join(map(_text, part.split(" ")))
+        for index, part in enumerate(fault.title_parts)
+    )
+
+
+def _history(history: History) -> Iterator[str]:
+    yield f"### {_text(history.title)}"
+    yield f"{len(history.runs):,} runs, oldest first. A benchmark is drawn as the time of a call."
+    yield "Elsewhere on this page, the newest run stands for the others." * bool(history.superseded)
+    for title, trends in history.groups:
+        yield _table([title, "Over time", "First", "Newest", "Change"], map(_trend, trends))
+    facts = (
+        [run.label or run.file, run.day, run.version, run.short_commit, run.verdict] for run in history.runs
+    )
+    yield _table(["Run", "Day", "Version", "Commit", "Cases"], (list(map(_text, row)) for row in facts))
+
+
+def _trend(trend: Trend) -> list[str]:
+    marks = (
+        _GAP if value is None else _BARS[round(trend.height(value) * (len(_BARS) - 1))]
+        for value in trend.values
+    )
+    return [
+        code_span(trend.case_id if trend.is_time else f"{trend.case_id} {trend.key}"),
+        code_span("".join(marks)),
+        trend.text(trend.known[0]),
+        trend.text(trend.values[-1]),
+        _text(trend.move.summary) if trend.move else "",
+    ]
+
+
+def _areas(board: Board) -> Iterator[str]:
+    yield "## Areas"
+    yield _table(
+        ["Area", *(_text(contender.label) for contender in board.contenders)],
+        [
+            ["all that ran", *(_tally(total(contender)) for contender in board.contenders)],
+            *([_text(row.area), *map(_tally, row.tallies)] for row in board.areas),
+        ],
+    )
+    yield _list(f"{state}: {meaning}" for state, meaning in MEANINGS.items())
 
 
 def _tally(tally: Tally) -> str:
@@ -83,31 +163,32 @@ def _speed(timing: Timing) -> str:
 
 
 def _findings(findings: Findings) -> Iterator[str]:
-    contender, failures = findings.contender, findings.having("fail")
-    yield f"## {_text(contender.label)} {_text(contender.version)}".rstrip()
+    contender = findings.contender
+    yield f"## {_name(contender)}"
     notes = [f"Run: {_text(it)}" for it in contender.environments] + [_text(it) for it in contender.remarks]
-    for state in SHOWN_STATES[1:]:
+    for state in ("advisory", "blocked"):
         if ids := [code_span(it.entry.id) for it in findings.having(state)]:
             notes.append(f"{state} ({len(ids):,}): {', '.join(ids)}")
     yield _list(notes)
-    yield "" if failures else "No case failed."
-    for shown in failures:
-        yield from _failure(shown)
-    for reproducer in dict.fromkeys(it for shown in failures for it in shown.reproducers):
-        yield f"### Reproducer {code_span(reproducer.name)}"
-        yield code_block(reproducer.source, "python")
+    yield "" if findings.having("fail") else "No case failed."
+    for fault in findings.faults:
+        yield from _fault(fault, findings.example_of(fault))
 
 
-def _failure(shown: Shown) -> Iterator[str]:
-    entry = shown.entry
-    yield f"### {code_span(entry.id)}: {entry.outcome}{' (known)' * entry.known}"
-    facts = [f"Rule {code_span(entry.rule)}{': ' * bool(shown.demand)}{escaped(shown.demand)}"]
+def _fault(fault: Fault, shown: Shown) -> Iterator[str]:
+    entry, *others = fault.entries
+    yield f"### {fault.harm.word}: {_title(fault)}"
+    facts = [f"{fault.extent}. The example is {code_span(entry.id)}: {entry.outcome}"]
+    facts += [f"Rule {code_span(entry.rule)}{': ' * bool(shown.demand)}{escaped(shown.demand)}"]
     facts += [f"Source: {escaped(shown.authority)}"] * bool(shown.authority)
     facts += [f"Execution: {_text(entry.execution)}"] * bool(entry.execution)
-    facts += [f"With the library alone: {code_span(it.name)}, below" for it in shown.reproducers]
+    facts += [f"Also in: {', '.join(code_span(other.id) for other in others)}"] * bool(others)
     yield _list(facts)
     yield code_block(entry.detail, "text") if entry.detail else ""
     yield code_block(shown.again, "sh")
+    if fault.reproducer:
+        yield f"With the library alone, {code_span(fault.reproducer.name)}:"
+        yield code_block(fault.reproducer.source, "python")
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -1,6 +1,7 @@
 """Telling a change in a benchmark's time from the noise of the machine."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tensorproof.scoreboard.records import Timing
@@ -23,13 +24,22 @@ class Slowdown:
 
 
 def slowdown(old: Timing, new: Timing) -> Slowdown:
-    """Times count by the byte, since a slow subject may have been given a smaller input."""
-    scale = old.size / new.size if old.size and new.size else 1
-    if old.flops and new.flops:
-        # A part of a layer gets the whole of x, so a product's bytes do not shrink as its work does.
-        scale = old.flops / new.flops
+    scale = work_ratio(old, new)
     noise = (1 + _scatter(old, new) + new.waiting / 2) * _drift(old, new) - 1
     return Slowdown(new.median / old.median * scale, new.best / old.best * scale, noise)
+
+
+def work_ratio(old: Timing, new: Timing) -> float:
+    """Times count by the byte, since a slow subject may have been given a smaller input."""
+    if old.flops and new.flops:
+        # A part of a layer gets the whole of x, so a product's bytes do not shrink as its work does.
+        return old.flops / new.flops
+    return old.size / new.size if old.size and new.size else 1
+
+
+def costs(timings: Sequence[Timing]) -> list[float]:
+    """The logarithm of the time that each would have taken for the work of the last."""
+    return [math.log(timing.median * work_ratio(timings[-1], timing)) for timing in timings]
 
 
 def _scatter(old: Timing, new: Timing) -> float:

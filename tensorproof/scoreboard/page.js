@@ -41,4 +41,9 @@ for (const link of document.querySelectorAll("[data-pick]")) {
     document.getElementById("findings").scrollIntoView();
   });
 }
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='#fault-']");
+  if (link) document.querySelector(link.hash).open = true;
+});
+document.querySelector(".fault:target")?.setAttribute("open", "");
 filter();

@@ -35,6 +35,11 @@ def render_page(board: Board) -> bytes:
     script = _resource("page.js")
     page = environment.get_template("page.html").render(
         board=board,
+        anchors={
+            fault: f"fault-{findings.contender.number}-{number}"
+            for findings in board.findings
+            for number, fault in enumerate(findings.faults)
+        },
         version=__version__,
         shown_states=SHOWN_STATES,
         style=_resource("page.css"),

@@ -1,7 +1,6 @@
 """Which way each quality figure is worse, and by how much it must move to be clearly so."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -31,6 +30,10 @@ class Figure:
     ceiling: float = math.inf
     # The one rule whose figure counts, if several have it.
     rule: str = ""
+
+    def distance(self, value: float | None) -> float:
+        """A report has no figure that is not finite, so one that a working case lacks counts as infinite."""
+        return math.inf if value is None else abs(value - self.ideal)
 
 
 # The first pattern that fits a key holds. Not compared are `diverged`, `rise`, `decay` and `free_decay`,
@@ -86,24 +89,24 @@ class Shift:
     is_certain: bool
 
 
-def shifts(before: Entry, after: Entry, is_random: bool) -> Iterator[Shift]:
-    """A report has no figure that is not finite, so one that a working case lacks counts as infinite."""
-    for key in before.measurements | after.measurements:
-        figure = next((row for pattern, row in FIGURES.items() if fnmatchcase(key, pattern)), None)
-        if not figure or figure.rule not in ("", after.rule):
-            continue
-        old, new = before.measurements.get(key), after.measurements.get(key)
-        # An earlier release may not have measured the case at all.
-        if (old is None and not (before.outcome.works and before.measurements)) or (
-            new is None and not after.outcome.works
-        ):
-            continue
-        distances = [math.inf if value is None else abs(value - figure.ideal) for value in (old, new)]
-        smaller, greater = sorted(distances)
-        margin = figure.at_random if is_random else figure.margin
-        if smaller <= figure.ceiling and (margin or figure.margin).parts(smaller, greater):
-            line = f"{after.id}  {key} {_shown(old)} -> {_shown(new)}"
-            yield Shift(line, is_worse=distances[1] > distances[0], is_certain=margin is not None)
+def figure_of(key: str, entry: Entry) -> Figure | None:
+    figure = next((row for pattern, row in FIGURES.items() if fnmatchcase(key, pattern)), None)
+    return figure if figure and figure.rule in ("", entry.rule) else None
+
+
+def has_say(before: Entry, key: str) -> bool:
+    """Whether an earlier run tells the figure. An earlier release may not have measured the case at all."""
+    return key in before.measurements or (before.outcome.works and bool(before.measurements))
+
+
+def shift(before: Entry, after: Entry, key: str, figure: Figure, is_random: bool) -> Shift | None:
+    old, new = before.measurements.get(key), after.measurements.get(key)
+    smaller, greater = sorted(map(figure.distance, (old, new)))
+    margin = figure.at_random if is_random else figure.margin
+    if smaller > figure.ceiling or not (margin or figure.margin).parts(smaller, greater):
+        return None
+    line = f"{after.id}  {key} {_shown(old)} -> {_shown(new)}"
+    return Shift(line, is_worse=figure.distance(new) > figure.distance(old), is_certain=margin is not None)
 
 
 def is_random(report: Report, entry: Entry) -> bool:

@@ -132,6 +132,7 @@ def _report(path: Path, top: Members, timed: Iterable[Entry]) -> Report:
         selection=[as_line(option) for option in top["selection"]] if "selection" in top else None,
         entries=entries,
         remarks=list(_remarks(top, implementation.get("declarations", {}))),
+        problems=list(map(as_line, top.get("problems", ()))),
     )
 
 
@@ -149,7 +150,6 @@ def _figures(members: Members) -> dict[str, float]:
 
 
 def _remarks(top: Members, declarations: dict[str, Members]) -> Iterator[str]:
-    yield from (f"error: {as_line(problem)}" for problem in top.get("problems", ()))
     yield from (f"not checked: {as_line(omission)}" for omission in top.get("not_checked", ()))
     for hook, fields in declarations.items():
         if fields:

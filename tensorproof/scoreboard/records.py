@@ -1,9 +1,12 @@
 """A report as `compare` and `report` see it. Every text in it is printable, and every number finite."""
 
+import re
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 
 from tensorproof.conformance.core.results import Cause, Outcome
+from tensorproof.conformance.session.report import HARDWARE
 from tensorproof.reference.text import printable
 
 MAX_LINE = 1000
@@ -123,7 +126,7 @@ class Entry:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Report:
     """`remarks` is what the run said of itself."""
 
@@ -142,7 +145,53 @@ class Report:
     selection: list[str] | None
     entries: dict[str, Entry]
     remarks: list[str]
+    # What failed the run outside any case.
+    problems: list[str]
 
     @property
     def title(self) -> str:
         return f"{self.name} {self.version}".strip()
+
+    @property
+    def hardware(self) -> tuple[str | None, ...]:
+        return tuple(map(self.environment.get, HARDWARE))
+
+    @property
+    def time(self) -> datetime | None:
+        try:
+            time = datetime.fromisoformat(self.finished)
+        except ValueError:
+            return None
+        return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+    def is_later_than(self, other: "Report") -> bool:
+        return self.time is not None and other.time is not None and self.time > other.time
+
+    @property
+    def day(self) -> str:
+        return self.finished[:10]
+
+    @property
+    def short_commit(self) -> str:
+        return re.sub(r"^([0-9a-f]{8})[0-9a-f]{32,}", r"\1", self.commit)
+
+    @property
+    def file(self) -> str:
+        return as_line(self.path.name)
+
+    @property
+    def short_name(self) -> str:
+        return self.label or " ".join(filter(None, [self.day, self.short_commit])) or self.file
+
+    @property
+    def verdict(self) -> str:
+        checked = sum(not entry.outcome.is_unchecked for entry in self.entries.values())
+        failed = sum(entry.failed for entry in self.entries.values())
+        text = f"{checked:,} checked, {failed:,} failed"
+        return text + ", incomplete" * (not self.complete) + ", with errors" * bool(self.problems)
+
+    @property
+    def description(self) -> str:
+        """All that tells the run from others."""
+        facts = filter(None, [self.label, self.day, self.commit and f"commit {self.short_commit}"])
+        return f"{as_line(str(self.path))} ({', '.join(facts)})".removesuffix(" ()")

@@ -1,10 +1,9 @@
 import json
 import shlex
-from html.parser import HTMLParser
 
 import jsonschema
 import pytest
-from markdown_it import MarkdownIt
+from support.pages import rendered, row
 from support.project import SCHEMA
 from support.reports import case, invoke, report, timed
 
@@ -26,44 +25,6 @@ MIXED = report(
     timed(0.5),
     not_checked=["metadata"],
 )
-
-
-class Page(HTMLParser):
-    def __init__(self, source):
-        super().__init__()
-        self.elements, self.text = [], ""
-        self.feed(source)
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
-
-    @property
-    def skeleton(self):
-        return [(tag, sorted(attributes)) for tag, attributes in self.elements]
-
-    def having(self, name):
-        return [it for _, it in self.elements if name in it.get("class", "").split()]
-
-
-@pytest.fixture
-def render(tmp_path):
-    def run(*reports):
-        done = invoke("report", tmp_path, *reports, options=["--html", tmp_path / "page.html"])
-        assert done.exit_code == 0, done.stderr
-        return done.stdout, Page((tmp_path / "page.html").read_text())
-
-    return run
-
-
-def rendered(markdown):
-    return Page(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown))
-
-
-def row(markdown, start):
-    return next(line for line in markdown.splitlines() if line.startswith(f"| {start}")).split(" | ")
 
 
 def test_the_grids_show_what_was_not_checked(render):

@@ -27,7 +27,7 @@ def run(share):
 
 
 def summary(pairs):
-    changes = [compare_reports(old, new, threshold=0.1) for old, new in pairs]
+    changes = [compare_reports(pair, threshold=0.1) for pair in pairs]
     slower, timed = sum(len(it.slower) for it in changes), sum(it.timings for it in changes)
     failed = sum(it.regressed for it in changes)
     return f"exit 1 for {failed} of {len(changes)} pairs of runs ({slower} of {timed} timings)"
