@@ -1,6 +1,7 @@
 """`tensorproof init`."""
 
 import json
+import os
 import re
 import shlex
 import sys
@@ -42,7 +43,7 @@ def init(
 ) -> None:
     """Write a working adapter to start from."""
     unwind_on_signals()
-    path = path / _DEFAULT_NAME if path.is_dir() else path
+    path = path / _DEFAULT_NAME if os.path.isdir(path) else path
     files, command = _program(path) if kind is Kind.PROGRAM else _module(path, kind)
     _write(files)
     print(f"Wrote {' and '.join(map(str, files))}. Run it with: {command}", file=sys.stderr)
@@ -67,6 +68,8 @@ def _program(path: Path) -> tuple[dict[Path, str], str]:
     """The same for a TOML adapter and its program's source."""
     program = path.with_suffix("") if path.suffix in (".py", ".toml", ".c") else path
     adapter, source = (program.with_name(program.name + suffix) for suffix in (".toml", ".c"))
+    # The command that is printed would replace it.
+    _require_free(program)
     # A JSON string is a TOML string too, if it has no escaped surrogate pairs.
     quoted = json.dumps(f"./{program.name}", ensure_ascii=False)
     files = {adapter: _starter("program.toml").replace("PROGRAM", quoted), source: _starter("program.c")}
@@ -82,11 +85,15 @@ def _write(files: dict[Path, str]) -> None:
     """Write nothing if any of the paths is taken."""
     from tensorproof.reference.storage.atomic import write_atomically
 
-    try:
-        for path in files:
-            if path.exists() or path.is_symlink():
-                fail(f"{path} exists; name another file")
-        for path, text in files.items():
+    for path in files:
+        _require_free(path)
+    for path, text in files.items():
+        try:
             write_atomically(path, text.encode(errors="surrogateescape"))
-    except OSError as error:
-        fail(f"cannot write {path}: {error.strerror}")
+        except OSError as error:
+            fail(f"cannot write {path}: {error.strerror}")
+
+
+def _require_free(path: Path) -> None:
+    if os.path.lexists(path):
+        fail(f"{path} exists; name another file")

@@ -112,7 +112,7 @@ def test_the_program_passes_until_its_marked_call_does_nothing():
     assert judged(lambda case: case.id == "gguf.basic")["gguf.basic"].outcome == "wrong-value"
 
 
-@pytest.mark.parametrize("taken", ["dump.toml", "dump.c"])
+@pytest.mark.parametrize("taken", ["dump.toml", "dump.c", "dump"])
 def test_a_program_is_not_written_if_one_of_its_files_exists(taken):
     Path(taken).write_text("mine")
     done = run("init", "--kind", "program", "dump")
@@ -122,3 +122,9 @@ def test_a_program_is_not_written_if_one_of_its_files_exists(taken):
 
 def test_an_unknown_kind_is_a_wrong_call():
     assert (run("init", "--kind", "kernel").exit_code, list(Path().iterdir())) == (2, [])
+
+
+@pytest.mark.parametrize("kind", ["loader", "program"])
+def test_a_name_that_is_too_long_is_a_wrong_call(kind):
+    done = run("init", "--kind", kind, "a" * 300)
+    assert (done.exit_code, "cannot write" in done.stderr) == (2, True)
