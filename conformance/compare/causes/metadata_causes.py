@@ -79,6 +79,10 @@ def _misreadings() -> Iterator[tuple[Cause, Callable[[Any], Any]]]:
         Cause("bom-stripped", "a byte order mark at the start of a string is dropped"),
         _changing(str, lambda text: text.removeprefix("\ufeff")),
     )
+    yield (
+        Cause("utf8-read-as-latin1", "each byte of UTF-8 text comes back as a character of its own"),
+        _changing(str, lambda text: text.encode(errors="surrogatepass").decode("latin-1")),
+    )
     yield narrowed_to("F32"), _changing(float, _through_f32)
     yield narrowed_to("F64"), _changing(int, float)
     for bits in _INTEGER_BITS:

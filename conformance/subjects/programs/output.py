@@ -34,7 +34,7 @@ class Written(Listed):
 
     def _fetch(self, name: str, value: Any) -> Tensor | Foreign:
         if not isinstance(value, Mapping) or not {"dtype", "shape"} <= value.keys():
-            return Foreign("its entry in index.json needs a dtype, a shape and a file")
+            return Foreign("its entry in index.json needs a dtype, a shape and, unless header_only, a file")
         data = None if value.get("file") is None else read_output(Path(self._folder.name), value["file"])
         return Tensor(
             _untagged(value["dtype"]),

@@ -312,6 +312,8 @@ def test_loaded_tensors(want, got, symptom, cause, declarations):
         (2**64 - 1, -1, "unsigned-read-as-signed"),
         (0.1, float(np.float32(0.1)), "narrowed-to-f32"),
         ("\ufefftext", "text", "bom-stripped"),
+        (["a", "größe"], ["a", "grÃ¶Ã\x9fe"], "utf8-read-as-latin1"),
+        (["é", "größe"], ["é", "grÃ¶Ã\x9fe"], None),
         ("long text", "long", "string-cut-short"),
         ("text", "next", None),
     ],
