@@ -9,7 +9,7 @@ import numpy as np
 from tensorproof import Checkpoint, Tensor
 
 # GGUFReader lists the header's own fields among the metadata.
-_HEADER_FIELDS = ("GGUF.version", "GGUF.tensor_count", "GGUF.kv_count")
+HEADER_FIELDS = ("GGUF.version", "GGUF.tensor_count", "GGUF.kv_count")
 
 
 def read_safe_open(safe_open: Any, path: Path, framework: str) -> Checkpoint | dict[str, Any]:
@@ -48,7 +48,7 @@ def write_gguf_writer(gguf: Any, path: Path, tensors: dict[str, Any], metadata: 
 
 def read_gguf_reader(reader: Any) -> Checkpoint:
     tensors = {tensor.name: _gguf_tensor(tensor) for tensor in reader.tensors}
-    fields = {key: field for key, field in reader.fields.items() if key not in _HEADER_FIELDS}
+    fields = {key: field for key, field in reader.fields.items() if key not in HEADER_FIELDS}
     return Checkpoint(tensors, {key: field.contents() for key, field in fields.items()})
 
 

@@ -35,4 +35,7 @@ BUILT_IN = {
     "cupy": _adapter("cupy", "cupy", "cuda13"),
     "huggingface_hub": _adapter("huggingface_hub", "huggingface_hub", "peers"),
     "fastsafetensors": _adapter("fastsafetensors", "fastsafetensors", "peers"),
+    "diffusers": _adapter("diffusers", "diffusers", "peers"),
+    "runai-model-streamer": _adapter("runai_model_streamer", "runai-model-streamer", "peers"),
+    "gguf-parser": _adapter("gguf_parser", "gguf-parser", "peers"),
 }
