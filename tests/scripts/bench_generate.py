@@ -2,7 +2,7 @@
 
 python tests/scripts/bench_generate.py
 
-It takes minutes, and 3 GB under TMPDIR. Linux only.
+It takes minutes, and 4 GB under TMPDIR. Linux only.
 """
 
 import os
