@@ -36,12 +36,21 @@ def draw(nights: list[Path], folder: Path) -> None:
     (folder / "scoreboard.md").write_bytes(markdown)
 
 
+def judge(nights: list[Path]) -> int:
+    if len(nights) < 2:
+        print("This night is the baseline, so nothing is compared.")
+        return 0
+    return subprocess.run([*TENSORPROOF, "compare", *nights]).returncode
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("report", type=Path)
     parser.add_argument("history", type=Path, help="a folder that holds nothing else")
     parser.add_argument("--accept", action="store_true", help="hold later nights to this one, and no earlier")
     options = parser.parse_args()
+    if options.history.is_file():
+        parser.error(f"{options.history} is a file, not a folder")
     night, baseline = add(options.report, options.history), options.history / BASELINE
     if options.accept:
         baseline.write_text(night.name)
@@ -49,13 +58,10 @@ def main() -> int:
     for old in nights[:-KEPT]:
         old.unlink()
     nights = nights[-KEPT:]
-    draw(nights, options.report.parent)
     first = baseline.read_text().strip() if baseline.exists() else ""
-    judged = [path for path in nights if path.name >= first]
-    if len(judged) < 2:
-        print("This night is the baseline, so nothing is compared.")
-        return 0
-    return subprocess.run([*TENSORPROOF, "compare", *judged]).returncode
+    code = judge([path for path in nights if path.name >= first])
+    draw(nights, options.report.parent)
+    return code
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ class Bridge:
             selected=len(self._items),
             pedantic=session.options.pedantic,
             label=session.options.label,
-            commit=session.options.commit,
+            commit=session.commit,
             hardware=hardware(session.worker, results),
         )
         timed = {benchmark["name"] for benchmark in output_json["benchmarks"]}

@@ -15,6 +15,8 @@ from tensorproof.conformance.session.session import Session
 from tensorproof.generators.spelling import canonical_id
 
 NIGHTLY_EXAMPLES = 5000
+# The options under which a report is written, alone or within pytest-benchmark's JSON.
+_RECORDS = ("report", "benchmark_json", "benchmark_save", "benchmark_autosave")
 
 
 def add_options(add: Callable[..., object]) -> None:
@@ -64,7 +66,7 @@ def add_options(add: Callable[..., object]) -> None:
         metavar="SECONDS",
         type=_seconds,
         default=DEFAULT_SECONDS,
-        help=f"the time limit for one call of a hook (default {DEFAULT_SECONDS})",
+        help=f"the unit of the time limits (default {DEFAULT_SECONDS}); a small file gets one, the rest more",
     )
     add("--require-device", action="store_true", help="a missing GPU is an error, not a skip")
     add(
@@ -86,6 +88,8 @@ def read_options(config: pytest.Config) -> Options:
         raise SetupError(f"what is {strays[0]!r}? Write --file A B or --case A B, without '='")
     # xdist's workers do not inherit what the project's own settings added to the path.
     inherited = getattr(config, "workerinput", {})
+    # In a large checkout, git takes longer than a short run.
+    is_recorded = any(getattr(option, name, None) for name in _RECORDS)
     return Options(
         impl=option.impl,
         command=option.started_as,
@@ -99,7 +103,7 @@ def read_options(config: pytest.Config) -> Options:
         files=option.file,
         pedantic=option.pedantic,
         label=option.label,
-        commit=option.commit,
+        commit=option.commit or (None if is_recorded else ""),
         known_failures=option.known_failures,
         update_known_failures=option.update_known_failures,
         seconds=option.case_timeout,

@@ -3,14 +3,19 @@
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from tensorproof.conformance.subjects.adapters.registry import BUILT_IN
+from tensorproof.conformance.subjects.programs.command import SCRIPT
 from tensorproof.conformance.subjects.subject import Profile
 
 _SECONDS = 20
 _INSTALLED = ("site-packages", "dist-packages")
+_INTERPRETER = re.compile(
+    r"(env|(ba|z)?sh|python[\d.]*|node|deno|bun|java|dotnet|ruby|perl|lua|julia|php)(\.exe)?"
+)
 # A git hook sets these, and they would point git at the hook's repository.
 _ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 # Without that option, `status` would write the index.
@@ -43,9 +48,16 @@ def _source_of(impl: str, profile: Profile) -> str | None:
     if adapters := [origins[0].file for origins in profile.origins.values() if origins]:
         return adapters[0]
     if profile.is_program:
-        # An interpreter comes before its script.
-        return next(filter(os.path.isfile, reversed(profile.sources)), None)
+        return _program_of(profile.commands[0])
     if impl not in BUILT_IN or not BUILT_IN[impl].distribution:
         return None
     library = find_spec(BUILT_IN[impl].distribution.replace("-", "_"))
     return library.origin if library else None
+
+
+def _program_of(words: Sequence[str]) -> str | None:
+    """An interpreter, or what a package manager put on the PATH, may lie in that manager's checkout."""
+    program, *arguments = words
+    if _INTERPRETER.fullmatch(Path(program).name):
+        return next((word for word in arguments if SCRIPT.fullmatch(word) and os.path.isfile(word)), None)
+    return program if os.path.dirname(program) else None

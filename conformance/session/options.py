@@ -38,9 +38,9 @@ class Options:
     profile: str | None = None
     seed: str | None = None
 
-    # What the report calls the run, and the subject's commit if git is not to be asked.
+    # What the report calls the run, and the subject's commit. With None, git is asked for that.
     label: str = ""
-    commit: str = ""
+    commit: str | None = ""
 
     # The program that the user started, or None for a run inside the user's own.
     command: str | None = None

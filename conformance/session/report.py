@@ -11,7 +11,6 @@ import numpy as np
 
 from tensorproof import __version__
 from tensorproof.conformance.core.results import Result, aspects_of
-from tensorproof.conformance.session.commits import commit_of
 from tensorproof.conformance.session.message import detail_of
 from tensorproof.conformance.session.redaction import Redactor
 from tensorproof.conformance.subjects.subject import Profile
@@ -30,7 +29,7 @@ class Run:
     """A finished or interrupted run. `problems` fail it although they belong to no case.
 
     `again` has the command for each case that failed or drew a remark. `selection` has the options that
-    chose the cases, if they are known. `commit` is the one that the user gave.
+    chose the cases, if they are known.
     """
 
     redactor: Redactor
@@ -65,14 +64,13 @@ class Run:
 
 
 def render_report(run: Run) -> bytes:
-    commit = run.commit or commit_of(run.redactor.impl, run.profile)
     report = {
         "schema": SCHEMA_VERSION,
         **({"label": run.label} if run.label else {}),
         "implementation": {
             "name": run.redactor.impl,
             "version": run.profile.version,
-            **({"commit": commit} if commit else {}),
+            **({"commit": run.commit} if run.commit else {}),
             "hooks": list(run.profile.hooks),
             "declarations": run.declarations,
             "gave": aspects_of(result.finding for result in run.results),

@@ -12,6 +12,7 @@ from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.core.results import Finding, Outcome, Result
 from tensorproof.conformance.session import outputs
+from tensorproof.conformance.session.commits import commit_of
 from tensorproof.conformance.session.groups import Group
 from tensorproof.conformance.session.hardware import hardware
 from tensorproof.conformance.session.judge import Judge, preparing_for
@@ -69,6 +70,10 @@ class Session:
                 on_failure.callback(self.close)
             for words in self.worker.profile.commands:
                 self.redactor.hide(words)
+            # Now, since the user may commit while the run goes on.
+            self.commit = (
+                commit_of(options.impl, self.worker.profile) if options.commit is None else options.commit
+            )
             self.judge = Judge(self.worker, options.seconds, self._depth, self._may_confirm)
             if options.require_device:
                 require_device(self.worker)
@@ -156,7 +161,7 @@ class Session:
             pedantic=self.options.pedantic,
             selection=self.options.selection,
             label=self.options.label,
-            commit=self.options.commit,
+            commit=self.commit,
             not_checked=[*self._missing_hooks(), *unchecked, *self._left_out()],
             problems=problems,
             notes=self.judge.notes(results),

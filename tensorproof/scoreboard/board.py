@@ -27,11 +27,9 @@ class Board:
     def __init__(self, reports: Sequence[Report], side_by_side: bool = False) -> None:
         """With `side_by_side`, no reports are taken for a history."""
         self.histories = [] if side_by_side else list(histories_of(reports))
-        superseded = {run for history in self.histories for run in history.superseded}
-        self.contenders = contenders_of(
-            [report for report in reports if report not in superseded],
-            in_histories={run for history in self.histories for run in history.runs},
-        )
+        standing = {run: shown for history in self.histories for run, shown in history.standing().items()}
+        shown = filter(None, (standing.get(report, report) for report in reports))
+        self.contenders = contenders_of(list(shown), in_histories=standing.values())
         self.areas = area_rows(self.contenders)
         self.dtypes = list(dtype_grids(self.contenders))
         self.findings = [findings_of(contender) for contender in self.contenders]

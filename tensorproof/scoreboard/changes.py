@@ -10,7 +10,7 @@ from tensorproof.conformance.core.figures import duration
 from tensorproof.conformance.core.results import Outcome
 from tensorproof.conformance.session.report import HARDWARE
 from tensorproof.reference.text import abridged, counted
-from tensorproof.scoreboard.levels import level_of, onset_of, scatter, stands_out
+from tensorproof.scoreboard.levels import caution, level_of, onset_of, scatter, stands_out
 from tensorproof.scoreboard.noise import costs, slowdown
 from tensorproof.scoreboard.outcomes import Change, gone, outcome_change
 from tensorproof.scoreboard.quality import figure_of, has_say, is_random, shift
@@ -134,13 +134,13 @@ class _Comparison:
                 continue
             said.append((self._newest, entry))
             series = [figure.distance(each.measurements.get(key)) for _, each in said]
-            noise = scatter(series[:-1]) or 0
-            level = level_of(series[:-1], noise)
-            vary = is_random(*said[level]) or is_random(self._newest, entry)
+            vary = any(is_random(run, each) for run, each in said)
+            # Only a stochastic codec can be lucky.
+            level = level_of(series[:-1], noise=0) if vary else series.index(min(series[:-1]))
             if not (moved := shift(said[level][1], entry, key, figure, vary)):
                 continue
             if moved.is_worse and moved.is_certain:
-                onset = onset_of(series, series[level], noise)
+                onset = onset_of(series, series[level], noise=0)
                 move = self.changes.moves[entry.id, key] = Move(said[onset.index][0], onset.is_step)
                 self.changes.worse.append(moved.line + self._since(move.run, move.words))
             elif moved.is_worse:
@@ -158,34 +158,47 @@ class _Comparison:
         noises = {case_id: scatter(values[:-1]) for case_id, values in series.items()}
         # A few runs may agree by chance, so no benchmark counts as steadier than the typical one.
         typical = median([noise for noise in noises.values() if noise is not None] or [0])
+        self.changes.timings = len(timed)
         for case_id, runs in timed.items():
             self._compare_time(case_id, runs, series[case_id], max(noises[case_id] or 0, typical))
 
     def _compare_time(
         self, case_id: str, runs: list[tuple[Report, Timing]], series: list[float], noise: float
     ) -> None:
-        self.changes.timings += 1
         level = level_of(series[:-1], noise)
         old, new = runs[level][1], runs[-1][1]
         worse, better = slowdown(old, new), slowdown(new, old)
-        times = f"{duration(new.median / worse.ratio)} -> {duration(new.median)}"
-        noises = f"noise {worse.noise if worse.ratio > 1 else better.noise:.0%}"
-        noises += f", {noise:.0%} between runs" * bool(noise)
-        line = f"{case_id}  {times} ({worse.ratio - 1:+.0%}, {noises})"
-        if worse.is_real(self._threshold) and stands_out(series, series[level], noise):
-            onset = onset_of(series, series[level], noise, least_step=math.log1p(self._threshold))
+        line = f"{case_id}  {_times(old, new, noise)}"
+        wary = noise * caution(self.changes.timings)
+        if worse.is_real(self._threshold) and stands_out(series, series[level], wary):
+            # Noise can lift one night of a creep over the threshold itself.
+            onset = onset_of(series, series[level], noise, least_step=math.log1p(1.5 * self._threshold))
             move = self.changes.moves[case_id, TIME] = Move(runs[onset.index][0], onset.is_step)
             self.changes.slower.append(line + self._since(move.run, move.words))
         elif worse.ratio > 1 + self._threshold:
             self.changes.doubtful.append(line)
-        elif better.is_real(self._threshold) and stands_out(
-            [-cost for cost in series], -series[level], noise
-        ):
+        elif slowdown(runs[-2][1], new).ratio > 1 + self._threshold:
+            times = _times(runs[-2][1], new, noise)
+            self.changes.doubtful.append(f"{case_id}  {times}; only the run before was so fast")
+        elif better.is_real(self._threshold) and stands_out(_negated(series), -series[level], wary):
             self.changes.faster.append(line)
 
     def _since(self, run: Report, words: str = "since") -> str:
         """Of two runs, it can only be the second."""
         return f"; {words} {run.description}" if len(self._earlier) > 1 else ""
+
+
+def _times(old: Timing, new: Timing, between_runs: float) -> str:
+    worse = slowdown(old, new)
+    noise = f"noise {(worse if worse.ratio > 1 else slowdown(new, old)).noise:.0%}"
+    if between_runs:
+        noise += f", {between_runs:.0%} between runs"
+    return f"{duration(new.median / worse.ratio)} -> {duration(new.median)} ({worse.ratio - 1:+.0%}, {noise})"
+
+
+def _negated(series: list[float]) -> list[float]:
+    """In it, a gain looks like a loss."""
+    return [-cost for cost in series]
 
 
 def warnings_about(reports: Sequence[Report]) -> Iterator[str]:

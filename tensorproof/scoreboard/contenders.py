@@ -68,7 +68,7 @@ class Contender:
         return self.entries.keys().isdisjoint(report.entries)
 
 
-def contenders_of(reports: Sequence[Report], in_histories: Container[Report] = ()) -> list[Contender]:
+def contenders_of(reports: Sequence[Report], in_histories: Container[Report | None] = ()) -> list[Contender]:
     contenders: list[Contender] = []
     seen: Counter[str] = Counter()
     for report in reports:

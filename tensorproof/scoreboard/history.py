@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tensorproof.conformance.core.figures import duration
@@ -79,12 +79,22 @@ class History:
         return f"{newest.name}, on {hardware}" if hardware else newest.name
 
     @property
-    def superseded(self) -> list[Report]:
-        """The runs that get no row or column, since a later one stands for them."""
-        if len(self.runs) <= _MOST_COLUMNS:
-            return []
+    def is_folded(self) -> bool:
+        """Whether later runs stand for earlier ones in the other parts of the scoreboard."""
+        return len(self.runs) > _MOST_COLUMNS
+
+    def standing(self) -> dict[Report, Report | None]:
+        """What those parts show of each run: the cases that no later run has, if there are any."""
+        if not self.is_folded:
+            return {run: run for run in self.runs}
         last = {case_id: run for run in self.runs for case_id in run.entries}
-        return [run for run in self.runs if any(last[case_id] is not run for case_id in run.entries)]
+        failing = sum(any(entry.failed for entry in run.entries.values()) for run in self.runs)
+        note = f"one of {len(self.runs):,} runs" + f", of which {failing:,} had failures" * bool(failing)
+        shown: dict[Report, Report | None] = {}
+        for run in self.runs:
+            entries = {case_id: entry for case_id, entry in run.entries.items() if last[case_id] is run}
+            shown[run] = replace(run, entries=entries, history_note=note) if entries else None
+        return shown
 
     @property
     def groups(self) -> list[tuple[str, list[Trend]]]:

@@ -7,26 +7,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from statistics import fmean, median, median_low
+from statistics import median, median_low
 
 # The median of so many runs in a row is not moved by one that was lucky or disturbed.
 _WINDOW = 3
 # Runs within so many standard deviations of the best window belong to its level.
 _BAND = 2
 # By how many standard deviations the last one, two, three, or four runs must all exceed the level.
-# Chance does the first once in 30,000 times, which suits hundreds of benchmarks. The others leave room
-# for a level that lies low by chance. tests/scripts/planted_histories.py shows their effect.
+# They leave room for a level that lies low by chance. tests/scripts/planted_histories.py shows their effect.
 _REACHES = (4, 3, 2.6, 2.4)
-# Fewer differences cannot tell noise from a change.
-_LEAST_DIFFERENCES = 3
-# The median deviation of the differences of normal values, in standard deviations: 0.6745 * sqrt(2).
-_MEDIAN_DEVIATION = 0.954
-# A difference of so many standard deviations between runs is a change or an accident, and no noise.
-_OUTLIER = 4
-# The same for the oddest night. It is judged by the rest, which are calmer than all together.
-_SPIKE = 8
-# The square of a larger figure could overflow.
-_LARGEST = 1e100
+# Fewer runs cannot tell noise from a change.
+_LEAST_RUNS = 4
+# The mean square of a zigzag among normal values, in variances.
+_ZIGZAG_VARIANCE = 0.78
+# A night that lies a fifth outside its neighbours is an accident, unless over one in ten do.
+_ODD = math.log(1.2)
+# A few zigzags may all be small by chance, so up to this much noise is also read from the differences.
+_MOST_FROM_DIFFERENCES = 0.05
 # One run is a step if it brought this share of the whole rise. Of two equal rises, neither is.
 _STEP_SHARE = 0.6
 
@@ -39,30 +36,28 @@ class Onset:
     is_step: bool
 
 
-def scatter(series: Sequence[float]) -> float | None:
-    """The standard deviation between runs, which a step, a steady creep or one odd night does not add to."""
-    values = [value for value in series if abs(value) < _LARGEST]
-    spikes = [abs(three[1] - median(three)) for three in zip(values, values[1:], values[2:], strict=False)]
-    if spikes:
-        # An odd night makes two large differences, and in a short history those would pass for the rule.
-        odd = spikes.index(max(spikes)) + 1
-        calmer = _scatter(values[:odd] + values[odd + 1 :])
-        if calmer is not None and max(spikes) > _SPIKE * calmer:
-            return calmer
-    return _scatter(values)
-
-
-def _scatter(values: list[float]) -> float | None:
-    differences = [after - before for before, after in pairwise(values)]
-    if len(differences) < _LEAST_DIFFERENCES:
+def scatter(costs: Sequence[float]) -> float | None:
+    """The standard deviation of a time's logarithm between runs."""
+    if len(costs) < _LEAST_RUNS:
         return None
-    # A creep shows in both averages. A step moves only the mean, and a zigzag only the median.
-    slope = median([0, fmean(differences), median(differences)])
-    deviations = [abs(difference - slope) for difference in differences]
-    rough = median(deviations) / _MEDIAN_DEVIATION
-    # A median is safe but unsteady, so it only picks the differences that count.
-    usual = [deviation for deviation in deviations if deviation <= _OUTLIER * rough]
-    return math.sqrt(sum(deviation**2 for deviation in usual) / max(len(usual) - 1, 1) / 2)
+    return max(_by_zigzags(costs), min(_by_differences(costs), _MOST_FROM_DIFFERENCES))
+
+
+def _by_zigzags(costs: Sequence[float]) -> float:
+    """How far runs lie outside their two neighbours. Noise comes back, but a step or a creep does not."""
+    threes = zip(costs, costs[1:], costs[2:], strict=False)
+    zigzags = sorted(abs(three[1] - median(three)) for three in threes)
+    accidents = min(sum(zigzag > _ODD for zigzag in zigzags), max(len(zigzags) // 10, 1))
+    usual = zigzags[: len(zigzags) - accidents]
+    return math.hypot(*usual) / math.sqrt(len(usual) * _ZIGZAG_VARIANCE)
+
+
+def _by_differences(costs: Sequence[float]) -> float:
+    """How the differences vary about their trend, without the largest, which may be a step."""
+    differences = [after - before for before, after in pairwise(costs)]
+    trend = median(differences)
+    *usual, _ = sorted(abs(difference - trend) for difference in differences)
+    return math.hypot(*usual) / math.sqrt(len(usual) - 1)
 
 
 def level_of(series: Sequence[float], noise: float) -> int:
@@ -79,6 +74,11 @@ def stands_out(series: Sequence[float], level: float, noise: float) -> bool:
     """Whether the last runs exceed the level by more than chance. The more of them, the less is needed."""
     floors = accumulate(reversed(series), min)
     return any(floor - level > reach * noise for floor, reach in zip(floors, _REACHES, strict=False))
+
+
+def caution(benchmarks: int) -> float:
+    """The factor on the noise under which chance blames one of so many as seldom as one alone."""
+    return math.sqrt(1 + 2 * math.log(max(benchmarks, 1)) / _REACHES[0] ** 2)
 
 
 def onset_of(series: Sequence[float], level: float, noise: float, least_step: float = math.inf) -> Onset:

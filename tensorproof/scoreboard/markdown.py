@@ -92,7 +92,8 @@ def _title(fault: Fault) -> str:
 def _history(history: History) -> Iterator[str]:
     yield f"### {_text(history.title)}"
     yield f"{len(history.runs):,} runs, oldest first. A benchmark is drawn as the time of a call."
-    yield "Elsewhere on this page, the newest run stands for the others." * bool(history.superseded)
+    if history.is_folded:
+        yield "The rest of this page has each case's newest result. `--side-by-side` shows every run."
     for title, trends in history.groups:
         yield _table([title, "Over time", "First", "Newest", "Change"], map(_trend, trends))
     facts = (

@@ -91,7 +91,7 @@ class Row:
     @property
     def shown(self) -> int:
         """How many of its faults are named at first sight. "1 more" would save no room."""
-        return _MOST_FAULTS + (len(self.faults) == _MOST_FAULTS + 1)
+        return len(self.faults) if len(self.faults) <= _MOST_FAULTS + 1 else _MOST_FAULTS
 
     @property
     def counts(self) -> dict[Harm, int]:
@@ -173,6 +173,7 @@ def _coverage(contender: Contender, entries: list[Entry], not_run: int) -> Itera
         yield "the run is incomplete"
     if any(report.problems for report in contender.reports):
         yield "the run had errors"
+    yield from dict.fromkeys(report.history_note for report in contender.reports if report.history_note)
 
 
 def _supports(title: str, entries: Iterable[Entry]) -> Iterator[Support]:

@@ -147,6 +147,8 @@ class Report:
     remarks: list[str]
     # What failed the run outside any case.
     problems: list[str]
+    # If it stands for earlier runs too, what is to be said of them.
+    history_note: str = ""
 
     @property
     def title(self) -> str:
@@ -154,7 +156,8 @@ class Report:
 
     @property
     def hardware(self) -> tuple[str | None, ...]:
-        return tuple(map(self.environment.get, HARDWARE))
+        """Without the memory, of which a new kernel may leave one machine a GiB less."""
+        return tuple(self.environment.get(name) for name in HARDWARE if name != "memory_gib")
 
     @property
     def time(self) -> datetime | None:
@@ -181,7 +184,7 @@ class Report:
 
     @property
     def short_name(self) -> str:
-        return self.label or " ".join(filter(None, [self.day, self.short_commit])) or self.file
+        return self.label or f"{self.day} {self.short_commit or self.file}".strip()
 
     @property
     def verdict(self) -> str:

@@ -5,7 +5,7 @@ import json
 import pytest
 from support.histories import PLANTED, night, nights, parsed
 from support.pages import rendered, row
-from support.paths import DATA
+from support.paths import DATA, ROOT
 from support.reports import case, invoke, report, timed
 from typer.testing import CliRunner
 
@@ -58,6 +58,11 @@ def test_a_step_is_named_however_long_it_has_lasted(compare, step):
         ([1, 0.7, 1, 1, 1, 1.3, 1.3], "a step at 5.json"),
         ([1, 1, 1, 0.7, 0.7, 0.7, 1], "a step at 6.json"),
         ([1] * 8 + [1.01**number for number in range(1, 20)], "a creep since 8.json"),
+        # A kernel that is being tuned has real changes in most nights.
+        ([3, 2, 2, 1, 1, 2], "a step at 5.json"),
+        ([2, 1.5, 1, 1, 1.5], "a step at 4.json"),
+        ([1, 1.2, 1.2, 1.5, 1.5], "a step at 3.json"),
+        ([1, 1.15, 1, 1, 1.15, 1, 1, 1, 1, 1.15], None),
         ([1, 1, 0.7, 1, 1, 1], None),
         ([1, 1, 1, 1, 0.7, 1], None),
         ([1, 1, 1.5, 1.5, 1.5, 1], None),
@@ -134,7 +139,8 @@ def test_a_lost_hook_does_not_fade(compare):
     [
         ([0.08 * 1.03**number for number in range(6)], "a creep since 1.json"),
         ([0.08, 0.08, 0.09, 0.09, 0.09, 0.09], "0.08 -> 0.09; a step at 2.json"),
-        ([0.08, 0.0801, 0.06, 0.08, 0.0799], None),
+        ([0.08, 0.09, 0.09, 0.09, 0.09], "0.08 -> 0.09; a step at 1.json"),
+        ([0.08, 0.0801, 0.1, 0.08, 0.0799], None),
     ],
 )
 def test_a_figure_of_quality_has_a_level_too(compare, errors, found):
@@ -142,10 +148,26 @@ def test_a_figure_of_quality_has_a_level_too(compare, errors, found):
     assert (code, found in out) == (1, True) if found else code == 0, out
 
 
+def test_a_lucky_night_is_no_level(compare):
+    figures = [{"error_normal": error, "stochastic": 1} for error in (0.02, 0.02, 0.01, 0.02, 0.02)]
+    assert compare(with_cases(*(case("codec.quality.error/it", measurements=it) for it in figures)))[0] == 0
+    code, out = compare(nights([2, 2, 2, 2, 1, 1.9]))
+    assert (code, out.startswith("too noisy"), "only the run before was so fast" in out) == (0, True, True)
+
+
 def test_a_figure_that_is_no_longer_finite_stays_worse(compare):
     drifts = [{"drift_plain": 0.01}] * 2 + [{"diverged": 1}] * 4
     code, out = compare(with_cases(*(case("codec.quality.drift/it", measurements=it) for it in drifts)))
     assert (code, "0.01 -> not finite or not measured; a step at 2.json" in out) == (1, True), out
+
+
+def test_the_manual_shows_real_lines(compare, render):
+    out = compare(nights([1] * 6 + [1.25] * 4))[1].replace("6.json", "07.json")
+    markdown, _ = render(*nights([1, 1, 1, 2, 2]))
+    assert out.splitlines()[0] in (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
+    assert " | ".join(row(markdown, f"`{PLANTED}`")) in (ROOT / "docs" / "reports.md").read_text(
+        encoding="utf-8"
+    )
 
 
 def test_stored_reports_start_a_history(compare):
@@ -202,6 +224,14 @@ def test_the_newest_run_stands_for_a_history(render):
     ):
         assert len(row(markdown, "Area")) == 4
     assert "## History" not in render(*history, options=["--side-by-side"])[0]
+
+
+def test_a_history_hides_no_failure(render):
+    wrong = case("gguf.basic", "wrong-value")
+    markdown, _ = render(night(1, timed(1), wrong), night(2, timed(1)), night(3, timed(1)))
+    assert "1 silent" in row(markdown, "mylib (night 1)")[1]
+    markdown, _ = render(night(1, timed(1), wrong), night(2, timed(1), wrong), night(3, timed(1), BASIC))
+    assert "one of 3 runs, of which 2 had failures" in row(markdown, "mylib (night 3)")[3]
 
 
 @pytest.mark.parametrize("other", [{"name": "other"}, {"environment": {"gpu": "H100"}}])

@@ -10,7 +10,8 @@ from support.histories import PLANTED, nights, parsed
 from tensorproof.scoreboard.changes import TIME, compare_reports
 
 BENCHMARKS = 50
-NOISES = (0.01, 0.02, 0.03, 0.05)
+NOISES = {f"noise {noise:.0%}": {"noise": noise} for noise in (0.01, 0.02, 0.03, 0.05)}
+NOISES["skewed 5%"] = {"noise": 0.05, "is_skewed": True}
 # The multiples of one benchmark's time, and the night of the step, if there is one.
 HISTORIES = {
     "10 equal nights": ([1] * 10, None),
@@ -25,7 +26,8 @@ HISTORIES = {
 def cell(factors, step, noise, count):
     failed = named = 0
     for seed in range(count):
-        changes = compare_reports(parsed(nights(factors, noise, BENCHMARKS - 1, seed)), threshold=0.1)
+        history = nights(factors, others=BENCHMARKS - 1, seed=seed, **noise)
+        changes = compare_reports(parsed(history), threshold=0.1)
         move = changes.moves.get((PLANTED, TIME))
         failed += changes.regressed if len(set(factors)) == 1 else move is not None
         named += move is not None and move.is_step and move.run.label == f"night {step}"
@@ -34,10 +36,10 @@ def cell(factors, step, noise, count):
 
 def main():
     count = int(sys.argv[1]) if sys.argv[1:] else 100
-    print(f"| Of {count} histories, so many fail | {' | '.join(f'noise {noise:.0%}' for noise in NOISES)} |")
+    print(f"| Of {count} histories, so many fail | {' | '.join(NOISES)} |")
     print(f"|---|{'--:|' * len(NOISES)}")
     for title, (factors, step) in HISTORIES.items():
-        print(f"| {title} | {' | '.join(cell(factors, step, noise, count) for noise in NOISES)} |")
+        print(f"| {title} | {' | '.join(cell(factors, step, noise, count) for noise in NOISES.values())} |")
 
 
 if __name__ == "__main__":

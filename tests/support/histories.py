@@ -20,7 +20,7 @@ def night(number, *cases, **more):
     return made
 
 
-def nights(factors, noise=0.0, others=0, seed=0):
+def nights(factors, noise=0.0, others=0, seed=0, is_skewed=False):
     """One benchmark takes these multiples of its time, and the others stay.
 
     `noise` is the standard deviation of each time between nights. The rounds of a night do not show it.
@@ -28,7 +28,8 @@ def nights(factors, noise=0.0, others=0, seed=0):
     draw = random.Random(seed)
 
     def benchmark(case_id, factor):
-        return timed(0.1 * factor * math.exp(draw.gauss(0, noise)), case_id=case_id)
+        chance = draw.expovariate(1 / noise) if is_skewed else draw.gauss(0, noise)
+        return timed(0.1 * factor * math.exp(chance), case_id=case_id)
 
     return [
         night(number, benchmark(PLANTED, factor), *(benchmark(f"bench.other/{n}", 1) for n in range(others)))

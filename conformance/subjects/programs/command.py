@@ -29,7 +29,7 @@ REFUSES, UNSUPPORTED = 1, 3
 # What a shell, `env` and the dynamic linker exit with when they cannot start a program.
 _CANNOT_START = (126, 127)
 _PROBE_SECONDS = 2
-_SCRIPT = re.compile(r"[^\s{}-][^\s{}]*\.([cm]?[jt]s|py|jar|sh|rb|pl|lua|jl|php|dll|wasm|go|java|R)")
+SCRIPT = re.compile(r"[^\s{}-][^\s{}]*\.([cm]?[jt]s|py|jar|sh|rb|pl|lua|jl|php|dll|wasm|go|java|R)")
 
 
 class Refused(Exception):
@@ -55,7 +55,7 @@ class Command:
             hint = f"; write ./{program} for the one in this folder" * (self.folder / program).is_file()
             raise SetupError(f"there is no program {program!r} on the PATH{hint}")
         script = next((word for word in arguments if not word.startswith("-")), "")
-        if _SCRIPT.fullmatch(script) and not (self.folder / script).exists():
+        if SCRIPT.fullmatch(script) and not (self.folder / script).exists():
             raise SetupError(f"there is no file {script} in {self.folder} for {program} to run")
 
     def probe(self, values: Mapping[str, object]) -> None:

@@ -68,12 +68,23 @@ def test_a_built_in_name_has_the_commit_of_its_library(tmp_path, monkeypatch):
     assert commit_of("name", Profile(hooks={}, version=None)) == commit
 
 
-def test_a_command_has_the_commit_of_its_script(tmp_path, monkeypatch):
-    checkout(tmp_path / "runtime", "node")
+@pytest.mark.parametrize(
+    ("command", "is_known"),
+    [
+        ("runtime/node reader/dump.js {file}", True),
+        ("env A=1 node --flag reader/dump.js runtime/settings.js {file}", True),
+        ("reader/dump --settings runtime/settings.js {file}", True),
+        ("runtime/python3.11 -m mylib {file}", False),
+        ("dump {file}", False),
+    ],
+)
+def test_a_command_has_the_commit_of_its_script_or_program(tmp_path, monkeypatch, command, is_known):
+    checkout(tmp_path / "runtime", "settings.js")
     commit = checkout(tmp_path / "reader", "dump.js")
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GIT_DIR", str(tmp_path / "runtime" / ".git"))
-    words = tuple(str(tmp_path / word) for word in ("runtime/node", "reader/dump.js", "{file}"))
-    assert commit_of("exec:", Profile(hooks={}, version=None, is_program=True, sources=words)) == commit
+    profile = Profile(hooks={}, version=None, is_program=True, commands=(command.split(),))
+    assert commit_of("exec:", profile) == (commit if is_known else "")
 
 
 @pytest.mark.parametrize("lacking", ["a checkout", "a commit", "git"])
