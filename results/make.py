@@ -1,4 +1,4 @@
-"""Make the reports and the scoreboard again: `python results/make.py [NAME...]`.
+"""Make the reports, the scoreboard and the findings again: `python results/make.py [NAME...]`.
 
 Each library is judged in an empty folder. Its old report stays unless the new run is complete.
 """
@@ -19,24 +19,34 @@ from tensorproof.reference.storage.atomic import write_atomically
 
 RESULTS = Path(__file__).resolve().parent
 REPORTS = RESULTS / "reports"
-NODE = "examples/node/adapter.toml"
+# Subjects that are not built in: the report's name, then the library's name and its adapter.
+ADAPTERS = {
+    "huggingface-gguf-js": ("@huggingface/gguf", "examples/node/adapter.toml"),
+    "huggingface-hub-js": ("@huggingface/hub", "results/subjects/huggingface-hub.toml"),
+    "hyllama": ("hyllama", "results/subjects/hyllama.toml"),
+    "torch-optimi": ("torch-optimi", "results/subjects/torch_optimi.py"),
+}
+NODE = [name for name, (_, adapter) in ADAPTERS.items() if adapter.endswith(".toml")]
 # `tox -e vulkan` sets up its device, so it is made only when it is named.
 VULKAN = "ggml-vulkan"
 # bitsandbytes takes another path on such a processor, so this too is made only when it is named.
 AVX512 = "bitsandbytes-avx512"
 # The report's name, and the value of --impl.
-IMPLS = {name: name for name in BUILT_IN if name != "cupy"} | {"huggingface-gguf-js": NODE}
+IMPLS = {name: name for name in BUILT_IN if name != "cupy"}
+IMPLS |= {name: adapter for name, (_, adapter) in ADAPTERS.items()}
 IMPLS |= {AVX512: "bitsandbytes", VULKAN: "ggml"}
+# For the runs whose value of --impl does not name the subject.
+LABELS = {name: library for name, (library, _) in ADAPTERS.items()} | {AVX512: "AVX-512", VULKAN: "Vulkan"}
 # What would take minutes is left out, and the report says so.
 NARROWED = {
     # It compiles a kernel for each shape.
-    "tinygrad": "not shapes and not (decode and property)",
+    "tinygrad": "not shapes",
     # Only its products differ from ggml's own.
     VULKAN: "matmul",
 }
 _TENSORPROOF = [sys.executable, "-m", "tensorproof"]
 # The longest runs start first, so that none is left to run alone at the end.
-_SLOWEST = ["tinygrad", "reference", "torchao", "mlx", "transformers", "gguf", "ggml"]
+_SLOWEST = ["diffusers", "tinygrad", "reference", "torchao", "mlx", "transformers", "gguf", "ggml"]
 _SETTINGS = {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1", "PYTEST_ADDOPTS": ""}
 
 
@@ -53,10 +63,12 @@ def run(command: list[str], folder: Path, codes: tuple[int, ...] = (0,)) -> byte
     return done.stdout
 
 
-def install_node_example(folder: Path) -> None:
-    example = Path(NODE).parent
-    shutil.copytree(RESULTS.parent / example, folder / example)
-    run(["npm", "install", "--no-audit", "--no-fund"], folder / example)
+def install(name: str, folder: Path) -> None:
+    """Copy the adapter, so that the report names it as a clone has it."""
+    home = Path(IMPLS[name]).parent
+    shutil.copytree(RESULTS.parent / home, folder / home, ignore=shutil.ignore_patterns("node_modules"))
+    if name in NODE:
+        run(["npm", "install", "--no-audit", "--no-fund"], folder / home)
 
 
 def has_avx512() -> bool:
@@ -69,12 +81,14 @@ def judge(name: str, folder: Path) -> Path:
         raise Incomplete(f"TENSORPROOF_GGML_BACKEND is {backend}")
     if IMPLS[name] == "bitsandbytes" and has_avx512() != (name == AVX512):
         raise Incomplete(f"this processor {'has' if has_avx512() else 'lacks'} AVX-512")
-    if IMPLS[name] == NODE:
-        install_node_example(folder)
+    if name in ADAPTERS:
+        install(name, folder)
     report = folder / f"{name}.json"
     # One shader can take over a minute to compile.
     seconds = 300 if name == VULKAN else 30
     options = [f"--impl={IMPLS[name]}", f"--report={report.name}", f"--case-timeout={seconds}"]
+    if name in LABELS:
+        options.append(f"--label={LABELS[name]}")
     run([*_TENSORPROOF, "check", *options, "-k", NARROWED.get(name, "")], folder, codes=(0, 1))
     return report
 
@@ -129,8 +143,10 @@ def main() -> int:
         made = list(pool.map(remake, names))
     try:
         write_scoreboard()
+        if not options.scoreboard_only:
+            print(run([sys.executable, "findings.py"], RESULTS).decode(), end="")
     except Incomplete as error:
-        sys.exit(f"the scoreboard was not made: {error}")
+        sys.exit(f"the pages were not made: {error}")
     return 0 if all(made) else 1
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -95,10 +96,13 @@ def rustc(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def node_modules(tmp_path_factory):
-    """The packages of the Node example, from npm's registry."""
+    """The packages of the Node example and of the other Node subjects, from npm's registry."""
     need_program("node")
     folder = tmp_path_factory.mktemp("node")
-    shutil.copy(ROOT / "examples" / "node" / "package.json", folder)
+    wanted = {}
+    for home in ("examples/node", "results/subjects"):
+        wanted |= json.loads((ROOT / home / "package.json").read_text())["dependencies"]
+    (folder / "package.json").write_text(json.dumps({"dependencies": wanted}))
     _prepare("npm cannot install", [need_program("npm"), "install", "--no-audit", "--no-fund"], folder)
     return folder / "node_modules"
 

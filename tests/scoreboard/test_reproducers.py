@@ -28,8 +28,10 @@ MAKE = runpy.run_path(str(ROOT / "results" / "make.py"))
 ON_TORCH = (
     "bitsandbytes",
     "compressed-tensors",
+    "diffusers",
     "fastsafetensors",
     "huggingface_hub",
+    "runai-model-streamer",
     "torch",
     "transformers",
 )
@@ -37,6 +39,8 @@ ON_TORCH = (
 
 def group_of(script):
     name = script.parent.name.removesuffix("-avx512")
+    if name in MAKE["NODE"]:
+        return "node"
     return "torch" if name in ON_TORCH or "torch" in name else name
 
 
@@ -112,7 +116,7 @@ def test_reproducers_print_what_they_say(group, request, tmp_path):
         settings["LD_LIBRARY_PATH"] = os.path.dirname(request.getfixturevalue("libggml")._name)
     if group == "tinygrad":
         need_program("clang")
-    if group == "huggingface-gguf-js":
+    if group == "node":
         (tmp_path / "node_modules").symlink_to(request.getfixturevalue("node_modules"))
     command = [sys.executable, "-P", TESTS / "scripts" / "run_forked.py", *scripts]
     done = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True, timeout=500)

@@ -1,7 +1,8 @@
 """From a big-endian file, BF16 and block tensors come as unswapped uint8, which `dequantize` misreads.
 
-Arrays of the other types carry their byte order. For these, the caller must ask `reader.endianess` and
-swap.
+Arrays of the other types carry their byte order.
+
+By design: these are the stored bytes, and the caller can learn their order from `reader.endianess`.
 
 Cases: gguf.endian.big-bf16 gguf.endian.big/q*
 

@@ -1,6 +1,6 @@
 """BF16 from a GGUF file becomes float16, which loses large and small values.
 
-The documentation of `load` warns of a cast to float16 for unsupported quantization formats.
+By design: the documentation of `load` warns of a cast to float16 for unsupported quantization formats.
 
 Cases: gguf.type.bf16*
 

@@ -1,7 +1,7 @@
-"""At a tensor type that mlx does not know, loading stops with no error, and later tensors are missing.
+"""At a GGUF tensor type that mlx does not know, loading stops with no error, and later tensors are missing.
 
 Cases: gguf.type.tq?-0 gguf.type.mxfp4 gguf.type.nvfp4 gguf.type.q1-0 gguf.type.q2-0 gguf.type.f8-e4m3*
-Cases: gguf.type.id-31 gguf.type.id-36 gguf.type.id-9999* gguf.type.id-max
+Cases: gguf.type.id-31 gguf.type.id-36 gguf.type.id-9999* gguf.type.id-max gguf.property.damaged
 
 Prints:
     F32, TQ1_0, F32: want three tensors or an error, got ['a']

@@ -1,4 +1,4 @@
-"""In Q4_K, each odd group of 32 elements is decoded with the scale of the group before it.
+"""In Q4_K from a GGUF file, each odd group of 32 elements is decoded with the scale of the group before it.
 
 Cases: decode.q4-k* gguf.type.q4-k
 

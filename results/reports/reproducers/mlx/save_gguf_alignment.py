@@ -1,4 +1,4 @@
-"""`save_gguf` stores a general.alignment from the metadata, but pads the file to 32 bytes all the same.
+"""`save_gguf` stores a `general.alignment` from the metadata, but pads the file to 32 bytes all the same.
 
 Cases: writer.gguf.padding/alignment
 

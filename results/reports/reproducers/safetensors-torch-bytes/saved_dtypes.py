@@ -1,4 +1,4 @@
-"""`load` refuses F8_E8M0 and F4, which `save` writes.
+"""`safetensors.torch.load` refuses F8_E8M0 and F4, which `save` writes.
 
 Cases: st.dtype.f8-e8m0 st.dtype.f4 st.value.special/f8-e8m0 st.value.special/f4
 

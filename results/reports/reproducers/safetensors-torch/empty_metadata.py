@@ -1,5 +1,7 @@
 """Saving no tensors with an empty map as metadata gives a header that is not JSON.
 
+Same as: safetensors/empty_metadata.py
+
 Cases: writer.st.meta.no-tensors/empty
 
 Prints:

@@ -1,4 +1,6 @@
-"""A tensor named __metadata__ is saved without an error, and the file then cannot be loaded.
+"""A tensor named `__metadata__` is saved without an error, and the file then cannot be loaded.
+
+Same as: safetensors/reserved_name.py
 
 Cases: writer.st.name.reserved
 

@@ -1,4 +1,4 @@
-"""A tensor named __metadata__ is saved without an error, and the file then cannot be loaded.
+"""A tensor named `__metadata__` is saved without an error, and the file then cannot be loaded.
 
 Cases: writer.st.name.reserved
 

@@ -1,7 +1,9 @@
 """The NumPy front end saves the memory under a view as it lies, not the view's values.
 
-Its documentation asks for contiguous arrays, but there is no error; the torch front end gives one. Each
-view here stays inside its base array, so nothing beyond that is read.
+There is no error; the torch front end gives one. Each view here stays inside its base array, so nothing
+beyond that is read.
+
+By design: its documentation asks for contiguous arrays.
 
 Cases: writer.st.view.transposed* writer.st.view.permuted writer.st.view.column-major
 Cases: writer.st.view.stepped* writer.st.view.offset/columns writer.st.view.reversed

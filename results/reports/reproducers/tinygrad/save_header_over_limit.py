@@ -1,4 +1,4 @@
-"""A header of any size is taken, and becomes lists with an item for each byte.
+"""`safe_save` takes a header of any size, and needs over 16 bytes of memory for each of its bytes.
 
 One of over 100,000,000 bytes, which no reader accepts, runs out of time or memory in place of being refused.
 The script shows the growth on a header of 100,000 bytes.

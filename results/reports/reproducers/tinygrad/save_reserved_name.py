@@ -1,4 +1,4 @@
-"""A tensor named __metadata__ is saved without an error, and is missing when the file is loaded.
+"""A tensor named `__metadata__` is saved without an error, and is missing when the file is loaded.
 
 Cases: writer.st.name.reserved
 

@@ -1,11 +1,12 @@
-"""With activations quantized to FP8 by row, a row of zeros gives NaN, since its scale is 0.
+"""In FP8, a row of zeros becomes NaN, whether of weights or of activations, since its scale is 0.
 
 Setting `hp_value_lb` avoids it; the default is None.
 
-Cases: matmul.torchao-fp8/extremes
+Cases: matmul.torchao-fp8/extremes export.torchao-fp8/*zero* export.torchao-fp8/subnormal
 
 Prints:
-    a row of zeros: want 0.0, got nan
+    activations: want 0.0, got nan
+    weights: want 0.0, got nan
 """
 
 import torch
@@ -21,4 +22,5 @@ quantized = Float8Tensor.from_hp(
     act_quant_kwargs=QuantizeTensorToFloat8Kwargs(granularity=PerRow()),
 )
 want, got = (torch.nn.functional.linear(x, it)[0, 0].item() for it in (weight, quantized))
-print(f"a row of zeros: want {want}, got {got}")
+print(f"activations: want {want}, got {got}")
+print(f"weights: want 0.0, got {Float8Tensor.from_hp(x, granularity=PerRow()).dequantize()[0, 0].item()}")

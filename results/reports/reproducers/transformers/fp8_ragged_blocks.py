@@ -1,7 +1,7 @@
-"""`Fp8Dequantize` divides the weight's shape by the scales' shape, and does not use the config's block size.
+"""`Fp8Dequantize` takes wrong scales where the last block is partial.
 
-So where the last block is partial, the scale changes at the wrong row. The operation is called directly
-here, not through a model's load.
+It divides the weight's shape by the scales' shape, and does not use the config's block size. The operation
+is called directly here, not through a model's load.
 
 Cases: packed.fp8-block*/ragged
 

@@ -1,0 +1,36 @@
+"""A GGUF file that has a key twice loads, with one of the two values.
+
+Run it in a folder where `npm install @huggingface/gguf@0.4.6` has been run.
+
+Cases: gguf.key.duplicate*
+
+Prints:
+    one key twice: want an error, got 1 keys
+"""
+
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+folder = tempfile.TemporaryDirectory()
+path = Path(folder.name, "a.gguf")
+SCRIPT = """
+import { gguf } from "@huggingface/gguf";
+const file = await gguf(process.argv[1], { allowLocalFile: true });
+console.log(`${Object.keys(file.metadata).length - 3} keys`);
+"""
+
+
+def load(path):
+    command = ["node", "--input-type=module", "-e", SCRIPT, path]
+    return subprocess.check_output(command, text=True, timeout=60).strip()
+
+
+# The count of keys, and what follows them.
+FILES = {
+    "one key twice": (2, 2 * struct.pack("<Q1sII", 1, b"k", 4, 1)),
+}
+for label, (keys, rest) in FILES.items():
+    path.write_bytes(struct.pack("<4sIQQ", b"GGUF", 3, 0, keys) + rest + bytes(256))
+    print(f"{label}: want an error, got {load(path)}")

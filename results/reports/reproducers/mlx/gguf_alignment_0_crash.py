@@ -1,0 +1,32 @@
+"""A GGUF alignment of 0 ends the process with a division by zero.
+
+Each load runs in a child process with a time limit.
+
+Cases: gguf.align.0
+
+Prints:
+    alignment 0: want an error, got SIGFPE
+"""
+
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+folder = tempfile.TemporaryDirectory()
+path = Path(folder.name, "a.gguf")
+LOAD = "import sys, mlx.core as mx; mx.load(sys.argv[1], return_metadata=True)"
+# The counts of tensors and of keys, and what follows them.
+FILES = {
+    "alignment 0": (
+        1,
+        1,
+        struct.pack("<Q17sII", 17, b"general.alignment", 4, 0) + struct.pack("<Q1sIQIQ", 1, b"a", 1, 8, 0, 0),
+    ),
+}
+for label, (tensors, keys, rest) in FILES.items():
+    path.write_bytes(struct.pack("<4sIQQ", b"GGUF", 3, tensors, keys) + rest + bytes(256))
+    child = subprocess.run([sys.executable, "-c", LOAD, path], capture_output=True, text=True, timeout=60)
+    print(f"{label}: want an error, got {signal.Signals(-child.returncode).name}")
