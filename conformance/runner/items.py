@@ -9,6 +9,7 @@ import pytest
 from tensorproof.conformance.core.results import Result
 from tensorproof.conformance.runner.endings import trouble_in
 from tensorproof.conformance.session.session import Session
+from tensorproof.conformance.suites.base.hook import UNDECLARED
 from tensorproof.generators.cases import Case
 from tensorproof.generators.spelling import with_dtype_names
 
@@ -16,6 +17,8 @@ from tensorproof.generators.spelling import with_dtype_names
 PAYLOAD = "tensorproof"
 # The one that says why the run cannot go on.
 TROUBLE = "tensorproof_trouble"
+# The one that is set if the subject's declarations kept the case from being tried.
+UNTRIED = "tensorproof_untried"
 
 
 class CaseItem(pytest.Item):
@@ -72,6 +75,7 @@ class CaseItem(pytest.Item):
             report.outcome, report.wasxfail = "skipped", reason
         elif result.outcome.is_unchecked:
             report.outcome, report.longrepr = "skipped", (self.name, 0, reason)
+            setattr(report, UNTRIED, all(part.symptom == UNDECLARED for part in result.finding.parts))
 
 
 def read_payload(report: pytest.TestReport) -> tuple[Result, list[str]] | None:

@@ -10,7 +10,7 @@ from tensorproof.conformance.core.lasting import lasting
 from tensorproof.conformance.core.replies import SetupError
 from tensorproof.conformance.runner import benchmarks
 from tensorproof.conformance.runner.endings import ending_as_on_ctrl_c, trouble_in
-from tensorproof.conformance.runner.items import CaseItem
+from tensorproof.conformance.runner.items import UNTRIED, CaseItem
 from tensorproof.conformance.runner.options import (
     add_options,
     check_own_outputs,
@@ -119,3 +119,10 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     if report.when == "call" and isinstance(item, CaseItem):
         item.complete(report)
     return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_report_teststatus(report: pytest.TestReport) -> Generator[None, Any, Any]:
+    """A narrow subject's few dots would be lost among hundreds of `s`. The summary counts those cases."""
+    status = yield
+    return (status[0], "", status[2]) if status and getattr(report, UNTRIED, False) else status

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tensorproof.conformance.core.columns import aligned
-from tensorproof.conformance.core.results import Finding, Result
+from tensorproof.conformance.core.contract import HOOKS
+from tensorproof.conformance.core.results import Finding, Outcome, Result
 from tensorproof.conformance.session.groups import Group, distinct_refusals, failure_groups
 from tensorproof.conformance.session.message import headline_with_place
 from tensorproof.conformance.session.redaction import Redactor
@@ -18,6 +19,11 @@ _COLUMNS = ("pass", "FAIL", "known", "lenient", "advisory", "unsupported", "skip
 # Of a refusal's type and message. The report has more.
 _REFUSAL_LENGTH = 160
 _SHOWN_PLACES = 2
+_SHOWN_ADVICE = 3
+_SHOWN_DTYPES = 5
+# Two lists that are longest for the narrowest subjects. The report has them whole.
+_UNDEFINED = " (not defined)"
+_UNTRIED = "not declared, so not tried"
 
 
 def summary_lines(run: Run) -> list[str]:
@@ -25,12 +31,27 @@ def summary_lines(run: Run) -> list[str]:
     lines = [*_groups(failure_groups(run.results), run.redactor, width), *_table(run.results)]
     notes = list(remarks(run, width))
     if run.not_checked:
-        notes.append(f"not checked: {'; '.join(run.not_checked)}")
+        notes.append(f"not checked: {'; '.join(_omission(text, run) for text in run.not_checked)}")
     notes += [*cautions(run), *(f"error: {problem}" for problem in run.problems)]
     for note in notes:
         # A secret that is broken over two lines could not be found any more.
         lines += _wrapped(run.redactor.without_secrets(note), width)
     return lines
+
+
+def _omission(text: str, run: Run) -> str:
+    defined = [hook for hook in HOOKS if hook in run.profile.hooks]
+    if text.endswith(_UNDEFINED) and 0 < len(defined) < len(HOOKS) / 2:
+        return f"the {len(HOOKS) - len(defined)} hooks other than {', '.join(defined)}{_UNDEFINED}"
+    return text
+
+
+def _note(text: str) -> str:
+    """What was declared follows, which says the same in fewer words."""
+    if not text.startswith(_UNTRIED):
+        return text
+    label, _, dtypes = text.partition(": ")
+    return f"{label}: {' '.join(abridged(dtypes.split(), _SHOWN_DTYPES))}"
 
 
 def _wrapped(text: str, width: int, indent: str = "", max_lines: int | None = None) -> list[str]:
@@ -52,7 +73,9 @@ def _groups(groups: Sequence[Group], redactor: Redactor, width: int) -> Iterator
     yield f"{counted(failures, 'failure')} in {counted(len(groups), 'group')}:"
     for group in groups:
         yield from _wrapped(redactor.without_secrets(title_of(group)), width, "  ", max_lines=3)
-        yield from _wrapped(" ".join(result.id for result in group.failures), width, "    ", max_lines=1)
+        # Broken files that load are seldom one mistake, and their ids name the checks that are missing.
+        lines = 6 if group.example.outcome is Outcome.ACCEPTED_INVALID else 1
+        yield from _wrapped(" ".join(result.id for result in group.failures), width, "    ", max_lines=lines)
         if group.blocked:
             yield f"    this blocks {counted(len(group.blocked), 'more case')}"
         if group.declaration:
@@ -109,8 +132,7 @@ def count_rows(results: Sequence[Result]) -> list[list[str]]:
 
 def remarks(run: Run, width: int) -> Iterator[str]:
     """What is worth knowing and fails nothing. Lists of cases are cut to `width`."""
-    if advisory := [result.id for result in run.results if _column(result) == "advisory"]:
-        yield _shortened(f"advisory ({len(advisory)}): ", advisory, width)
+    yield from _advice([result for result in run.results if _column(result) == "advisory"], width)
     if unconfirmed := [it.id for it in run.results if it.confirmed is False]:
         yield _shortened(
             "unconfirmed in a fresh worker, so an earlier case may be the cause: ", unconfirmed, width
@@ -118,11 +140,19 @@ def remarks(run: Run, width: int) -> Iterator[str]:
     if lenient := [it.id for it in run.results if _column(it) == "lenient"]:
         yield f"lenient: loaded {counted(len(lenient), 'forbidden file')}, which --pedantic fails"
         yield _shortened("they are: ", lenient, width)
-    yield from run.notes
+    yield from map(_note, run.notes)
     yield from map(_refusal, distinct_refusals(run.results))
     yield from (f"{hook} is tested through {function}" for hook, function in run.profile.picked.items())
     for hook, fields in run.declarations.items():
         yield f"declared for {hook}: {', '.join(f'{name}={_declared(it)}' for name, it in fields.items())}"
+
+
+def _advice(advisory: Sequence[Result], width: int) -> Iterator[str]:
+    """These print no failure, so this is the only place that says what was seen."""
+    for result in advisory[:_SHOWN_ADVICE]:
+        yield f"advisory: {result.id}: {result.finding.headline}"
+    if others := [result.id for result in advisory[_SHOWN_ADVICE:]]:
+        yield _shortened(f"advisory ({len(others)} more, see --report): ", others, width)
 
 
 def cautions(run: Run) -> Iterator[str]:
