@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from tensorproof import __version__
+from tensorproof.conformance.core.contract import HOOKS
 from tensorproof.conformance.core.results import Result, aspects_of
 from tensorproof.conformance.session.message import detail_of
 from tensorproof.conformance.session.redaction import Redactor
@@ -40,7 +41,8 @@ class Run:
     selection: Sequence[str] | None = None
     label: str = ""
     commit: str = ""
-    not_checked: Sequence[str] = ()
+    # What was not checked, apart from the hooks that the subject lacks.
+    omissions: Sequence[str] = ()
     problems: Sequence[str] = ()
     notes: Sequence[str] = ()
     hardware: Mapping[str, object] = field(default_factory=dict)
@@ -53,6 +55,15 @@ class Run:
     @property
     def ok(self) -> bool:
         return self.complete and not self.problems and not any(result.fails for result in self.results)
+
+    @property
+    def undefined(self) -> list[str]:
+        absent = [hook for hook in HOOKS if hook not in self.profile.hooks]
+        return [f"{', '.join(absent)} (not defined)"] if absent else []
+
+    @property
+    def not_checked(self) -> list[str]:
+        return [*self.undefined, *self.omissions]
 
     @property
     def declarations(self) -> dict[str, dict[str, object]]:

@@ -162,7 +162,7 @@ class Session:
             selection=self.options.selection,
             label=self.options.label,
             commit=self.commit,
-            not_checked=[*self._missing_hooks(), *unchecked, *self._left_out()],
+            omissions=[*unchecked, *self._left_out()],
             problems=problems,
             notes=self.judge.notes(results),
             hardware=hardware(self.worker, results),
@@ -264,10 +264,6 @@ class Session:
             profile=options.profile if is_search else None,
             seed=options.seed if is_search else None,
         )
-
-    def _missing_hooks(self) -> Iterator[str]:
-        if absent := [hook for hook in HOOKS if hook not in self.worker.profile.hooks]:
-            yield f"{', '.join(absent)} (not defined)"
 
     def _left_out(self) -> Iterator[str]:
         for flag, text in {"-m": self.options.markers, "-k": self.options.keyword}.items():

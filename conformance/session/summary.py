@@ -20,18 +20,14 @@ _COLUMNS = ("pass", "FAIL", "known", "lenient", "advisory", "unsupported", "skip
 _REFUSAL_LENGTH = 160
 _SHOWN_PLACES = 2
 _SHOWN_ADVICE = 3
-_SHOWN_DTYPES = 5
-# Two lists that are longest for the narrowest subjects. The report has them whole.
-_UNDEFINED = " (not defined)"
-_UNTRIED = "not declared, so not tried"
 
 
 def summary_lines(run: Run) -> list[str]:
     width = max(shutil.get_terminal_size().columns, 60)
     lines = [*_groups(failure_groups(run.results), run.redactor, width), *_table(run.results)]
     notes = list(remarks(run, width))
-    if run.not_checked:
-        notes.append(f"not checked: {'; '.join(_omission(text, run) for text in run.not_checked)}")
+    if omissions := [*_undefined_in_brief(run), *run.omissions]:
+        notes.append(f"not checked: {'; '.join(omissions)}")
     notes += [*cautions(run), *(f"error: {problem}" for problem in run.problems)]
     for note in notes:
         # A secret that is broken over two lines could not be found any more.
@@ -39,19 +35,12 @@ def summary_lines(run: Run) -> list[str]:
     return lines
 
 
-def _omission(text: str, run: Run) -> str:
+def _undefined_in_brief(run: Run) -> list[str]:
+    """The narrowest subjects would have the longest lists. The report has them whole."""
     defined = [hook for hook in HOOKS if hook in run.profile.hooks]
-    if text.endswith(_UNDEFINED) and 0 < len(defined) < len(HOOKS) / 2:
-        return f"the {len(HOOKS) - len(defined)} hooks other than {', '.join(defined)}{_UNDEFINED}"
-    return text
-
-
-def _note(text: str) -> str:
-    """What was declared follows, which says the same in fewer words."""
-    if not text.startswith(_UNTRIED):
-        return text
-    label, _, dtypes = text.partition(": ")
-    return f"{label}: {' '.join(abridged(dtypes.split(), _SHOWN_DTYPES))}"
+    if 0 < len(defined) < len(HOOKS) / 2:
+        return [f"the {len(HOOKS) - len(defined)} hooks other than {', '.join(defined)} (not defined)"]
+    return run.undefined
 
 
 def _wrapped(text: str, width: int, indent: str = "", max_lines: int | None = None) -> list[str]:
@@ -140,7 +129,7 @@ def remarks(run: Run, width: int) -> Iterator[str]:
     if lenient := [it.id for it in run.results if _column(it) == "lenient"]:
         yield f"lenient: loaded {counted(len(lenient), 'forbidden file')}, which --pedantic fails"
         yield _shortened("they are: ", lenient, width)
-    yield from map(_note, run.notes)
+    yield from run.notes
     yield from map(_refusal, distinct_refusals(run.results))
     yield from (f"{hook} is tested through {function}" for hook, function in run.profile.picked.items())
     for hook, fields in run.declarations.items():

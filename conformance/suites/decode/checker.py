@@ -11,6 +11,9 @@ from tensorproof.conformance.suites.decode.decoders import Filling, Loading, Ret
 from tensorproof.conformance.suites.decode.encoders import Encoding
 from tensorproof.conformance.suites.decode.routes import Route, judge_by_all
 from tensorproof.generators.decode.samples import DecodeCase, DTypeCase
+from tensorproof.reference.text import abridged
+
+_SHOWN_DTYPES = 5
 
 
 class DecodeChecker(Checker[DTypeCase]):
@@ -34,14 +37,16 @@ class DecodeChecker(Checker[DTypeCase]):
 
     def notes(self, judged: Sequence[tuple[DTypeCase, Finding]]) -> Iterator[str]:
         yield from execution_notes("decoding", [finding for _, finding in judged])
-        lists: dict[str, list[str]] = {}
+        lists: dict[tuple[str, bool], list[str]] = {}
         for case, finding in judged:
             if case.twin is None and finding.outcome is Outcome.UNSUPPORTED:
                 verb = "decode" if isinstance(case, DecodeCase) else "quantize"
                 is_untried = any(part.symptom == UNDECLARED for part in finding.parts)
                 label = f"not declared, so not tried to {verb}" if is_untried else f"does not {verb}"
-                lists.setdefault(label, []).append(case.dtype.name)
-        yield from (f"{label}: {' '.join(dtypes)}" for label, dtypes in lists.items())
+                lists.setdefault((label, is_untried), []).append(case.dtype.name)
+        for (label, is_untried), dtypes in lists.items():
+            # The summary goes on to what is declared, which says the same in fewer words.
+            yield f"{label}: {' '.join(abridged(dtypes, _SHOWN_DTYPES) if is_untried else dtypes)}"
         yield from quality_notes((case.dtype.slug, finding) for case, finding in judged if case.twin is None)
 
     def _routes_of(self, case: DTypeCase) -> list[Route]:

@@ -67,7 +67,9 @@ def drift(probe: Probe, run: Run, small_steps: Run) -> Finding:
     figures = {f"drift{kind}": figure for kind, figure in zip(_KINDS, drifts, strict=True)}
     with suppress(Refused):
         (figures["drift_bf16"],) = _drifts(probe, small_steps, of_mean=True)
-    headline = f"it ends up to {three_digits(round(max(drifts), _DECIMALS))} of the move from float64"
+    worst = three_digits(round(max(drifts), _DECIMALS))
+    name = f"drift{_KINDS[drifts.index(max(drifts))]}"
+    headline = f"its distance from float64's end is {worst} times the whole move ({name})"
     return _measured(figures, headline, is_poor=max(drifts) > _POOR_DRIFT)
 
 
