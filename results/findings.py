@@ -124,6 +124,14 @@ def count_cases(reports: Iterable[Report], outcome: Outcome) -> Counter[str]:
     return Counter(library for library, _ in cases)
 
 
+def lenient_cases(findings: list[Finding], reports: list[Report]) -> Counter[str]:
+    """By library, without those that only pass on another's leniency."""
+    cases = count_cases(reports, Outcome.LENIENT)
+    return Counter(
+        {finding.library: cases[finding.library] for finding in findings if finding.kind == "lenient"}
+    )
+
+
 def count_lines(findings: list[Finding], reports: list[Report]) -> Iterator[str]:
     faults = [finding for finding in findings if finding.kind in KINDS]
     kinds = Counter(finding.kind for finding in findings)
@@ -144,7 +152,7 @@ def count_lines(findings: list[Finding], reports: list[Report]) -> Iterator[str]
     ]
     yield from table_lines(("Kind", "Meaning", "Faults", "Libraries"), rows, (False, False, True, True))
     yield ""
-    lenient, advisory = (count_cases(reports, outcome) for outcome in (Outcome.LENIENT, Outcome.ADVISORY))
+    lenient, advisory = lenient_cases(findings, reports), count_cases(reports, Outcome.ADVISORY)
     yield (
         f"Not counted as faults: {kinds['design']} behaviours that are [documented or chosen](#by-design),"
         f" {lenient.total()} [lenient](#lenient) cases in {len(lenient)} libraries,"
@@ -168,11 +176,10 @@ def design_lines(findings: list[Finding]) -> list[str]:
 
 
 def lenient_lines(findings: list[Finding], reports: list[Report]) -> list[str]:
-    cases = count_cases(reports, Outcome.LENIENT)
     rows = []
-    for library in dict.fromkeys(finding.library for finding in findings):
+    for library, cases in lenient_cases(findings, reports).items():
         scripts = [links_of(finding) for finding in findings if finding.library == library]
-        rows.append((library, str(cases[library]), ", ".join(scripts)))
+        rows.append((library, str(cases), ", ".join(scripts)))
     return table_lines(("Library", "Cases", "Scripts"), rows, (False, True, False))
 
 
