@@ -6,7 +6,6 @@ One reproducer is one fault, unless a line of its docstring starts with one of t
     By design: REASON           the library documents it, or chose it
 """
 
-import ast
 import re
 import sys
 from collections import Counter
@@ -36,9 +35,11 @@ KINDS = {
 }
 _KIND_OF = {
     Harm.SILENT: "silent",
+    Harm.UNREADABLE: "unreadable",
     Harm.CRASH: "crashes",
     Harm.ACCEPTS: "accepted",
     Harm.REFUSES: "refused",
+    Harm.DESIGN: "design",
     Harm.LENIENT: "lenient",
 }
 _PLACE = re.compile(r"(<!-- findings:(\w+) -->\n).*?(<!-- /findings:\2 -->)", re.DOTALL)
@@ -66,23 +67,9 @@ def library_of(report: Report) -> str:
     return BUILT_IN[IMPLS[name]].distribution or IMPLS[name]
 
 
-def note_of(script: Reproducer, label: str) -> str:
-    """Return the paragraph of the docstring that starts with this label, or nothing."""
-    found = re.search(
-        rf"^{label}: (.+?)(?:\n\n|\Z)", ast.get_docstring(ast.parse(script.source)), re.M | re.S
-    )
-    return " ".join(found[1].split()) if found else ""
-
-
 def kind_of(fault: Fault) -> str:
     if not fault.reproducer or fault.harm not in _KIND_OF:
         raise Unconfirmed(f"{fault.entries[0].id} has no reproducer, or is the adapter's fault")
-    if note_of(fault.reproducer, "By design"):
-        return "design"
-    # Such a cause names the rule that a writer broke. The save is quiet, but a sound reader refuses the file.
-    cause = fault.entries[0].cause
-    if fault.harm is Harm.SILENT and cause and cause.id.startswith("breaks-"):
-        return "unreadable"
     return _KIND_OF[fault.harm]
 
 
@@ -97,7 +84,7 @@ def findings_of(reports: Iterable[Report]) -> list[Finding]:
                 found[script.name] = Finding(library_of(report), script, kinds.get(script, "advisory"))
     distinct = []
     for finding in found.values():
-        if original := note_of(finding.script, "Same as"):
+        if original := finding.script.note("Same as"):
             found[f"reproducers/{original}"].also.append(finding.script)
         else:
             distinct.append(finding)
@@ -168,7 +155,7 @@ def fault_lines(findings: list[Finding]) -> list[str]:
 def design_lines(findings: list[Finding]) -> list[str]:
     rows = []
     for finding in findings:
-        reason = note_of(finding.script, "By design")
+        reason = finding.script.note("By design")
         rows.append(
             (finding.library, finding.script.title, reason[0].upper() + reason[1:], links_of(finding))
         )

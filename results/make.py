@@ -121,7 +121,7 @@ def write_scoreboard() -> None:
         *sorted(RESULTS.glob("benchmarks/*.json")),
     ]
     names = [str(path.relative_to(RESULTS)) for path in paths]
-    markdown = run([*_TENSORPROOF, "report", *names, "--html=scoreboard.html"], RESULTS)
+    markdown = run([*_TENSORPROOF, "report", *names, "--side-by-side", "--html=scoreboard.html"], RESULTS)
     write_atomically(RESULTS / "README.md", b"<!-- Made by `tox -e results`. -->\n\n" + markdown)
 
 

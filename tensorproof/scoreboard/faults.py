@@ -16,10 +16,12 @@ class Harm(Enum):
     """The kinds of fault, the worst first."""
 
     SILENT = "silent", "a wrong result, with no error"
+    UNREADABLE = "writes invalid", "saving succeeds, but a sound reader refuses the file"
     CRASH = "crash", "the process ends, hangs or runs out of memory"
     ACCEPTS = "accepts invalid", "input with no single meaning gives no error"
     REFUSES = "refuses valid", "valid input gives an error"
     ADAPTER = "adapter error", "the adapter is at fault, so the library went unjudged"
+    DESIGN = "by design", "it fails, but the library documents it or chose it"
     LENIENT = "lenient", "a forbidden but readable file loads; only --pedantic fails it"
 
     def __init__(self, word: str, meaning: str) -> None:
@@ -101,5 +103,13 @@ def _key_of(entry: Entry) -> Hashable:
 
 def _fault(entries: list[Entry], shared: set[str], reproducer: Reproducer | None = None) -> Fault:
     """A case that several scripts claim, as a search may be, ended as only one of their faults made it."""
-    ordered = sorted(entries, key=lambda entry: (entry.id in shared, _HARMS[entry.outcome].rank))
-    return Fault(_HARMS[ordered[0].outcome], ordered, reproducer)
+    ordered = sorted(entries, key=lambda entry: (entry.id in shared, _harm_of(entry).rank))
+    is_chosen = reproducer and reproducer.note("By design")
+    return Fault(Harm.DESIGN if is_chosen else _harm_of(ordered[0]), ordered, reproducer)
+
+
+def _harm_of(entry: Entry) -> Harm:
+    # Such a cause names the rule of the format that a writer broke.
+    if entry.outcome is Outcome.WRONG_VALUE and entry.cause and entry.cause.id.startswith("breaks-"):
+        return Harm.UNREADABLE
+    return _HARMS[entry.outcome]

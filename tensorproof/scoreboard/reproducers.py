@@ -20,12 +20,20 @@ _CASES = re.compile(r"^\s*Cases:(.*)$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Reproducer:
-    """`title` is the first line of its docstring, unless that names the cases."""
-
     name: str
-    title: str
+    docstring: str
     source: str
     patterns: tuple[str, ...]
+
+    @property
+    def title(self) -> str:
+        """The first line of its docstring, unless that names the cases."""
+        return as_line(_CASES.sub("", self.docstring.partition("\n")[0]))
+
+    def note(self, label: str) -> str:
+        """Return the paragraph of its docstring that starts with this label, or nothing."""
+        found = re.search(rf"^{label}: (.+?)(?:\n\n|\Z)", self.docstring, re.MULTILINE | re.DOTALL)
+        return as_line(" ".join(found[1].split())) if found else ""
 
     def covers(self, case_id: str) -> bool:
         return any(fnmatchcase(case_id, pattern) for pattern in self.patterns)
@@ -59,5 +67,4 @@ def _read(path: Path, name: str) -> Reproducer:
         docstring = ast.get_docstring(ast.parse(source, path.name)) or ""
     if not (patterns := tuple(" ".join(_CASES.findall(docstring)).replace(",", " ").split())):
         raise ValueError("its docstring has no line 'Cases: GLOB...'")
-    title = as_line(_CASES.sub("", docstring.partition("\n")[0]))
-    return Reproducer(name, title, as_text(source.expandtabs(4).rstrip(), 4 * MAX_BYTES), patterns)
+    return Reproducer(name, docstring, as_text(source.expandtabs(4).rstrip(), 4 * MAX_BYTES), patterns)

@@ -1,6 +1,7 @@
 """The count and the lists of docs/findings.md, and the adapters that no list of known failures covers."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -64,6 +65,11 @@ def kinds_in(counting, tmp_path):
         finding.script.name.removeprefix("reproducers/"): finding.kind
         for finding in counting.findings_of(counting.read_reports(tmp_path))
     }
+
+
+def test_the_readme_repeats_the_count(counting):
+    (count,) = re.findall(r"^\*\*(tensorproof finds .*)\*\*$", counting.PAGE.read_text("utf-8"), re.M)
+    assert count in re.sub(r"\[|]\(.*?\)", "", (ROOT / "README.md").read_text("utf-8"))
 
 
 def test_the_page_is_fresh(counting):

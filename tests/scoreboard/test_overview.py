@@ -79,6 +79,15 @@ def test_a_reproducer_is_one_fault_and_is_quoted_once(render, tmp_path):
         assert "3 cases, confirmed with the library alone" in text
 
 
+def test_an_invalid_file_and_a_documented_choice_are_not_called_silent(render, tmp_path):
+    folder = tmp_path / "reproducers" / "mylib"
+    folder.mkdir(parents=True)
+    (folder / "a.py").write_text('"""A view.\n\nBy design: it says so.\n\nCases: writer.st.view.*\n"""')
+    invalid = case("writer.st.name.reserved", "wrong-value", cause={"id": "breaks-st-meta", "text": "a"})
+    markdown, _ = render(report(case("writer.st.view.permuted", "wrong-value"), invalid))
+    assert counts(markdown, "Writers") == "1 writes invalid, 1 by design"
+
+
 def test_a_report_of_the_first_release_keeps_hooks_apart(render):
     markdown, _ = render(
         report(*(case(name, "crash") for name in ("st.basic", "shard.basic", "st.dtype.f16")))
