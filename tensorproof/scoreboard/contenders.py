@@ -27,8 +27,9 @@ class Contender:
 
     @property
     def release(self) -> str:
-        """Its version and commit, as far as they are known."""
-        return " ".join(filter(None, [self.version, self.reports[0].short_commit]))
+        """Its version and commits, as far as they are known."""
+        commits = dict.fromkeys(report.short_commit for report in self.reports)
+        return " ".join(filter(None, [self.version, *commits]))
 
     @property
     def hooks(self) -> set[str]:
@@ -62,8 +63,7 @@ class Contender:
         first = self.reports[0]
         if (report.name, report.version) != (first.name, first.version):
             return False
-        pairs = ((first.label, report.label), (first.commit, report.commit))
-        if any(ours and theirs and ours != theirs for ours, theirs in pairs):
+        if first.label and report.label and first.label != report.label:
             return False
         return self.entries.keys().isdisjoint(report.entries)
 

@@ -15,7 +15,7 @@ from tensorproof.scoreboard.contenders import Contender
 from tensorproof.scoreboard.faults import Fault, Harm
 from tensorproof.scoreboard.findings import Findings
 from tensorproof.scoreboard.grids import left_out
-from tensorproof.scoreboard.records import Entry
+from tensorproof.scoreboard.records import Entry, Report
 
 _BENCHMARKS = "Benchmarks"
 # Each kind has the ids that start with one of its prefixes, and with none of an earlier kind's.
@@ -139,8 +139,8 @@ def _rows_of(findings: Findings) -> dict[str, Row]:
                 if any(_kind_of(entry.id) == title for entry in fault.entries)
             ],
             list(_supports(title, entries)),
-            ", ".join(_coverage(contender, entries, not_run[title])),
-            _is_whole(contender, entries),
+            ", ".join(_coverage(_sources(contender, entries), entries, not_run[title])),
+            _is_whole(_sources(contender, entries), entries),
         )
         for title, entries in by_kind.items()
         if any(entry.outcome is not Outcome.UNSUPPORTED for entry in entries)
@@ -151,13 +151,18 @@ def _rows_of(findings: Findings) -> dict[str, Row]:
     return rows
 
 
-def _is_whole(contender: Contender, entries: list[Entry]) -> bool:
+def _sources(contender: Contender, entries: list[Entry]) -> list[Report]:
+    """An error in a run of benchmarks casts no doubt on another run's loader cases."""
+    return [report for report in contender.reports if any(entry.id in report.entries for entry in entries)]
+
+
+def _is_whole(reports: list[Report], entries: list[Entry]) -> bool:
     if all(entry.outcome.is_unchecked for entry in entries):
         return False
-    return all(report.complete and not report.problems for report in contender.reports)
+    return all(report.complete and not report.problems for report in reports)
 
 
-def _coverage(contender: Contender, entries: list[Entry], not_run: int) -> Iterator[str]:
+def _coverage(reports: list[Report], entries: list[Entry], not_run: int) -> Iterator[str]:
     outcomes = Counter(entry.outcome for entry in entries)
     yield f"{counted(sum(not entry.outcome.is_unchecked for entry in entries), 'case')} checked"
     executions = Counter(entry.execution for entry in entries if not entry.outcome.is_unchecked)
@@ -169,11 +174,11 @@ def _coverage(contender: Contender, entries: list[Entry], not_run: int) -> Itera
         "not run": not_run,
     }
     yield from (f"{count:,} {word}" for word, count in counts.items() if count)
-    if not all(report.complete for report in contender.reports):
+    if not all(report.complete for report in reports):
         yield "the run is incomplete"
-    if any(report.problems for report in contender.reports):
+    if any(report.problems for report in reports):
         yield "the run had errors"
-    yield from dict.fromkeys(report.history_note for report in contender.reports if report.history_note)
+    yield from dict.fromkeys(report.history_note for report in reports if report.history_note)
 
 
 def _supports(title: str, entries: Iterable[Entry]) -> Iterator[Support]:

@@ -137,6 +137,11 @@ def test_a_run_that_proves_nothing_is_not_shown_as_sound(render, made, words):
     assert words in part(markdown, "GGUF loaders")
 
 
+def test_the_errors_of_one_run_leave_the_verdict_of_another(render):
+    markdown, _ = render(report(case("gguf.basic")), report(timed(1), problems=["a blocked benchmark"]))
+    assert counts(markdown, "GGUF loaders") == "none found"
+
+
 @pytest.mark.parametrize(
     ("name", "shown"), [("gguf", "gguf (mine)"), ("a/adapter.toml", "mine"), ("serve:./a", "mine")]
 )
