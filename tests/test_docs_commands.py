@@ -170,5 +170,7 @@ def test_the_commands_of_a_block_are_right(block, tmp_path, monkeypatch, request
 
 
 def test_the_commands_of_the_readme_run(project):
-    lines = re.findall(r"^tensorproof .*", (ROOT / "README.md").read_text(), re.M)
-    assert [project.run(*shlex.split(line, comments=True)).code for line in lines] == [0] * 5
+    commands = [
+        words for block in blocks("sh") if block.page == "README" for words in commands_in(block.text)
+    ]
+    assert [project.run(*words).code for words in commands if words[0] == "tensorproof"] == [0] * 5
