@@ -2,11 +2,16 @@
 
 import inspect
 import json
+import math
+import shutil
 from importlib import import_module, resources
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import jsonschema
 import pytest
 import typer.main
+from support.commands import run
 from support.paths import DATA, SURFACE
 
 from tensorproof.cli import app
@@ -15,6 +20,7 @@ from tensorproof.conformance.core.results import Cause, Finding, Outcome
 from tensorproof.conformance.runner.options import add_options
 from tensorproof.conformance.session.known.reading import read_known_failures
 from tensorproof.conformance.subjects.adapters.registry import BUILT_IN, ENTRY_POINT_GROUP
+from tensorproof.conformance.subjects.programs.output import read_index
 from tensorproof.conformance.subjects.programs.settings import read_program
 from tensorproof.generators.catalogue import CATALOGUE
 from tensorproof.generators.suites import MARKERS
@@ -116,6 +122,43 @@ def test_a_stored_toml_adapter_opens():
         "load_gguf": (("F16",), True),
         "dequantize": (("F16",), False),
     }
+
+
+def test_a_stored_index_of_a_program_opens():
+    folder, data = TemporaryDirectory(), bytes(range(24))
+    with folder:
+        shutil.copy(STORED / "index-1.json", Path(folder.name, "index.json"))
+        Path(folder.name, "0.bin").write_bytes(data)
+        loaded = read_index(folder)
+        assert {
+            name: (it.dtype, list(it.shape), it.data and bytes(it.data), it.byteorder)
+            for name, it in loaded.tensors.items()
+        } == {
+            "a.weight": ("F32", [2, 3], data, "little"),
+            "a.bias": ("I16", [12], data, "big"),
+            "unread": ("Q4_0", [1, 32], None, "little"),
+        }
+    assert dict(loaded.metadata) == {"count": 2**64 - 1, "scale": math.inf, "names": ["x", "yz"]}
+
+
+def without_additions(new, old):
+    if isinstance(old, dict):
+        return {key: without_additions(new[key], value) for key, value in old.items()}
+    if isinstance(old, list):
+        return [without_additions(*pair) for pair in zip(new, old, strict=True)]
+    return new
+
+
+@pytest.mark.parametrize(
+    ("command", "files"), [("inspect", ["sample.gguf"]), ("validate", ["sample.gguf", "cut.gguf"])]
+)
+@pytest.mark.usefixtures("in_an_empty_folder")
+def test_a_command_still_prints_every_member_of_its_stored_json(command, files):
+    data = (STORED / "sample.gguf").read_bytes()
+    Path("sample.gguf").write_bytes(data)
+    Path("cut.gguf").write_bytes(data[:-1])
+    stored = json.loads((STORED / f"{command}-1.json").read_text())
+    assert without_additions(json.loads(run(command, *files, "--json").stdout), stored) == stored
 
 
 def test_stored_states_open():
