@@ -17,7 +17,8 @@ from tensorproof.conformance.suites.bench.plan import Plan, Samples
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS, Worker
 from tensorproof.generators.catalogue import CATALOGUE
 
-PLAN = Plan(min_rounds=3, max_time=0, timer="clocked.clock", parts=1)
+# A dense product takes no time on this clock, so a least time would repeat it thousands of times.
+PLAN = Plan(min_rounds=3, min_time=0, max_time=0, timer="clocked.clock", parts=1)
 M1, M16 = "bench.matmul.q8-0/m1", "bench.matmul.q8-0/m16"
 WEIGHTS = 256 * 4096
 
