@@ -16,6 +16,12 @@ def seconds_queued() -> float:
 
 def probe_seconds() -> float:
     """The processor time of fixed arithmetic, which grows with a lower clock or a busy sibling core."""
+    # Right after the subject, the first try costs a third more, which would mask a busy sibling.
+    _arithmetic()
     start = time.thread_time()
-    sum([step * step % 7 for step in range(_STEPS)])
+    _arithmetic()
     return time.thread_time() - start
+
+
+def _arithmetic() -> None:
+    sum([step * step % 7 for step in range(_STEPS)])

@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import switch
@@ -11,7 +12,7 @@ from support.helpers import suite_for
 from support.reports import invoke
 
 from tensorproof.conformance.session.judge import Judge
-from tensorproof.conformance.suites.bench import tasks
+from tensorproof.conformance.suites.bench import disturbance, tasks
 from tensorproof.conformance.suites.bench.plan import Plan, Samples
 from tensorproof.conformance.worker.handle import IMPORT_LIMITS, Worker
 from tensorproof.generators.bench.inputs import TILE_ELEMENTS
@@ -179,3 +180,10 @@ def test_the_other_options_of_pytest_benchmark(project):
 def test_xdist_is_refused(project, selection):
     run = project.judge("clocked", "-n", "2", *selection)
     assert (run.code, "drop -n" in run.err) == (4, True)
+
+
+def test_the_probe_leaves_out_the_cost_of_a_cold_start(monkeypatch):
+    costs, spent = iter([5, 2]), []
+    monkeypatch.setattr(disturbance, "_arithmetic", lambda: spent.append(next(costs)))
+    monkeypatch.setattr(disturbance, "time", SimpleNamespace(thread_time=lambda: sum(spent)))
+    assert disturbance.probe_seconds() == 2
